@@ -1,0 +1,1 @@
+"""Test results from any runner, kept in a secret-free archive and shown as a static site."""

@@ -1,0 +1,26 @@
+"""Reading text and writing whole files, the same way in every stage."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from w3lib.encoding import html_to_unicode
+
+
+def decode(content: bytes) -> str:
+    return html_to_unicode(None, content)[1]
+
+
+def write_atomically(path: Path, chunks: Iterable[bytes], *, durable: bool = False) -> None:
+    """Readers see the old file or the whole new one. A `durable` file also survives a power cut."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{os.urandom(8).hex()}.tmp")
+    try:
+        with draft.open("xb") as file:
+            file.writelines(chunks)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

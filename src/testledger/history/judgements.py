@@ -1,0 +1,207 @@
+"""What history concludes. All of it is derived when reading, so better rules also improve old runs."""
+
+from datetime import date, datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from testledger.model import FailureKind, RunInfo, Totals, Verdict
+
+Marks = str
+"""One letter a run, oldest first: p passed, r passed on retry, f failed or error, s skipped, u unverifiable,
+n not run, and "-" for absent."""
+
+BugState = Literal["open", "reopened", "fixed", "gone"]
+
+
+class Stream(Struct, frozen=True, order=True, gc=False):
+    """Runs of one kind, environment and branch. An unstated kind or environment is empty."""
+
+    kind: str
+    environment: str
+    branch: str
+
+
+class RunRef(Struct, frozen=True, gc=False):
+    id: str
+    label: str
+    started: datetime
+    commit: str | None
+
+
+class KnownLabel(Struct, frozen=True, gc=False):
+    url: str | None
+    owner: str | None
+    expires: date | None
+
+
+class Cause(Struct, gc=False):
+    """The failures of one run that share a cause, judged from that run's past only."""
+
+    id: str  # On the default branch, the id of its bug.
+    title: str
+    kind: FailureKind
+    reason: str
+    tests: list[str]
+    first_bad: RunRef  # Where its present spell began; the run itself when the cause is new.
+    last_good: RunRef | None
+    known: KnownLabel | None = None
+
+
+class Sample(Struct, gc=False):
+    """How many tests there are, and the ids of the first few."""
+
+    count: int = 0
+    ids: list[str] = []
+
+
+class Changes(Struct, gc=False):
+    """Against `baseline`: the stream's past or, for a side branch, the default branch as it then stood."""
+
+    baseline: RunRef
+    newly_failing: list[str]
+    still_failing: dict[str, RunRef]  # Since when.
+    fixed: list[str]
+    new: Sample
+    missing: Sample
+
+
+class ModuleTotals(Struct, array_like=True, gc=False):
+    total: int
+    passed: int
+    failed: int
+    flaky: int
+    duration: float
+
+
+class JudgedRun(Struct, gc=False):
+    """Never depends on a later run."""
+
+    info: RunInfo
+    ref: RunRef
+    stream: Stream
+    on_default_branch: bool
+    totals: Totals
+    duration: float | None  # Wall time where stated, else the sum of its tests' times.
+    verdict: Verdict
+    reason: str
+    partial: bool
+    previous: RunRef | None  # In its stream.
+    changes: Changes | None  # None without a past to compare with.
+    causes: list[Cause]  # Every failure is in exactly one. Feature bugs first, then the new, then the large.
+    modules: dict[str, ModuleTotals]
+    recent: dict[str, Marks]  # Up to ten runs ending with this one, for tests that failed or retried in them.
+
+
+class BugEvent(Struct, gc=False):
+    state: BugState  # The state it entered.
+    run: RunRef
+
+
+class Bug(Struct, gc=False):
+    """One cause, followed through a stream of the default branch."""
+
+    id: str
+    stream: Stream
+    title: str
+    kind: FailureKind
+    reason: str
+    state: BugState
+    tests: list[str]
+    modules: list[str]
+    first_seen: RunRef
+    last_seen: RunRef
+    last_good: RunRef | None  # These two bracket the start of its latest spell.
+    first_bad: RunRef
+    seen_in: int  # How many runs.
+    events: list[BugEvent]
+    seconds_to_fix: float | None  # Of its latest spell, once fixed.
+    example_test: str  # With the next three, from its latest failure, shortened.
+    example_file: str
+    example_message: str
+    example_trace: str
+    known: KnownLabel | None = None
+
+    @property
+    def is_open(self) -> bool:
+        return self.state in ("open", "reopened")
+
+
+class FlakyTest(Struct, gc=False):
+    id: str
+    name: str
+    module: str
+    reason: str
+    runs_spoiled: int
+    marks: Marks
+
+
+class Slowdown(Struct, gc=False):
+    """A lasting step in the duration of a test or, when `test_id` is None, of a module."""
+
+    name: str
+    module: str
+    test_id: str | None
+    before: float
+    after: float
+    since: RunRef
+    reason: str
+    durations: list[float]  # Oldest first.
+
+
+class TestTrack(Struct, gc=False):
+    """One test over the stream's window."""
+
+    id: str
+    name: str
+    suite: str
+    file: str
+    module: str
+    marks: Marks  # One for each run of the window.
+    now: str  # One mark: in the stream's latest run, or "n" when stale.
+    stale: bool  # Edited since its last result.
+    version: str | None
+    duration: float | None
+
+
+class PendingCheck(Struct, gc=False):
+    """An unverifiable test of the stream's latest run, pending manual verification."""
+
+    id: str
+    name: str
+    module: str
+    message: str
+
+
+class StreamHealth(Struct, gc=False):
+    """Where a stream stands now. A side branch has only its `window`."""
+
+    stream: Stream
+    window: list[JudgedRun]  # Its last 30 runs, oldest first.
+    tests: list[TestTrack]
+    flaky: list[FlakyTest]  # Most runs spoiled first.
+    slower: list[Slowdown]  # Most time lost first.
+    pending: list[PendingCheck]
+
+
+class Figures(Struct, gc=False):
+    """A period's figures. None is unknown, not zero."""
+
+    runs: int
+    pass_rate: float | None
+    open_bugs: int | None
+    flaky_tests: int | None
+    duration: float | None  # Of a usual complete run, summed over the streams.
+    suite_size: int | None
+
+
+class Headline(Struct, gc=False):
+    trend: Literal["worse", "better", "steady", "unknown"]
+    failing: bool  # Whether anything fails or has crashed right now.
+    text: str  # "Worse since 9 Dec: checkout, 8 tests, one cause"
+    reason: str
+    bug_id: str | None  # The bug behind it, if one is.
+    start: datetime
+    end: datetime
+    now: Figures
+    before: Figures  # The period of equal length before `start`.

@@ -1,0 +1,55 @@
+"""Ids of tests and runs. They are made from masked text only, so none is a guessable hash of a secret."""
+
+from collections.abc import Sequence
+from datetime import UTC
+from hashlib import sha256
+
+import msgspec
+
+from testledger.model.results import TestResult
+from testledger.model.run import Run
+
+
+def digest(*values: object, length: int = 16) -> str:
+    return sha256(msgspec.json.encode(values)).hexdigest()[:length]
+
+
+def default_test_id(test: TestResult) -> str:
+    base = f"{test.suite}::{test.name}" if test.suite else test.name
+    return f"{base} [{test.variant}]" if test.variant else base
+
+
+def settle_test_ids(tests: Sequence[TestResult]) -> None:
+    """Give each test an id, and number those that would share one."""
+    for test in tests:
+        if not test.id:
+            test.id = default_test_id(test)
+    taken = {test.id for test in tests}
+    if len(taken) == len(tests):
+        return
+    last_number: dict[str, int] = {}
+    for test in tests:
+        shared = test.id
+        if shared not in last_number:
+            last_number[shared] = 1
+            continue
+        while test.id in taken:
+            last_number[shared] += 1
+            test.id = f"{shared} #{last_number[shared]}"
+        taken.add(test.id)
+
+
+def content_digest(run: Run) -> str:
+    """Of the stated start, the metadata, statuses and durations: nothing that copying or masking changes."""
+    info = run.info
+    started = None if info.start_is_guessed or not info.started else info.started.astimezone(UTC)
+    place = (info.branch, info.commit, info.environment, info.kind, info.trigger)
+    origin = (info.build, info.job, info.attempt, info.shard)
+    # Sorted, so the order in which shards were named does not matter.
+    results = sorted([(test.status, test.duration or 0.0) for test in run.tests])
+    return digest(started, place, origin, results, run.crashed is not None, length=12)
+
+
+def settle_run_id(run: Run) -> None:
+    if run.info.id_from == "content":
+        run.info.id = content_digest(run)

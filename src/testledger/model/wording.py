@@ -1,0 +1,53 @@
+"""Numbers, times and counts as people read them, the same in every sentence and on every page."""
+
+from datetime import datetime, tzinfo
+from math import floor
+
+from testledger.model.run import RunInfo
+
+# Not strftime, whose names follow the machine's locale.
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def percent(rate: float | None) -> str:
+    """Rounded down, so that a run with a failure never shows 100%."""
+    if rate is None:
+        return "–"
+    return f"{floor(rate * 1000 + 1e-9) / 10:g}%"
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    if seconds < 0.9995:
+        return "<1 ms" if seconds < 0.0005 else f"{seconds * 1000:.0f} ms"
+    if seconds < 59.95:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes < 60:
+        return f"{minutes} min {rest} s" if rest else f"{minutes} min"
+    hours, minutes = divmod(minutes, 60)
+    if hours < 48:
+        return f"{hours} h {minutes} min" if minutes else f"{hours} h"
+    return f"{round(hours / 24)} days"
+
+
+def day(moment: datetime, zone: tzinfo, *, year: bool = False) -> str:
+    local = moment.astimezone(zone)
+    return f"{local.day} {_MONTHS[local.month - 1]}" + (f" {local.year}" if year else "")
+
+
+def day_and_time(moment: datetime, zone: tzinfo, *, year: bool = False) -> str:
+    return f"{day(moment, zone, year=year)}, {moment.astimezone(zone):%H:%M}"
+
+
+def run_label(info: RunInfo, zone: tzinfo) -> str:
+    """People know a run by its CI build number, else by its date."""
+    if info.build:
+        label = f"#{info.build}" if info.build.isdigit() else info.build
+        return f"{label} (attempt {info.attempt})" if (info.attempt or 1) > 1 else label
+    return day_and_time(info.started, zone) if info.started else info.id
