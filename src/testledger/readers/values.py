@@ -1,0 +1,142 @@
+"""Numbers, times and names as runners spell them. What cannot be read is None, never an error."""
+
+import re
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta, timezone
+
+_LONGEST_DURATION = 10**9
+_LONGEST_VALUE = 64
+_UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "m": 60, "min": 60, "h": 3600}
+_UNITS |= dict.fromkeys(("", "s", "sec", "secs", "second", "seconds"), 1)
+
+# Hours from UTC. Abbreviations with several meanings (IST, CST, BST, AST) are left out, and so read as UTC.
+_ZONES = {"CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "WEST": 1, "MSK": 3, "SAST": 2, "JST": 9, "KST": 9, "SGT": 8}
+_ZONES |= {"HKT": 8, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13, "BRT": -3}
+_ZONES |= {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
+
+_COLOUR = r"\x1b\[[0-9;:]*[A-Za-z]"
+_ADDRESS = r"(?<= at )0x[0-9A-Fa-f]{6,16}\b|(?<=\w:)0x[0-9a-f]{8,16}\b|\b0xc0[0-9a-f]{8}\b|(?<=\$/)0x[0-9a-f]{16}\b"
+_JAVA_HASH = r"((?:\b[A-Z][\w$]{0,200};?|\[[BCDFIJSZ])@)[0-9a-f]{5,8}\b(?![.-]\w)"
+_RANDOM_ID = r"(?i)\b[0-9a-f]{8}-[0-9a-f]{4}-[47][0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}\b"
+# Only folders that belong to a machine: `/api/users/1` in a name is a route, and stays.
+_MACHINE_PATH = (
+    r"(?<![\w./:])(?:file://)?(?:/(?:home|Users|builds|workspaces?|__w|var|private|opt|mnt)/[^\s/]{1,200}|/tmp|/root"
+    r"|[A-Za-z]:)[/\\][^\s\"'<>|,()\[\]]{1,400}\.[A-Za-z]\w{0,9}\b"
+)
+_UNSTABLE_HINTS = ("\x1b", "0x", "@", "-4", "-7", "/", "\\")
+
+_CHECKOUT = (
+    r"(?i)(?:/home/runner/work|/users/runner/work|/__w|[a-z]:/a)/[^/]+/[^/]+/|.*?/_?work/\d+/s/"
+    r"|/usr/src/[^/]+/|/var/lib/|/app/|/(?:home|users)/[^/]+/(?:src/)?"
+)
+_SOURCE_ROOTS = {"src", "test", "tests", "spec", "specs", "__tests__", "e2e", "cypress", "features", "packages", "apps"}
+
+
+def seconds(text: object) -> float | None:
+    """A duration: `1.5`, `1,5`, `2,503.1`, `2.503,1`, `150ms` or `00:01:02.5`. A lone comma is a decimal comma."""
+    if not isinstance(text, str | int | float) or isinstance(text, bool):
+        return None
+    try:
+        value = float(text)
+    except (ValueError, OverflowError):
+        value = _spelled_seconds(text.strip()) if isinstance(text, str) and len(text) < _LONGEST_VALUE else -1
+    return value if 0 <= value < _LONGEST_DURATION else None
+
+
+def milliseconds(value: object) -> float | None:
+    """A duration stated in milliseconds, as seconds."""
+    stated = seconds(value)
+    return None if stated is None else stated / 1000
+
+
+def _spelled_seconds(text: str) -> float:
+    if clock := re.fullmatch(r"(?:(?:(\d+)\.)?(\d+):)?(\d+):(\d+(?:[.,]\d+)?)", text):
+        days, hours, minutes, rest = (float(part.replace(",", ".")) for part in clock.groups("0"))
+        return ((days * 24 + hours) * 60 + minutes) * 60 + rest
+    amount = re.fullmatch(r"([\d.,]+(?:e[-+]?\d+)?)([a-zµμ]*)", re.sub(r"[\s'’_]", "", text.lower()))
+    if not amount or amount[2] not in _UNITS:
+        return -1
+    number = amount[1]
+    if number.count(",") == 1 and number.rfind(",") > number.rfind("."):
+        number = number.replace(".", "").replace(",", ".")
+    try:
+        return float(number.replace(",", "")) * _UNITS[amount[2]]
+    except ValueError:
+        return -1
+
+
+def integer(text: str | None) -> int | None:
+    """A count or a line number."""
+    digits = (text or "").strip()
+    return int(digits) if digits.isdecimal() and len(digits) < 10 else None
+
+
+def moment(value: object) -> datetime | None:
+    """A time with its zone, UTC where none is given: ISO 8601, a mail date, or epoch seconds or milliseconds."""
+    with suppress(ValueError, OverflowError, OSError):
+        if isinstance(value, str):
+            found = _spelled_moment(value.strip()) if 0 < len(value) < _LONGEST_VALUE else None
+        else:
+            found = _from_epoch(value) if isinstance(value, int | float) else None
+        # Runners write the year 1 or 1970 for "never started".
+        if found and 1980 < found.year < 3000:
+            return found if found.tzinfo else found.replace(tzinfo=UTC)
+    return None
+
+
+def _from_epoch(number: float) -> datetime:
+    return datetime.fromtimestamp(number / 1000 if number > 1e11 else number, UTC)
+
+
+def _spelled_moment(text: str) -> datetime:
+    if re.fullmatch(r"\d{9,13}(\.\d+)?", text):
+        return _from_epoch(float(text))
+    with suppress(ValueError):
+        return datetime.fromisoformat(text)
+    if zoned := re.fullmatch(r"(\d{4}\S.*?\d) ?(?:(?:GMT|UTC)?([-+]\d\d:?\d\d)|([A-Z]{1,5}))?(?:\[.+\])?", text):
+        local = datetime.fromisoformat(zoned[1].replace("/", "-") + (zoned[2] or ""))
+        return local if local.tzinfo else local.replace(tzinfo=timezone(timedelta(hours=_ZONES.get(zoned[3], 0))))
+    from email.utils import parsedate_to_datetime
+
+    return parsedate_to_datetime(text)
+
+
+def without_colour(text: str) -> str:
+    return re.sub(_COLOUR, "", text) if "\x1b" in text else text
+
+
+def may_be_unstable(text: str) -> bool:
+    """Whether `stable_name` could change it; cheap enough to ask of many names joined together."""
+    return any(hint in text for hint in _UNSTABLE_HINTS)
+
+
+def stable_name(name: str) -> str:
+    """A name without what differs between runs or machines: colour, object addresses, random ids, checkout folders."""
+    name = without_colour(name)
+    if "0x" in name:
+        name = re.sub(_ADDRESS, "0x…", name)
+    if "@" in name:
+        name = re.sub(_JAVA_HASH, r"\1…", name)
+    if name.count("-") > 3:
+        name = re.sub(_RANDOM_ID, "<uuid>", name)
+    if "." in name and ("/" in name or "\\" in name):
+        name = re.sub(_MACHINE_PATH, lambda path: relative_path(path[0]), name)
+    return name
+
+
+def relative_path(path: str, root: str = "") -> str:
+    """A source file's path within its project, with forward slashes.
+
+    Where the results do not state the project's `root`, an absolute path is kept from its first conventional source
+    folder, or else reduced to the file's name, so that it is the same in every checkout.
+    """
+    path = re.sub(r"^file://(/(?=[A-Za-z]:))?", "", path.replace("\\", "/"))
+    root = root.replace("\\", "/").rstrip("/")
+    if root and path.startswith(f"{root}/"):
+        return path[len(root) + 1 :]
+    if not path.startswith("/") and path[1:3] != ":/":
+        return path.removeprefix("./")
+    checkout = re.match(_CHECKOUT, path)
+    parts = [part for part in path[checkout.end() if checkout else 0 :].split("/") if part]
+    start = next((index for index, part in enumerate(parts) if part.lower() in _SOURCE_ROOTS), -1)
+    return "/".join(parts[start:])
