@@ -1,0 +1,3 @@
+from testledger.cli import main
+
+main()

@@ -1,0 +1,76 @@
+"""A period's health as one file."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import BinaryIO, Literal, NamedTuple
+
+from testledger.api.building import current_health
+from testledger.api.reports import SUFFIXES, format_of
+from testledger.archive import Archive
+from testledger.errors import LedgerError
+from testledger.files import write_atomically
+from testledger.history.replay import history_of
+from testledger.model.periods import parse_since
+from testledger.progress import SILENT, Progress
+from testledger.settings import Settings, load_settings
+from testledger.standalone.digest import digest_page
+from testledger.standalone.summary import digest_markdown
+from testledger.views.dashboard import Dashboard, period_dashboard
+from testledger.views.links import Links
+
+DigestFormat = Literal["html", "md", "eml"]
+
+
+class Digest(NamedTuple):
+    path: Path | None  # None when it went to an open file.
+    headline: str
+
+
+def digest(
+    since: str = "7d",
+    *,
+    format: DigestFormat | None = None,
+    output: str | Path | BinaryIO | None = None,
+    now: datetime | None = None,
+    settings: Settings | None = None,
+    progress: Progress = SILENT,
+) -> Digest:
+    """Write the dashboard of the period from `since` ("7d", "12h", "8w" or a date) until now."""
+    settings = settings or load_settings()
+    chosen = format or format_of(output)
+    if chosen not in ("html", "md", "eml"):
+        raise LedgerError(f"A digest cannot be written as {output}. Name a .html, .md or .eml file.")
+    dashboard = _dashboard(since, now, settings, progress)
+    content = _render(dashboard, chosen, settings)
+    if output is not None and not isinstance(output, str | Path):
+        output.write(content)
+        return Digest(None, dashboard.headline.text)
+    path = Path(output or ".")
+    if path.is_dir():
+        path /= f"test-digest{SUFFIXES[chosen]}"
+    write_atomically(path, [content])
+    return Digest(path, dashboard.headline.text)
+
+
+def render_digest(since: str, format: DigestFormat, settings: Settings) -> bytes:
+    return _render(_dashboard(since, None, settings, SILENT), format, settings)
+
+
+def _dashboard(since: str, now: datetime | None, settings: Settings, progress: Progress) -> Dashboard:
+    end = now or datetime.now(UTC)
+    start = parse_since(since, end)
+    history = history_of(Archive(settings.archive), settings, progress)
+    for problem in history.damaged:
+        progress.warn(problem)
+    health = current_health(history, settings)
+    return period_dashboard(history, health, start, end, Links.published(settings.site_url), settings)
+
+
+def _render(dashboard: Dashboard, format: str, settings: Settings) -> bytes:
+    if format == "md":
+        return digest_markdown(dashboard, settings).encode()
+    if format == "eml":
+        from testledger.mail import digest_draft
+
+        return digest_draft(dashboard, settings)
+    return digest_page(dashboard, settings)

@@ -1,0 +1,60 @@
+"""The command line: a thin layer that parses flags, calls the API and prints."""
+
+import gc
+import sys
+from importlib import import_module
+
+import click
+
+from testledger.cli.terminal import Terminal
+from testledger.errors import LedgerError
+from testledger.version import __version__
+
+COMMANDS = ("build", "add", "report", "digest", "check", "run", "upload", "runs", "prune", "verify", "remask", "sync")
+EXAMPLE = """\b
+Example:
+  testledger build results/     add the results, then open test-site/index.html
+"""
+
+
+class Commands(click.Group):
+    """Imports a command only when it is asked for."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(import_module(f"testledger.cli.{cmd_name}"), cmd_name)
+        return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in COMMANDS and not ctx.resilient_parsing:
+            from difflib import get_close_matches
+
+            nearest = get_close_matches(args[0], COMMANDS, n=1) or [f"build {args[0]}"]
+            ctx.fail(f"No such command {args[0]!r}. Did you mean `testledger {nearest[0]}`?")
+        return super().resolve_command(ctx, args)
+
+
+@click.group(cls=Commands, epilog=EXAMPLE, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="testledger")
+def testledger() -> None:
+    """Turn test results from any runner into a secret-free archive, a static site and standalone reports."""
+
+
+def main() -> None:
+    # A run is hundreds of thousands of objects without cycles; at its default pace the collector only rescans them.
+    gc.set_threshold(200_000)
+    terminal = Terminal()
+    try:
+        testledger(prog_name="testledger", obj=terminal, windows_expand_args=False)
+    except LedgerError as error:
+        terminal.error(str(error))
+        sys.exit(error.exit_code)
+    except OSError as error:
+        terminal.error(str(LedgerError.from_os_error(error)))
+        sys.exit(LedgerError.exit_code)

@@ -1,0 +1,113 @@
+"""Flags that several commands share, and how flags become settings."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+from testledger.cli.terminal import Terminal
+from testledger.errors import LedgerError
+from testledger.intake import Labels
+from testledger.masking import Masker
+from testledger.settings import load_settings
+from testledger.settings.loading import PREFIX
+
+Command = Callable[..., Any]
+Decorator = Callable[[Command], Command]
+
+PATH = click.Path(path_type=Path)
+_SETTING = "setting__"
+_LABELS = {
+    "run_id": ("ID", "Jobs that pass the same id add parts to one run."),
+    "shard": ("NAME", "This job's part of the run. On a CI host it needs no --run-id."),
+    "started": ("TIME", "When the run began, as ISO 8601. UTC unless it names a zone."),
+    "branch": ("NAME", "The branch that was tested."),
+    "commit": ("SHA", "The commit that was tested."),
+    "environment": ("NAME", "Where the tests ran, such as staging."),
+    "kind": ("NAME", "A label such as unit, integration, e2e or release."),
+    "trigger": ("NAME", "What started the run, such as push or schedule."),
+    "build": ("NUMBER", "The CI build's number."),
+    "build_url": ("URL", "The CI build's page."),
+}
+
+
+def setting_option(flag: str, setting: str, **attributes: Any) -> Decorator:
+    """A flag that overrides a setting, such as "check.only_new". Needs `with_settings` below it."""
+    return click.option(flag, _SETTING + setting.replace(".", "__"), default=None, **attributes)
+
+
+def was_given(setting: str) -> bool:
+    return click.get_current_context().params.get(_SETTING + setting) is not None
+
+
+def with_settings(command: Command) -> Command:
+    """Passes `settings` and `terminal` to the command, in place of the flags that made them."""
+
+    @click.option("--config", type=PATH, metavar="FILE", help="The settings file. [default: testledger.toml]")
+    @click.option("-v", "--verbose", is_flag=True, help="Say more, such as which rule masked what and where.")
+    @wraps(command)
+    def with_settings_loaded(config: Path | None, verbose: bool, **arguments: Any) -> Any:
+        overrides: dict[str, Any] = {}
+        for name in [name for name in arguments if name.startswith(_SETTING)]:
+            table, _, key = name.removeprefix(_SETTING).rpartition("__")
+            (overrides.setdefault(table, {}) if table else overrides)[key] = arguments.pop(name)
+        settings = load_settings(config, **overrides)
+        terminal = click.get_current_context().ensure_object(Terminal)
+        terminal.verbose = verbose
+        terminal.mask = Masker(settings.masking).mask_text
+        return command(settings=settings, terminal=terminal, **arguments)
+
+    return with_settings_loaded
+
+
+archive_option = setting_option(
+    "--archive", "archive", type=PATH, metavar="DIR", help="The archive's folder. [default: test-archive]"
+)
+max_size_option = setting_option(
+    "--max-size", "max_size", type=float, metavar="MB", help="A standalone report's limit; 0 lifts it. [default: 7]"
+)
+source_root_option = setting_option(
+    "--source-root", "source_root", type=PATH, metavar="DIR", help="The tests' source, to tell which were edited."
+)
+run_option = click.option("--run", "run_id", metavar="ID", help='A stored run: its id, its build number or "latest".')
+inputs_argument = click.argument("inputs", nargs=-1, metavar="[INPUT]...")
+
+
+def label_options(command: Command) -> Command:
+    """Passes `labels`: what the flags say about the run."""
+
+    @wraps(command)
+    def with_labels(**arguments: Any) -> Any:
+        given = {name: arguments.pop(f"label_{name}") or None for name in _LABELS}
+        return command(labels=Labels(**given | {"started": _moment(given["started"])}), **arguments)
+
+    decorated: Command = with_labels
+    for name, (metavar, description) in reversed(_LABELS.items()):
+        flag, variable = f"--{name.replace('_', '-')}", PREFIX + name.upper()
+        decorated = click.option(flag, f"label_{name}", metavar=metavar, envvar=variable, help=description)(decorated)
+    return decorated
+
+
+def grouping_options(command: Command) -> Command:
+    """Passes `grouping`."""
+
+    @click.option("--each", is_flag=True, help="Make each file or subfolder its own run, to back-fill.")
+    @click.option("--one-run", is_flag=True, help="Make one run of loose files, however far apart they ran.")
+    @wraps(command)
+    def with_grouping(each: bool, one_run: bool, **arguments: Any) -> Any:
+        if each and one_run:
+            raise LedgerError("--each and --one-run contradict each other. Pass one of them.")
+        return command(grouping="each" if each else "one_run" if one_run else "auto", **arguments)
+
+    return with_grouping
+
+
+def _moment(text: str | None) -> datetime | None:
+    try:
+        moment = datetime.fromisoformat(text) if text else None
+    except ValueError:
+        raise LedgerError("--started is not a time. Write it as ISO 8601, such as 2026-12-09T14:30:00Z.") from None
+    return moment and (moment if moment.tzinfo else moment.replace(tzinfo=UTC))

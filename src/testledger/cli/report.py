@@ -1,0 +1,57 @@
+from io import BytesIO
+
+import click
+
+from testledger.api.reports import SUFFIXES, Format, write_reports
+from testledger.api.selection import select_runs
+from testledger.cli import options
+from testledger.cli.closing import print_document, say_verdict
+from testledger.cli.terminal import Terminal
+from testledger.intake import Grouping, Labels
+from testledger.settings import Settings
+
+EXAMPLE = """\b
+Example:
+  testledger report junit.xml -o report.html
+  testledger report --run latest --format eml
+"""
+OUTPUT_HELP = (
+    "The file, a folder for several runs, or - for standard output. "
+    "[default: test-report.html or .eml; standard output for other formats]"
+)
+
+
+@click.command(epilog=EXAMPLE)
+@options.inputs_argument
+@options.run_option
+@click.option("--format", type=click.Choice(list(SUFFIXES)), help="[default: by the ending of -o, else html]")
+@click.option("-o", "--output", metavar="FILE", help=OUTPUT_HELP)
+@options.archive_option
+@options.setting_option("--title", "title", metavar="TEXT", help="The name at the top of the report.")
+@options.max_size_option
+@options.grouping_options
+@options.label_options
+@options.with_settings
+def report(
+    inputs: tuple[str, ...],
+    run_id: str | None,
+    format: Format | None,
+    output: str | None,
+    labels: Labels,
+    grouping: Grouping,
+    settings: Settings,
+    terminal: Terminal,
+) -> None:
+    """Write one run as one file.
+
+    Needs no archive and writes none. With --archive, the report also shows what changed and since when.
+    """
+    terminal.stdout_is_taken = output == "-" or (output is None and format not in (None, "html", "eml"))
+    document = BytesIO()
+    selected = select_runs(inputs, run_id, labels, grouping, settings, options.was_given("archive"), terminal)
+    target = document if terminal.stdout_is_taken else output
+    for each, path in write_reports(selected, list(inputs), format, target, settings):
+        say_verdict(each.judged, terminal)
+        if path:
+            terminal.result(f"Open {path}")
+    print_document(document, format or "html")

@@ -1,0 +1,84 @@
+"""Everything that the command line prints goes through here, masked and stripped of control codes."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from time import monotonic
+from typing import TYPE_CHECKING
+
+import click
+
+from testledger.model.text import for_log
+from testledger.progress import Item, Progress
+
+if TYPE_CHECKING:
+    from rich.progress import Progress as Bars
+
+SECONDS_BEFORE_A_BAR = 0.4
+SECONDS_BETWEEN_LINES = 5.0
+
+
+class Terminal(Progress):
+    """Results go to standard output; progress and trouble to standard error."""
+
+    def __init__(self) -> None:
+        self.verbose = False
+        self.mask: Callable[[str], str] = str
+        self.stdout_is_taken = False  # By a report.
+        self._bars: Bars | None = None
+
+    def result(self, message: str, colour: str | None = None) -> None:
+        self._print(message, colour, to_stderr=self.stdout_is_taken)
+
+    def say(self, message: str) -> None:
+        self.result(message)
+
+    def warn(self, message: str) -> None:
+        self._print(f"Note: {message}", "yellow", to_stderr=True)
+
+    def error(self, message: str) -> None:
+        self._print(f"Error: {message}", "red", to_stderr=True)
+
+    def detail(self, message: str) -> None:
+        if self.verbose:
+            self._print(message, None, to_stderr=True)
+
+    def track(self, items: Sequence[Item], doing: str) -> Iterable[Item]:
+        watched = sys.stderr.isatty() and not os.environ.get("CI")
+        return self._with_bar(items, doing) if watched else self._with_lines(items, doing)
+
+    def _with_lines(self, items: Sequence[Item], doing: str) -> Iterator[Item]:
+        last = monotonic()
+        for done, item in enumerate(items):
+            if monotonic() - last > SECONDS_BETWEEN_LINES:
+                self._print(f"{doing}: {done:,} of {len(items):,}", None, to_stderr=True)
+                last = monotonic()
+            yield item
+
+    def _with_bar(self, items: Sequence[Item], doing: str) -> Iterator[Item]:
+        began = monotonic()
+        for done, item in enumerate(items):
+            if self._bars is None and monotonic() - began > SECONDS_BEFORE_A_BAR:
+                from rich.console import Console
+                from rich.progress import Progress as Bars
+
+                try:
+                    with Bars(console=Console(stderr=True), transient=True, redirect_stdout=False) as self._bars:
+                        task = self._bars.add_task(doing, total=len(items), completed=done)
+                        for later in items[done:]:
+                            yield later
+                            self._bars.advance(task)
+                finally:
+                    self._bars = None
+                return
+            yield item
+
+    def _print(self, message: str, colour: str | None, *, to_stderr: bool) -> None:
+        stream = sys.stderr if to_stderr else sys.stdout
+        encoding = stream.encoding or "utf-8"
+        line = for_log(self.mask(message.encode("utf-8", "replace").decode()))
+        line = line.encode(encoding, "replace").decode(encoding)
+        if self._bars and stream.isatty():
+            self._bars.console.print(line, style=colour, markup=False, highlight=False, emoji=False, soft_wrap=True)
+        else:
+            click.secho(line, file=stream, fg=None if os.environ.get("NO_COLOR") else colour)

@@ -1,0 +1,1 @@
+"""What each page shows. Python decides here; templates only place it."""
