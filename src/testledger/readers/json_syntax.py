@@ -1,0 +1,143 @@
+"""JSON as runners leave it: amid console text, one report after another, or cut off."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from testledger.errors import LedgerError
+from testledger.limits import MAX_NESTING
+
+# Each failed start costs a pass over the text before it, in which the decoder counts lines.
+_MAX_FAILED_STARTS = 100
+_OPENING = r'\[\s*\{\s*"[^"\n]{0,100}"?|\{\s*"[^"\n]{0,100}"?'
+_SURROGATE = r"\\u[dD][89a-fA-F][0-9a-fA-F]{2}"
+_SURROGATE_PAIR = r"\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}"
+
+
+class ParsedJson(NamedTuple):
+    value: Any = None
+    cut_off: bool = False
+    notices: tuple[str, ...] = ()
+
+
+class _Piece(NamedTuple):
+    """A JSON value in the text. One that breaks off has no `value` and ends at its fault."""
+
+    opening: str  # Up to its first key, which tells a runner's reports from what its tests logged.
+    start: int
+    end: int
+    value: Any
+
+
+def parse_json(text: str, label: str) -> ParsedJson:
+    """The largest object or list in the text, joined with any others that open the same way."""
+    text = _without_lone_surrogates(text)
+    pieces = list(_pieces(text, label))
+    if not pieces:
+        return ParsedJson()
+    opening = max(pieces, key=lambda piece: piece.end - piece.start).opening
+    pieces = [piece for piece in pieces if opening.startswith(piece.opening)]
+    values = [_readable_part(text, piece, label) if piece.value is None else piece.value for piece in pieces]
+    _check_nesting(values, label)
+    value = values[0]
+    for other in values[1:]:
+        value = _joined(value, other)
+
+    notices = []
+    fault = next((piece.end for piece in pieces if piece.value is None), None)
+    if fault is not None and "\n" in text[fault:].rstrip():
+        line = text.count("\n", 0, fault) + 1
+        notices.append(f"{label} stops being valid JSON at line {line}; what follows was left out.")
+    if text[: pieces[0].start].strip() or (fault is None and text[pieces[-1].end :].strip()):
+        notices.append(f"{label} has other text around its JSON, which was left out.")
+    if len(pieces) > 1:
+        notices.append(f"{label} holds {len(pieces):,} reports, which were read as one.")
+    return ParsedJson(value if value or fault is None else None, fault is not None, tuple(notices))
+
+
+def _without_lone_surrogates(text: str) -> str:
+    """JavaScript writes half of a character when it shortens a string; no UTF-8 file can hold that."""
+    if not re.search(_SURROGATE, text):
+        return text
+    return re.sub(rf"\\\\|{_SURROGATE_PAIR}|({_SURROGATE})", lambda found: "\ufffd" if found[1] else found[0], text)
+
+
+def _pieces(text: str, label: str) -> Iterator[_Piece]:
+    decoder = json.JSONDecoder(strict=False, parse_constant=lambda _: None)  # NaN and Infinity say nothing.
+    openings = re.compile(_OPENING)
+    found = re.match(r"\s*(?:\[\s*\]|\{\s*\}|\[?\s*\{?)\s*\Z", text[:100]) if len(text) < 100 else None
+    if found and text.strip():
+        bare = "".join(text.split())
+        yield _Piece(bare, text.index(bare[0]), len(text), {"[]": [], "{}": {}}.get(bare))
+        return
+    position = last_end = failed_starts = 0
+    while failed_starts < _MAX_FAILED_STARTS and (found := openings.search(text, position)):
+        start, position = found.span()
+        follows_last = position > last_end >= 0 and not text[last_end:start].strip()
+        last_end = -1
+        if not (follows_last or _stands_alone(text, start)):
+            continue
+        try:
+            value, last_end = decoder.raw_decode(text, start)
+            end = last_end
+        except json.JSONDecodeError as error:
+            value, end = None, error.pos
+            failed_starts += 1
+        except RecursionError:
+            raise _too_deep(label) from None
+        except ValueError:
+            raise LedgerError(f"{label} holds a number with thousands of digits. Write it as text.") from None
+        yield _Piece("".join(found[0].split()), start, end, value)
+        position = max(end, start + 1)
+
+
+def _stands_alone(text: str, start: int) -> bool:
+    """At the start of a line, or indented as a top-level value is: not a fragment quoted in a log or in other JSON."""
+    return text[start - 1] in "\r\n" or text.startswith(('{\n  "', '{\r\n  "'), start)
+
+
+def _readable_part(text: str, piece: _Piece, label: str) -> Any:
+    import jiter
+
+    # A string that breaks off is dropped whole: half of a secret would not be recognised as one.
+    head = re.sub(r"[\x00-\x1f]", " ", text[piece.start : piece.end])
+    try:
+        return jiter.from_json(head.encode(), partial_mode=True)
+    except ValueError as error:
+        if "recursion" in str(error):
+            raise _too_deep(label) from None
+        return None
+
+
+def _check_nesting(level: list[Any], label: str) -> None:
+    containers = {dict, list}
+    level = [value for value in level if value]
+    for _ in range(MAX_NESTING):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if type(parent) is dict else parent)
+            if type(child) in containers
+        ]
+        if not level:
+            return
+    raise _too_deep(label)
+
+
+def _too_deep(label: str) -> LedgerError:
+    return LedgerError(f"{label} is nested more than {MAX_NESTING} levels deep. Flatten it or leave it out.")
+
+
+def _joined(first: Any, second: Any) -> Any:
+    """Lists follow each other. Of two numbers the larger stays, so that no exit code or count of errors is lost."""
+    if isinstance(first, dict) and isinstance(second, dict):
+        for key, value in second.items():
+            first[key] = _joined(first.get(key), value)
+        return first
+    if isinstance(first, list) and isinstance(second, list):
+        first.extend(second)
+        return first
+    if isinstance(first, int | float) and isinstance(second, int | float):
+        return max(first, second)
+    return second if first is None else first
