@@ -1,0 +1,131 @@
+"""The gate: whether a run may pass, and which rule says so."""
+
+from collections.abc import Iterator
+from datetime import date
+from typing import NamedTuple
+
+from testledger.history.judgements import Cause, JudgedRun
+from testledger.model import MaskedRun, Verdict
+from testledger.model.text import one_line
+from testledger.model.wording import count, percent
+from testledger.settings.schema import CheckSettings
+
+_NAMED_TESTS = 3
+_NAME_LENGTH = 120
+
+
+class Decision(NamedTuple):
+    """Each sentence starts with the name of its rule."""
+
+    passed: bool
+    refusals: tuple[str, ...]
+    allowances: tuple[str, ...]
+
+
+class _Finding(NamedTuple):
+    allowed: bool
+    rule: str
+    sentence: str
+
+
+def decide(run: MaskedRun, judged: JudgedRun, rules: CheckSettings, today: date) -> Decision:
+    findings = [
+        *_completeness(run, judged),
+        *_shards(run.parts, rules.shards),
+        *_test_drop(judged, rules.max_test_drop),
+        *_failures(judged, rules, today),
+        *_pass_rate(judged, rules),
+    ]
+    refusals = tuple(f"{rule}: {sentence}" for allowed, rule, sentence in findings if not allowed)
+    allowances = tuple(f"{rule}: {sentence}" for allowed, rule, sentence in findings if allowed)
+    return Decision(not refusals, refusals, allowances)
+
+
+def _completeness(run: MaskedRun, judged: JudgedRun) -> Iterator[_Finding]:
+    totals = judged.totals
+    if judged.verdict is Verdict.CRASHED:
+        yield _Finding(False, "no-crash", f"the run crashed. {one_line(run.crashed or judged.reason, 300)}")
+    elif not totals.passed + totals.failed + totals.unverifiable:
+        sentence = f"none of the run's {count(totals.total, 'test')} ran." if totals.total else "the run has no tests."
+        yield _Finding(False, "not-empty", sentence)
+
+
+def _shards(arrived: int, expected: int | None) -> Iterator[_Finding]:
+    if expected is None or arrived == expected:
+        return
+    sentence = f"expected {count(expected, 'shard')}, but the run has {arrived}."
+    if arrived == 1:
+        sentence += " The files of one call count as one: add each shard with the same --run-id and its own --shard."
+    yield _Finding(False, "shards", sentence)
+
+
+def _test_drop(judged: JudgedRun, most: float | None) -> Iterator[_Finding]:
+    if most is None:
+        return
+    if judged.changes is None:
+        yield _Finding(True, "max-test-drop", "there is no earlier run to compare with.")
+        return
+    now = judged.totals.total
+    before = now - judged.changes.new.count + judged.changes.missing.count
+    if before > now:
+        allowed = round(100 * (before - now) / before, 9) <= most
+        sentence = f"the number of tests fell from {before:,} to {now:,}, {'within' if allowed else 'more than'}"
+        yield _Finding(allowed, "max-test-drop", f"{sentence} the {most:g}% allowed.")
+
+
+def _failures(judged: JudgedRun, rules: CheckSettings, today: date) -> Iterator[_Finding]:
+    by_excuse: dict[str | None, list[str]] = {}
+    for cause in judged.causes:
+        for test in cause.tests:
+            by_excuse.setdefault(_excuse(test, cause, judged, rules, today), []).append(test)
+    left = by_excuse.pop(None, [])
+    excused_as = {"allow-known": "known", "allow-flaky": "flaky", "only-new": "old"}
+    for rule, adjective in excused_as.items():
+        if tests := by_excuse.get(rule):
+            yield _Finding(True, rule, f"{count(len(tests), f'{adjective} failure')} let through: {_named(tests)}.")
+    if not left or _rate_decides(rules):
+        return
+    if rules.only_new:
+        why = "" if judged.changes else " With no earlier run to compare with, every failure is new."
+        yield _Finding(False, "only-new", f"{count(len(left), 'new failure')}: {_named(left)}.{why}")
+    else:
+        yield _Finding(False, "no-failures", f"{count(len(left), 'test')} failed: {_named(left)}.")
+    if rules.allow_known:
+        refused = set(left)
+        for cause in judged.causes:
+            if cause.known and not refused.isdisjoint(cause.tests):
+                sentence = f"the known issue for {_named(cause.tests)} expired on {cause.known.expires}."
+                yield _Finding(False, "allow-known", sentence)
+
+
+def _excuse(test: str, cause: Cause, judged: JudgedRun, rules: CheckSettings, today: date) -> str | None:
+    """The rule that lets this failure through, if one does."""
+    if rules.allow_known and cause.known and today <= (cause.known.expires or date.max):
+        return "allow-known"
+    if rules.allow_flaky and cause.kind == "flaky":
+        return "allow-flaky"
+    failed_before = judged.changes is not None and test in judged.changes.still_failing
+    if rules.only_new and failed_before and cause.first_bad.id != judged.ref.id:
+        return "only-new"
+    return None
+
+
+def _rate_decides(rules: CheckSettings) -> bool:
+    """Beside `only_new` the least pass rate is only a floor; otherwise that option would mean nothing."""
+    return rules.min_pass_rate is not None and not rules.only_new
+
+
+def _pass_rate(judged: JudgedRun, rules: CheckSettings) -> Iterator[_Finding]:
+    rate, least = judged.totals.pass_rate, rules.min_pass_rate
+    if rate is None or least is None or not judged.totals.failed:
+        return
+    stands = f"{count(judged.totals.failed, 'test')} failed and the pass rate is {percent(rate)}"
+    if round(rate * 100, 9) < least:
+        yield _Finding(False, "min-pass-rate", f"{stands}, below the {least:g}% required.")
+    elif _rate_decides(rules):
+        yield _Finding(True, "min-pass-rate", f"{stands}, which meets the {least:g}% required.")
+
+
+def _named(tests: list[str]) -> str:
+    names = ", ".join(one_line(test, _NAME_LENGTH) for test in tests[:_NAMED_TESTS])
+    return f"{names} and {len(tests) - _NAMED_TESTS:,} more" if len(tests) > _NAMED_TESTS else names

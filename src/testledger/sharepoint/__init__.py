@@ -1,0 +1,1 @@
+"""Delivery of standalone files to a SharePoint library, through Microsoft Graph."""
