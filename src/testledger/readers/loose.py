@@ -1,0 +1,32 @@
+"""Taking values from JSON or YAML whose shape nothing promises: what has another shape counts as absent."""
+
+import json
+from typing import Any
+
+Fields = dict[str, Any]
+
+
+def fields(value: Any, *keys: str) -> Fields:
+    """The object at the end of these keys."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, dict) else {}
+
+
+def listed(value: Any) -> list[Any]:
+    """A list as it is, and a single value as a list of one."""
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def objects(value: Any) -> list[Fields]:
+    return [item for item in listed(value) if isinstance(item, dict)]
+
+
+def text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    return "" if value is None else json.dumps(value, ensure_ascii=False)
+
+
+def whole(value: Any) -> int | None:
+    return value if type(value) is int and 0 <= value < 2**31 else None

@@ -1,0 +1,183 @@
+"""A ronsel run: a folder with `run.json` and a copy of each finished flow, its results under its steps."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+
+from testledger.errors import LedgerError
+from testledger.files import decode
+from testledger.limits import MAX_FILE_BYTES, MAX_TESTS_PER_RUN
+from testledger.model import FAILING, Run, RunInfo, Status, TestResult, Upload
+from testledger.model.wording import count
+from testledger.readers.json_syntax import ParsedJson, parse_json
+from testledger.readers.loose import Fields, fields, objects, text
+from testledger.readers.values import milliseconds, moment
+
+NAME = "ronsel"
+
+_INDEX = "run.json"
+_FLOW_SUFFIXES = (".md", ".markdown")
+_FINISHED = ("passed", "failed")
+
+
+def recognises(folder: Path) -> bool:
+    try:
+        parsed = _parse_index(folder, str(folder))
+    except LedgerError:
+        return False  # Whoever reads it next says what is wrong, under the name that the user knows.
+    if parsed is None:
+        return False
+    index = fields(parsed.value)
+    if "flows" in index or (index and not parsed.cut_off):
+        return "flows" in index
+    # ronsel rewrites the file in place, so it can be caught empty or before its list of flows.
+    has_own_keys = "times" in index or next(iter(index), "") == "id"
+    return has_own_keys or any(True for _ in _recorded_copies(folder, str(folder)))
+
+
+def read(folder: Path, label: str) -> Run:
+    parsed = _parse_index(folder, label) or ParsedJson()
+    index = fields(parsed.value)
+    half_written = parsed.cut_off or not index
+    entries = _entries(index, half_written, label)
+    if half_written:
+        entries += [{"file": file} for file in _unlisted_copies(folder, entries, label)]
+    run = Run(formats=(NAME,), notices=parsed.notices)
+    records = _read_flows(run, folder, entries, label)
+    run.info = _info(index, records, run.tests)
+    run.properties = {"folder": index["folder"]} if index.get("folder") else None
+    run.crashed = _crash(index, run.tests, half_written)
+    _note_upload(run, fields(index, "upload"))
+    return run
+
+
+def flow_as_written(text: str, file: str) -> TestResult:
+    """A flow's source document, without results."""
+    from testledger.readers.flow import read_flow
+    from testledger.readers.flow_document import parse_flow
+
+    document = parse_flow(text, file, file)
+    document.frontmatter.pop("testRun", None)
+    return read_flow(file, document._replace(steps=[step._replace(result=None) for step in document.steps]), {}, file)
+
+
+def _parse_index(folder: Path, label: str) -> ParsedJson | None:
+    content = _text_within(folder, _INDEX, label)
+    return None if content is None else parse_json(content, f"{label}/{_INDEX}")
+
+
+def _text_within(folder: Path, file: str, label: str) -> str | None:
+    """None unless it is an ordinary file that lies, once links are followed, inside the folder."""
+    try:
+        path = Path(os.path.realpath(folder / file))
+        if not (path.is_relative_to(os.path.realpath(folder)) and os.path.isfile(path)):  # noqa: PTH113 - never raises
+            return None
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise LedgerError(f"A file in {label} is over {MAX_FILE_BYTES // 1024**2:,} MB. Record smaller bodies.")
+        return decode(path.read_bytes())
+    except ValueError:  # No file has such a name.
+        return None
+    except OSError as error:
+        raise LedgerError.from_os_error(error) from None
+
+
+def _entries(index: Fields, half_written: bool, label: str) -> list[Fields]:
+    flows = index.get("flows", [])
+    entries = [entry for entry in objects(flows) if isinstance(entry.get("file"), str) and entry["file"]]
+    if not half_written and not (isinstance(flows, list) and len(entries) == len(flows)):
+        raise LedgerError(
+            f"{label}/{_INDEX} is not as ronsel writes it: `flows` must list objects that each have a `file`. "
+            "Use the folder as ronsel left it."
+        )
+    if len(entries) > MAX_TESTS_PER_RUN:
+        raise LedgerError(f"{label} has more than {MAX_TESTS_PER_RUN:,} flows. Split the run.")
+    for entry in entries:
+        entry["file"] = entry["file"].replace("\\", "/").removeprefix("./")
+    return entries
+
+
+def _recorded_copies(folder: Path, label: str) -> Iterator[str]:
+    for parent, folders, names in os.walk(folder):
+        # A folder with an index of its own is another run.
+        folders[:] = sorted(name for name in folders if not Path(parent, name, _INDEX).exists())
+        for name in sorted(names):
+            file = os.fsencode(Path(parent, name).relative_to(folder).as_posix()).decode(errors="replace")
+            if name.lower().endswith(_FLOW_SUFFIXES) and "\ntestRun:" in (_text_within(folder, file, label) or ""):
+                yield file
+
+
+def _unlisted_copies(folder: Path, entries: list[Fields], label: str) -> list[str]:
+    known = {entry["file"] for entry in entries}
+    return [file for file in _recorded_copies(folder, label) if file not in known]
+
+
+def _read_flows(run: Run, folder: Path, entries: list[Fields], label: str) -> list[Fields]:
+    """Fill in the run's tests, and return what each copy says about the run."""
+    # Every folder with a run.json is shown to `recognises`, so YAML is loaded only here.
+    from testledger.readers.flow import read_flow
+    from testledger.readers.flow_document import parse_flow
+
+    records = []
+    missing = 0
+    for number, entry in enumerate(entries, 1):
+        file, flow_label = entry["file"], f"Flow {number} of {label}"
+        is_copy = _stays_inside(file) and file.lower().endswith(_FLOW_SUFFIXES)
+        content = _text_within(folder, file, label) if is_copy else None
+        document = parse_flow(content, file, flow_label) if content and content.strip() else None
+        test = read_flow(file, document, entry, flow_label)
+        if not _stays_inside(file):
+            test.file = test.suite = test.module = ""
+        if document:
+            records.append(fields(document.frontmatter, "testRun"))
+        elif test.status is not Status.NOT_RUN:
+            missing += 1
+        run.tests.append(test)
+    if missing:
+        run.notices += (f"Steps are not shown for {count(missing, 'finished flow')} with no copy inside {label}.",)
+    return records
+
+
+def _stays_inside(file: str) -> bool:
+    path = PurePosixPath(file)
+    return not (path.is_absolute() or ".." in path.parts or file[1:3] == ":/")
+
+
+def _info(index: Fields, records: list[Fields], tests: list[TestResult]) -> RunInfo:
+    def stated(key: str) -> str | None:
+        return next((text(source[key]) for source in (index, *records) if source.get(key)), None)
+
+    times, run_id = fields(index, "times"), stated("id")
+    # The id holds a local time with no zone, so it is never read as the start.
+    started = moment(times.get("start")) or min((test.started for test in tests if test.started), default=None)
+    return RunInfo(
+        id=run_id or "",
+        id_from="source" if run_id else "content",
+        started=started,
+        duration=milliseconds(times.get("duration")),
+        environment=stated("environment"),
+        kind="e2e",
+        trigger=stated("trigger"),
+        view=stated("view"),
+    )
+
+
+def _crash(index: Fields, tests: list[TestResult], half_written: bool) -> str | None:
+    if half_written:
+        return "run.json is cut off: ronsel was stopped, or the folder was copied, while it was being written."
+    unfinished = sum(test.status is Status.NOT_RUN for test in tests)
+    if unfinished:
+        return f"ronsel stopped before the run ended: {unfinished:,} of {count(len(tests), 'flow')} did not finish."
+    if index.get("status") not in _FINISHED:
+        return "ronsel stopped before it closed the run."
+    if index["status"] == "failed" and not any(test.status in FAILING for test in tests):
+        return "ronsel says that the run failed, but none of its flows did."
+    return None
+
+
+def _note_upload(run: Run, upload: Fields) -> None:
+    at = moment(upload.get("at"))
+    if upload.get("status") == "uploaded" and at:
+        target = text(upload.get("target")) or "sharepoint"
+        run.uploads = (Upload(at, text(upload.get("path")), text(upload.get("url")), target),)
+    elif upload.get("status") == "failed":
+        run.notices += (f"ronsel could not upload its report: {text(upload.get('error')) or 'no reason given.'}",)
