@@ -1,0 +1,151 @@
+"""Grouping a run's failures by cause, and saying of what kind each cause is."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from testledger.history.flakiness import BROKEN_AFTER, failures_running, flaky_because
+from testledger.history.judgements import ModuleTotals, RunRef
+from testledger.history.outages import Outage, outage_of
+from testledger.history.rules import Rules
+from testledger.history.state import WINDOW, StreamState
+from testledger.history.symptoms import Symptom, symptom_of
+from testledger.model import FailureKind, TestResult
+from testledger.model.wording import count
+
+LEAST_MODULE = 5
+"""With fewer tests than this, a module's failing as a whole says nothing."""
+
+_KIND_NAMES = {"feature_bug": "a feature bug", "environment_error": "an environment error", "flaky": "flaky"}
+
+Failure = tuple[TestResult, Symptom]
+
+
+class Group(Struct, gc=False):
+    """The failures that share a cause. With no reason yet, its kind is still to be decided."""
+
+    key: str
+    failures: list[Failure]
+    kind: FailureKind = "feature_bug"
+    reason: str = ""
+    kind_is_stated: bool = False
+    took_module_down: bool = False
+
+
+def group_failures(
+    failed: list[TestResult],
+    modules: dict[str, ModuleTotals],
+    stated: FailureKind | None,
+    run: RunRef,
+    past: StreamState,
+    rules: Rules,
+) -> list[Group]:
+    groups = _by_error([(test, symptom_of(test)) for test in failed], past, rules)
+    if past.tracks:
+        groups = _join_modules_down(groups, _modules_down(failed, modules, past, rules), run, past, rules)
+    window = [*past.window[1 - WINDOW :], run]
+    for group in groups:
+        if stated and not group.kind_is_stated:
+            group.kind, group.kind_is_stated = stated, True
+            group.reason = f"The results state that this is {_KIND_NAMES[stated]}."
+        elif not group.reason:
+            group.kind, group.reason = _flaky_or_bug(group, window, past)
+    return groups
+
+
+def _by_error(failures: list[Failure], past: StreamState, rules: Rules) -> list[Group]:
+    outages = [outage_of(symptom, test.name) for test, symptom in failures]
+    struck = Counter(outages)
+    groups: dict[str, Group] = {}
+    for failure, outage in zip(failures, outages, strict=True):
+        group = _group_for(failure, outage if outage and struck[outage] >= outage.least_tests else None, past, rules)
+        groups.setdefault(group.key, group).failures.append(failure)
+    return list(groups.values())
+
+
+def _group_for(failure: Failure, outage: Outage | None, past: StreamState, rules: Rules) -> Group:
+    test, symptom = failure
+    if rule := rules.cause_rule(symptom):
+        shared = rule.match if rule.kind == "environment_error" else outage.what if outage else symptom.fingerprint
+        reason = f"A rule in the settings says that this is {_KIND_NAMES[rule.kind]}."
+        return Group(f"{rule.kind} {shared}", [], rule.kind, reason, kind_is_stated=True)
+    if outage:
+        return Group(outage.what, [], "environment_error", f"The error shows {outage.what}.")
+    # Tests that went down together stay one cause for as long as each fails in the same way.
+    spell = past.failing.get(test.id)
+    if spell and spell.fingerprint == symptom.fingerprint and spell.cause.startswith("down "):
+        return Group(spell.cause, [])
+    return Group(symptom.fingerprint, [])
+
+
+def _modules_down(
+    failed: list[TestResult], modules: dict[str, ModuleTotals], past: StreamState, rules: Rules
+) -> set[str]:
+    """Those in which nothing passes now, though most of what fails passed the last time."""
+    down = {name for name, totals in modules.items() if totals.failed >= LEAST_MODULE and not totals.passed}
+    if not down:
+        return down
+    fell = Counter(rules.modules.of(test) for test in failed if test.id in past.tracks and test.id not in past.failing)
+    return {name for name in down if fell[name] >= LEAST_MODULE and fell[name] * 2 > modules[name].failed}
+
+
+def _join_modules_down(
+    groups: list[Group], down: set[str], run: RunRef, past: StreamState, rules: Rules
+) -> list[Group]:
+    if not down:
+        return groups
+    same_code = run.commit is not None and run.commit == past.window[-1].commit
+    kept, joined = [], []
+    for group in groups:
+        inside = sum(rules.modules.of(test) in down for test, _ in group.failures)
+        is_suspect = not group.reason and group.key not in past.open_cases and inside * 2 > len(group.failures)
+        nature = group.failures[0][1].nature
+        group.took_module_down = is_suspect and nature != "programming_error" and inside >= LEAST_MODULE
+        (joined if is_suspect and (same_code or nature == "other") else kept).append(group)
+    failures = [failure for group in joined for failure in group.failures]
+    if len(failures) < LEAST_MODULE:
+        return groups
+    names = sorted(down.intersection(rules.modules.of(test) for test, _ in failures))
+    key = joined[0].key if len(joined) == 1 else f"down {' '.join(names)}"
+    reason = f"Every test of {listed(names)} failed at once. If that lasts another run, it counts as a feature bug."
+    return [*kept, Group(key, failures, "environment_error", reason)]
+
+
+def _flaky_or_bug(group: Group, window: list[RunRef], past: StreamState) -> tuple[FailureKind, str]:
+    evidence = ""
+    for test, symptom in group.failures:
+        got_over = past.troubled.get(test.id)
+        if got_over is None:
+            return "feature_bug", _plain_bug(group, past)
+        track = past.tracks[test.id]
+        is_edited = bool(test.version and track.version and test.version != track.version)
+        trail = track.trail[1 - WINDOW :] + ("F" if is_edited else "f")
+        running = failures_running(trail)
+        subject = "The test" if len(group.failures) == 1 else "One of its tests"
+        if running >= BROKEN_AFTER:
+            return "feature_bug", f"{subject} has failed at least {BROKEN_AFTER} times running."
+        if not (found := flaky_because(trail, window)):
+            return "feature_bug", _plain_bug(group, past)
+        if got_over and symptom.fingerprint not in got_over:
+            return "feature_bug", f"{subject} is flaky, but this cause is new."
+        evidence = evidence or found
+    if len(group.failures) == 1:
+        return "flaky", f"The test {evidence}."
+    return "flaky", f"All {count(len(group.failures), 'test')} are flaky; one {evidence}."
+
+
+def _plain_bug(group: Group, past: StreamState) -> str:
+    if not past.tracks:
+        return "The error does not point to the environment, and there is too little history to tell if it is flaky."
+    tests = "the test has" if len(group.failures) == 1 else "not all of its tests have"
+    record = "no record" if len(group.failures) == 1 else "a record"
+    return f"The error does not point to the environment, and {tests} {record} of flakiness."
+
+
+def listed(names: Iterable[str]) -> str:
+    """Such as "cart", "cart and tax" or "cart, tax and 3 more"."""
+    *first, last = names
+    if len(first) > 2:
+        first, last = first[:2], f"{len(first) - 1} more"
+    return f"{', '.join(first)} and {last}" if first else last

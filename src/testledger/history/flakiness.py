@@ -1,0 +1,82 @@
+"""Telling a flaky test from a broken one, by its trail."""
+
+import re
+from collections.abc import Sequence
+
+from testledger.history.judgements import RunRef
+from testledger.history.state import StreamState, Trail
+from testledger.model.wording import count
+
+LEAST_FLIPS = 4
+BROKEN_AFTER = 5
+"""Failures running."""
+RECOVERED_AFTER = 20
+"""Clean passes running."""
+
+_SPELL = re.compile("f+")
+_NO_EVIDENCE = str.maketrans("r", "p", "esun-")
+
+
+def flaky_because(trail: Trail, window: Sequence[RunRef]) -> str | None:
+    """The evidence, to follow "It" or a test's name. The trail and the window end with the same run."""
+    marks = trail.lower()
+    retries = marks.count("r")
+    if marks.count("p", max(marks.rfind("f"), marks.rfind("r")) + 1) >= RECOVERED_AFTER:
+        return None
+    if retries:
+        return f"passed only on retry in {retries} of the last {count(len(marks), 'run')}"
+    if commit := passed_on_failing_commit(trail, window):
+        return f"failed and then passed on commit {commit[:8]}"
+    if marks.count("f") > 1 and (flips := _flips(trail)) >= LEAST_FLIPS:
+        return f"flipped between passing and failing {flips} times in the last {len(marks)} runs"
+    return None
+
+
+def passed_on_failing_commit(trail: Trail, window: Sequence[RunRef]) -> str | None:
+    commits = [run.commit for run in window[-len(trail) :]]
+    failed_on: set[str | None] = set()
+    for mark, commit in zip(_without_bugs(trail), commits, strict=True):
+        if mark.isupper():
+            failed_on.clear()
+        if mark in "fF":
+            failed_on.add(commit)
+        elif commit and mark in "pr" and commit in failed_on:
+            return commit
+    return None
+
+
+def failures_running(trail: Trail) -> int:
+    results = trail.lower().translate(_NO_EVIDENCE)
+    return len(results) - len(results.rstrip("f"))
+
+
+def flaky_tests(state: StreamState) -> dict[str, str]:
+    """The evidence for each, leaving out those whose present failure is a bug."""
+    found = {}
+    for test_id in state.troubled:
+        trail = state.tracks[test_id].trail
+        spell = state.failing.get(test_id)
+        is_broken = spell is not None and spell.kind == "feature_bug" and failures_running(trail)
+        if not is_broken and (evidence := flaky_because(trail, state.window)):
+            found[test_id] = evidence
+    return found
+
+
+def _without_bugs(trail: Trail) -> Trail:
+    """Blanks each spell of failures that is too long to be chance."""
+    if trail.lower().count("f") < BROKEN_AFTER:
+        return trail
+    return re.sub(rf"(?:[fF][esun-]*){{{BROKEN_AFTER},}}", lambda spell: re.sub("[fF]", _blank, spell[0]), trail)
+
+
+def _blank(mark: re.Match[str]) -> str:
+    return "S" if mark[0].isupper() else "s"
+
+
+def _flips(trail: Trail) -> int:
+    versions = [part.lower().translate(_NO_EVIDENCE) for part in re.split("(?=[A-Z])", _without_bugs(trail))]
+    spells = [len(spell) for results in versions for spell in _SPELL.findall(results)]
+    # Two spells that both lasted are a regression and its relapse.
+    if len(spells) == 2 and min(spells) >= 3:
+        return 0
+    return sum(results.count("pf") + results.count("fp") for results in versions)

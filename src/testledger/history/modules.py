@@ -1,0 +1,173 @@
+"""Which module a test belongs to. Only the test and the settings decide, so other runs never change it."""
+
+import re
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+from testledger.model import TestResult
+from testledger.settings.schema import ModuleRule
+
+UNGROUPED = "Other"
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_TEST_ROOTS = _words("test tests __tests__ spec specs e2e cypress features testing unittests integrationtests")
+_ROOTS = _TEST_ROOTS | {"src", "source"}
+_WORKSPACES = _words("packages apps libs services crates plugins projects")
+_CONVENTIONAL = (
+    _ROOTS
+    | _WORKSPACES
+    | _words(
+        ". .. lib app main java kotlin scala groovy resources unit integration functional acceptance feature it "
+        "internal pkg cmd modules suites testcases flows playwright robot root"
+    )
+)
+_DOMAINS = _words("com org net io dev edu gov co de fr uk nl ch no se fi dk it es pl cz at be ca au br jp cn ru in eu")
+_HOSTS = _words("github gitlab bitbucket co com org gov ac")
+_LAYERS = _words(
+    "api application client common config controller controllers core dao domain dto entity handler impl "
+    "infrastructure model models repository rest service ui util utils web"
+)
+_EXTENSIONS = _words(
+    "py js jsx ts tsx mjs cjs mts cts vue rb go rs php java kt scala groovy cs fs swift dart ex exs c cc cpp cxx "
+    "feature robot md t bats sh lua dll"
+)
+_TEST_AFFIX = r"^(?:[Tt]ests?[_ -]|Test(?=[A-Z]))|(?:[._ -](?i:tests?|specs?|cy|e2e)|Tests?|TestCase|Specs?|IT)+$"
+_LONGEST_PATH = 500
+
+
+class Modules:
+    def __init__(self, rules: Sequence[ModuleRule] = ()) -> None:
+        self._naming = [(rule.match, rule.name) for rule in rules if rule.name]
+        self._owning = [(rule, rule.owner) for rule in rules if rule.owner]
+        self._by_place: dict[tuple[str, str], str] = {}
+
+    def of(self, test: TestResult) -> str:
+        for pattern, name in self._naming:
+            if _matches(test, pattern):
+                return name
+        if test.module:
+            return test.module
+        # Rust runners give the crate as the suite and the module path in the name.
+        if "::" in test.name and (inner := _rust_module(test.name)):
+            return inner
+        place = (test.suite, test.file)
+        module = self._by_place.get(place)
+        if module is None:
+            module = self._by_place[place] = _default(test.suite[:_LONGEST_PATH], test.file[-_LONGEST_PATH:])
+        return module
+
+    def owner(self, module: str) -> str | None:
+        """From the first rule that names the module or, naming none, whose pattern leads to it."""
+        for rule, owner in self._owning:
+            if rule.name == module if rule.name else _leads_to(rule.match, module):
+                return owner
+        return None
+
+
+def _matches(test: TestResult, pattern: str) -> bool:
+    return any(fnmatchcase(text, pattern) for text in (test.file.replace("\\", "/"), test.suite, test.id) if text)
+
+
+def _leads_to(pattern: str, module: str) -> bool:
+    return fnmatchcase(module, pattern) or module in (_stem(part) for part in re.split(r"[/.:*\\]+", pattern))
+
+
+def _default(suite: str, file: str) -> str:
+    levels = [level.strip() for level in suite.split(" > ")]
+    # A file's name says less than a package, and a describe title less than either.
+    for level in levels:
+        if _is_path(level) and (len(file) <= len(level) or not file.replace("\\", "/").endswith(level)):
+            return _from_path(level)
+        if not _is_path(level) and re.fullmatch(r"[^\W\d][\w$+-]*(?:(?:\.|::|\\)[\w$+`-]+)+(?:[(\[<].*)?", level):
+            return _from_qualified_name(re.split(r"\.|::|\\", re.split(r"[(\[<$+`]", level)[0]))
+    if file:
+        return _from_path(file)
+    return next(map(_stem, _telling(levels)), levels[-1] or UNGROUPED)
+
+
+def _is_path(text: str) -> bool:
+    stem, _, extension = text.rpartition(".")
+    if stem and extension in _EXTENSIONS:
+        return "/" in text or "\\" in text or " " not in text
+    return "/" in text[1:] and " " not in text
+
+
+def _from_path(path: str) -> str:
+    *folders, file = path.replace("\\", "/").rstrip("/").split("/")
+    stem, _, extension = file.rpartition(".")
+    if extension not in _EXTENSIONS or not stem:
+        return _from_import_path([*folders, file])
+    if folders and (not folders[0] or folders[0].endswith(":")):
+        # What lies above the project differs between machines.
+        inside = next((at for at, folder in enumerate(folders) if folder.lower() in _ROOTS | _WORKSPACES), None)
+        folders = [] if inside is None else folders[inside:]
+    for at, folder in enumerate(folders[:-1]):
+        if folder in _DOMAINS and folders[at - 1] in ("java", "kotlin", "scala", "groovy"):
+            return _from_java_package(folders[at:], stem)
+    if len(folders) > 1 and folders[0] in _WORKSPACES:
+        return folders[1]
+    return _from_folders(folders, stem)
+
+
+def _from_import_path(parts: list[str]) -> str:
+    """Go's `github.com/acme/shop/internal/billing`, or `shop/billing`."""
+    if "." in parts[0]:
+        inside = parts[3:] if parts[0].startswith(("github.", "gitlab.", "bitbucket.", "golang.")) else parts[2:]
+    else:
+        inside = parts[1:]
+    return next((part for part in _telling(inside) if not re.fullmatch(r"v\d+", part)), parts[-1] or UNGROUPED)
+
+
+def _from_qualified_name(parts: list[str]) -> str:
+    *packages, last = parts
+    if packages[0] in _DOMAINS:
+        end = next((at for at, part in enumerate(parts) if part[:1].isupper()), len(parts))
+        return _from_java_package(parts[:end], parts[min(end, len(parts) - 1)])
+    if packages[0][0].isupper():
+        return _from_namespace(packages, last)
+    # In Python a test file follows its folders, and classes follow the file.
+    end = next((at for at, part in enumerate(parts) if part.startswith("test_") or part.endswith("_test")), None)
+    end = len(packages) if end is None else end
+    return _from_folders(parts[:end], parts[end])
+
+
+def _from_java_package(packages: list[str], class_name: str) -> str:
+    past_owner = packages[3:] if len(packages) > 1 and packages[1] in _HOSTS else packages[2:]
+    inside = _telling(past_owner)
+    # Of `shop.billing` the first is the product; of `billing.service` the second is only a layer.
+    return next((part for part in inside[1:] if part not in _LAYERS), inside[0] if inside else _stem(class_name))
+
+
+def _from_namespace(namespaces: list[str], class_name: str) -> str:
+    """`Shop.Tests.Billing`, `Acme.Billing.Tests` or `Acme.Billing`, in .NET, PHP and Ruby."""
+    root = next((at for at, part in enumerate(namespaces) if part.endswith(("Tests", "Test", "Specs"))), None)
+    if root is not None and (below := _telling(namespaces[root + 1 :])):
+        return _stem(below[0])
+    above = _telling(namespaces if root is None else namespaces[: root + 1])
+    return _stem(above[-1] if len(above) > 1 else class_name)
+
+
+def _from_folders(folders: list[str], stem: str) -> str:
+    root = next((at for at, folder in enumerate(folders) if folder.lower() in _ROOTS), -1)
+    if below := _telling(folders[root + 1 :]):
+        return _stem(below[0])
+    # Tests kept beside their code, as in `billing/tests/test_tax.py`.
+    above = _telling(folders[: max(root, 0)])
+    return above[-1] if above else _stem(stem)
+
+
+def _rust_module(name: str) -> str | None:
+    *path, _ = name.split("::")
+    return next(iter(_telling(path)), None) if all(part.isidentifier() and part.islower() for part in path) else None
+
+
+def _telling(parts: Sequence[str]) -> list[str]:
+    return [part for part in parts if part and part.lower() not in _CONVENTIONAL]
+
+
+def _stem(name: str) -> str:
+    return re.sub(_TEST_AFFIX, "", name) or name or UNGROUPED

@@ -1,0 +1,118 @@
+"""The errors that come from a test's surroundings rather than from the code under test."""
+
+import re
+from functools import cache
+from typing import Any, NamedTuple
+
+import re2
+
+from testledger.history.symptoms import Symptom, is_comparison
+
+
+class Outage(NamedTuple):
+    what: str  # Completes "The error shows ...".
+    codes: str  # Only a system writes these.
+    phrases: str  # A person may write these too, in an assertion's message.
+    least_tests: int = 1
+
+
+GATEWAY = Outage(
+    "a gateway error",
+    r"\b50[234] (?:server error|bad gateway|service (?:temporarily )?unavailable|gateway time-?out)",
+    r"bad gateway|gateway time-?out|service (?:temporarily )?unavailable|no healthy upstream"
+    r"|(?:status|http|response)[a-z_ /.1]{0,16}[ :=(]+50[234]\b",
+)
+_OUTAGES = (
+    Outage(
+        "a browser that did not start",
+        r"browsertype\.launch|sessionnotcreated|devtoolsactiveport",
+        r"session not created|(?:failed|unable) to (?:launch|start) (?:the )?(?:browser|chrom|firefox|webkit)"
+        r"|(?:chrome|browser|firefox) failed to start|driver'? executable needs to be|could not start a new session"
+        r"|cannot find (?:chrome|firefox) binary|unable to obtain driver",
+    ),
+    Outage(
+        "a refused connection",
+        r"econnrefused|err_connection_refused|connectionrefusederror|errno (?:111|61)\]|winerror 10061"
+        r"|connect: connection refused",
+        r"connection refused|actively refused|connection to \S+ refused|could(?: not|n't) connect to (?:server|host)"
+        r"|can't connect to \w+ server|failed to connect to \S+ port",
+    ),
+    Outage(
+        "a host name that did not resolve",
+        r"\benotfound\b|eai_again|err_name_not_resolved|unknownhostexception|gaierror|nameresolutionerror",
+        r"getaddrinfo|name or service not known|failure in name resolution|no such host|nodename nor servname"
+        r"|could not resolve host|remote name could not be resolved",
+    ),
+    Outage(
+        "a TLS failure",
+        r"certificate_verify_failed|sslhandshakeexception|sslcertverificationerror|err_cert_|err_ssl_|cert_has_expired"
+        r"|unable_to_verify_leaf|self_signed_cert|x509: certificate|pkix path",
+        r"certificate verify failed|certificate has expired|self.signed certificate|(?:tls|ssl):? handshake"
+        r"|ssl connection could not be established|unable to (?:verify the first|get local issuer) certificate"
+        r"|\bsslerror\b",
+    ),
+    Outage(
+        "a full disk",
+        r"\benospc\b|errno 28\]",
+        r"no space left on device|not enough space on the disk|disk quota exceeded|disk (?:is )?full",
+    ),
+    Outage(
+        "an unreachable network",
+        r"e(?:host|net)unreach|err_internet_disconnected|err_address_unreachable|noroutetohost",
+        r"network is unreachable|no route to host",
+    ),
+    Outage(
+        "that Docker was not available",
+        r"cannot connect to the docker daemon",
+        r"could not find a valid docker environment",
+    ),
+    GATEWAY,
+    # In one test, these are as likely a fault of the code that it calls.
+    Outage(
+        "dropped connections",
+        r"econnreset|err_connection_(?:reset|closed)|connectionreseterror|remotedisconnected",
+        r"connection reset|socket hang up|forcibly closed by the remote host",
+        least_tests=3,
+    ),
+    Outage(
+        "network timeouts",
+        r"e(?:socket)?timedout|err_(?:connection_)?timed_out|(?:connect|read|socket)timeout",
+        r"(?:connect|connection|read) timed out|i/o timeout",
+        least_tests=3,
+    ),
+)
+_GATEWAY_STATUSES = (502, 503, 504)
+_GOT_GATEWAY_STATUS = (
+    r"\b20\d\b.{0,40}\b(?:got|was|found|actual|received)\W{1,4}(?:status\W{1,4})?50[234]\b(?![.,]\d)"
+    r"|\b50[234](?: [!=]= | to (?:deeply |strictly )?(?:equal|be|eql) )20\d\b(?![.,]\d)"
+)
+_WANTED_NO_ERROR = r"unexpected (?:error|exception)|expected no (?:error|exception)"
+# The lines of a trace that state an error, as opposed to those that show source code.
+_ERROR_LINE = r"(?m)^(?:E +|Caused by: | *---> | *\[cause\]: )?[\w.:]*(?:Error|Exception|error)\b[^:\n]{0,20}: .*"
+
+
+def outage_of(symptom: Symptom, test_name: str) -> Outage | None:
+    if symptom.nature == "programming_error":
+        return None
+    text = f"{symptom.error_type}: {symptom.message or symptom.gist}"
+    is_assertion = symptom.nature == "assertion" and not re.search(_WANTED_NO_ERROR, text.lower())
+    if is_assertion and is_comparison(symptom.gist):
+        # Whatever else a comparison mentions is only a value that it compared.
+        got_it = symptom.http_status in _GATEWAY_STATUSES
+        return GATEWAY if got_it or re.search(_GOT_GATEWAY_STATUS, symptom.gist.lower()) else None
+    if not is_assertion:
+        text = "\n".join([text, symptom.gist, *re.findall(_ERROR_LINE, symptom.trace)])
+    if len(test_name) > len("refused"):
+        text = text.replace(test_name, "")
+    if found := _signs(is_assertion).Match(text.lower()):
+        return _OUTAGES[min(found)]
+    return GATEWAY if symptom.http_status in _GATEWAY_STATUSES else None
+
+
+@cache
+def _signs(codes_only: bool) -> Any:
+    signs = re2.Set.SearchSet()
+    for outage in _OUTAGES:
+        signs.Add(outage.codes if codes_only else f"{outage.codes}|{outage.phrases}")
+    signs.Compile()
+    return signs

@@ -1,0 +1,169 @@
+"""What one failure looks like, and a fingerprint that is equal for failures with one cause."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from testledger.history.frames import Origin, origin
+from testledger.model import FAILING, Attempt, Step, TestResult
+from testledger.model.identity import digest
+from testledger.model.text import one_line, plain
+
+Nature = Literal["assertion", "programming_error", "other"]
+
+TITLE_LENGTH = 120
+_MESSAGE_LENGTH = 2000
+_TRACE_LENGTH = 20_000
+_GIST_LINES = 3
+_GIST_LENGTH = 300
+
+_TYPED = re.compile(r"((?:\w+(?:\.|::|\\))*(?:[A-Z]\w*)?(?:Error|Exception|Failure))(?: \[\w+\])?(?: ?:\s*|$)")
+_END_OF_MESSAGE = re.compile(r"at \S.*[:(]|File \"|Call log:|Stack ?[Tt]race:|goroutine \d|\+ +where |>? ?\d+ \|")
+_NOISE = re.compile(r"(?:=== [A-Z]+|--- FAIL|Error Trace:|Test:|Failure/Error:|Traceback |note: run with)|\W*$")
+_PLACE = re.compile(r"(?:thread '.*' (?:\(\d+\) )?panicked at )?\S+\.\w+:\d+(?::\d+)?(?::\s*|$)")
+_VARYING = re.compile(
+    r"(?<![\w.~-])(?:[A-Za-z]:|~)?(?:[/\\][\w.@~+-]+){2,}[/\\]"  # The folders of an absolute path.
+    r"|\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun|Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)\b|\b[AP]M\b"
+    r"|\b[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\b|\b[0-9a-f]{7,}\b|\btmp\w{6,8}\b"
+    r"|(?<![\w.+-])[\w.+-]+@[\w.-]+|-?\b[^\W\d]*\d\w*"
+)
+_RUN_OF_VALUES = re.compile(r"#(?:[\s.,:/+#-]*#)?(?: ?(?:ms|s|seconds?)\b)?")
+_WORD = re.compile(r"[^\W\d_]{2,}")
+_SAYS_NOTHING = frozenset(
+    """
+    a actual actually after an and are areequal assert assertion assertionerror asserted asserting async be been but
+    call callback called check compared comparison condition deep deeply did differ differs do does done
+    empty ensure eq eql equal equality equals error errors exceeded exception exit expect expectation expected
+    expecting fail failed failure false falsy for found got greater had has have hook hooks identical if in is
+    isfalse isnotnull isnull istrue it left length less match matches message nil no none not null object of ok
+    or out output promise received resolves result returning right rhs lhs same satisfied should strict strictly test tests
+    than that the this threw thrown time timed timeout to tobe tobedefined tobefalsy tobenull tobetruthy toequal
+    tostrictequal true truthy two undefined unexpected unknown using value values want wanted was were with within
+    """.split()  # noqa: SIM905
+)
+_COMPARING = re.compile(r"(?i)\b(?:assert|expect(?:ed|ing|s)?\b|should\b|want(?:ed)?\b|not (?:equal|found in))| [!=]= ")
+_ASSERTION_TYPE = re.compile(r"Assert|Comparison|Expectation")
+_PROGRAMMING_ERROR = re.compile(
+    r"(?:Type|Key|Index|Name|Attribute|Value|Syntax|Reference|Range|Import|ModuleNotFound|ZeroDivision|NoMethod"
+    r"|NoSuchMethod|NotImplemented|UnboundLocal|Recursion|Indentation|Argument|NullPointer|NullReference|ClassCast"
+    r"|InvalidCast|IllegalArgument|ArgumentNull|Arithmetic|DivideByZero|NumberFormat|\w*Out[Oo]f(?:Bounds|Range))"
+    r"(?:Error|Exception)"
+)
+
+
+class Symptom(NamedTuple):
+    fingerprint: str
+    title: str
+    nature: Nature
+    error_type: str  # Without its package.
+    gist: str  # The first lines of the message, on one line.
+    message: str  # This and the trace are free of colour and bounded in length.
+    trace: str
+    http_status: int | None
+
+
+def symptom_of(test: TestResult, attempt: Attempt | None = None) -> Symptom:
+    """Of the test's failure, or of one of its earlier attempts."""
+    failure = attempt or test
+    message, trace = failure.message, failure.trace
+    response = None if attempt else test.response
+    checks = () if attempt else test.checks
+    for step in _failing_path(failure.steps):
+        message, trace = message or step.message, trace or step.trace
+        response, checks = step.response or response, step.checks or checks
+    if not message and (check := next((check for check in checks if check.status in FAILING), None)):
+        message = ": ".join(filter(None, (check.name, check.message)))
+    message = _colourless(message[:_MESSAGE_LENGTH])
+    if len(trace) > _TRACE_LENGTH:
+        trace = f"{trace[: _TRACE_LENGTH // 2]}\n{trace[-_TRACE_LENGTH // 2 :]}"
+    trace = _colourless(trace)
+
+    error_type, gist = _type_and_gist(failure.error_type, message, trace, test.name)
+    pattern = _RUN_OF_VALUES.sub("#", _VARYING.sub("#", gist.replace(test.name, "#") if _is_long(test.name) else gist))
+    is_telling = not _SAYS_NOTHING.issuperset(_WORD.findall(pattern.lower()))
+    place = _place(test, origin(trace or message), is_telling)
+    http_status = response.status if response else None
+    title = ": ".join(filter(None, (error_type, gist))) or "Failed without a message"
+    if not is_telling:
+        title = f"{one_line(title, TITLE_LENGTH * 2 // 3)} in {test.name}"
+    return Symptom(
+        digest(error_type, pattern, place, http_status),
+        title if len(title) <= TITLE_LENGTH and title.isprintable() else one_line(title, TITLE_LENGTH),
+        _nature(error_type, gist),
+        error_type,
+        gist,
+        message,
+        trace,
+        http_status,
+    )
+
+
+def _failing_path(steps: Sequence[Step]) -> Iterator[Step]:
+    while step := next((step for step in steps if step.status in FAILING), None):
+        yield step
+        steps = step.steps
+
+
+def _colourless(text: str) -> str:
+    return plain(text) if "\x1b" in text or "\r" in text else text
+
+
+def _is_long(name: str) -> bool:
+    """A short name may be part of a message by chance."""
+    return len(name) >= 8
+
+
+def _type_and_gist(stated_type: str, message: str, trace: str, name: str) -> tuple[str, str]:
+    gist = _gist(message)
+    # Some runners give "Failed" or the test's name as the message, and the real one in the trace.
+    if trace and (gist == name or gist.lower().strip(".") in ("", "failed", "failure", "error", "test failure")):
+        gist = _gist(_message_in(trace).removeprefix(name)) or gist
+    if typed := _TYPED.match(gist):
+        stated_type, gist = typed[1], gist[typed.end() :]
+    error_type = stated_type[:TITLE_LENGTH].replace("::", ".").replace("\\", ".").rpartition(".")[2]
+    return "" if error_type.lower() in ("error", "failure", "failed") else error_type, gist
+
+
+def _message_in(trace: str) -> str:
+    """Python ends a trace with its error; the others begin with it."""
+    if marked := re.findall(r"(?m)(?:^E .*\n?)+", trace):
+        return re.sub(r"(?m)^E ", "", marked[-1])
+    if "Traceback (most recent call last)" in trace:
+        return re.sub(r"\A.*\n(?:[ \t].*\n)*", "", trace.rpartition("Traceback (most recent call last)")[2])
+    return trace
+
+
+def _gist(message: str) -> str:
+    lines: list[str] = []
+    for line in message[:_MESSAGE_LENGTH].splitlines():
+        line = line.strip()[:_GIST_LENGTH]
+        if _END_OF_MESSAGE.match(line):
+            break
+        if place := _PLACE.match(line):
+            line = line[place.end() :]
+        if not _NOISE.match(line):
+            lines.append(line)
+        if len(lines) == _GIST_LINES:
+            break
+    return " ".join(" ".join(lines).split())[:_GIST_LENGTH]
+
+
+def _place(test: TestResult, frame: Origin | None, is_telling: bool) -> tuple[str, ...]:
+    """What failures must share besides their words. When the words say nothing, that is a function or the test."""
+    base_name = test.name.partition("[")[0].partition("(")[0].strip() or test.name
+    if frame and frame.function and frame.function != base_name.rpartition(".")[2]:
+        return frame
+    if not is_telling:
+        return (test.suite, base_name)
+    return (frame.file,) if frame else ()
+
+
+def _nature(error_type: str, gist: str) -> Nature:
+    # Node's fetch reports a network fault as a TypeError.
+    if _PROGRAMMING_ERROR.fullmatch(error_type) and not gist.startswith(("fetch failed", "Failed to fetch")):
+        return "programming_error"
+    return "assertion" if _ASSERTION_TYPE.search(error_type) or is_comparison(gist) else "other"
+
+
+def is_comparison(gist: str) -> bool:
+    return _COMPARING.search(gist) is not None
