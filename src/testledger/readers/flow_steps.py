@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from http import HTTPStatus
 from typing import Any, NamedTuple
 
 from testledger.model import Check, Request, Response, Status, Step
@@ -109,7 +110,8 @@ def _broken_message(broken: list[Check], call: str) -> str:
         return ""
     first = broken[0]
     if first.subject == "status" and first.actual in _GATEWAY_STATUSES:
-        return first.message  # The call never reached its endpoint, so neither that nor the body is the cause.
+        # The call never reached its endpoint, so neither that nor what was expected of it is the cause.
+        return f"The response was HTTP {first.actual} {HTTPStatus(first.actual).phrase}"
     others = [check.message for check in broken[1:]]
     return "\n".join([f"{first.message} ({call})" if call else first.message, *others])
 
