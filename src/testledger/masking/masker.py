@@ -1,69 +1,180 @@
-"""The masking stage."""
+"""The masking stage: first by the keys of structured data, then by rules over text, then by value."""
 
 import os
-import re
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from operator import attrgetter
 
-import msgspec
+from msgspec import Struct
 
-from testledger.model import MASK, MaskedRun, Run, Step, TestResult
+from testledger.masking import extents, fields, shortening, values
+from testledger.masking.checks import mask_checks
+from testledger.masking.finds import Span
+from testledger.masking.hunting import Hunter, secrets_within
+from testledger.masking.keys import CERTAIN, Keys
+from testledger.masking.patterns import reader, to_bytes
+from testledger.masking.scanner import Scanner
+from testledger.masking.structured import DataMasker
+from testledger.masking.texts import Masked, Texts
+from testledger.model import MaskedRun, Run, Step, TestResult
 from testledger.model.identity import digest, settle_run_id, settle_test_ids
+from testledger.model.wording import count
 from testledger.progress import SILENT, Progress
 from testledger.settings.schema import MaskingSettings
 
-_KEY = re.compile(r"(?i)token|password|secret|authorization|api.?key|cookie")
-_PAIR = re.compile(
-    r"(?i)((?:token|password|secret|authorization|api.?key|cookie)\\?[\"']?[=:] ?\\?[\"']?(?:bearer |basic )?"
-    r"|bearer |://\w+:)[\w!#%+/-]{6,}"
-)
+_HOLDS_DATA = frozenset({"body", "expected", "actual"})  # Even as text, which may be JSON.
+
+
+class _Tally:
+    """What one pass over a run changed, by place and rule."""
+
+    def __init__(self, run: Run) -> None:
+        self._places = fields.Places(run)
+        self.masks: Counter[tuple[str, str]] = Counter()
+        self.shortened = 0
+
+    def add(self, owner: Struct, field: str, rules: Iterable[str]) -> None:
+        self.masks.update((self._places.of(owner, field), rule) for rule in rules)
 
 
 class Masker:
     def __init__(self, settings: MaskingSettings, environ: Mapping[str, str] = os.environ) -> None:
-        self._count = 0
+        self._settings = settings
+        self._environ = environ
+        self._allowed = frozenset(map(to_bytes, settings.allow))
+        self._keys = Keys(settings.keys, settings.allow)
+        self._scanner = Scanner(self._keys, settings.patterns)
 
     def mask(self, run: Run, progress: Progress = SILENT) -> MaskedRun:
-        self._count = 0
-        self._walk(run)
-        run.masked += self._count
-        for test in run.tests:
-            if any(step.source for step in test.steps):
-                test.version = self.flow_version(test)
-        settle_test_ids(run.tests)
+        """Mask the run in place, shorten over-long text, and settle versions and ids."""
+        tally = self._mask(run)
+        for (place, rule), number in tally.masks.items():
+            progress.detail(f"Masked {count(number, 'value')} in {place} (rule: {rule}).")
         settle_run_id(run)
         return MaskedRun(run)
 
     def remask(self, run: MaskedRun) -> MaskedRun | None:
-        self._count = 0
-        self._walk(run)
-        run.masked += self._count
-        return run if self._count else None
+        """Apply today's rules to a stored run, in place. None if they change nothing. The run's id stays."""
+        run_id, run.info.id = run.info.id, ""
+        tally = self._mask(run)
+        run.info.id = run_id
+        return run if tally.masks or tally.shortened else None
 
     def mask_text(self, text: str) -> str:
-        text, found = _PAIR.subn(rf"\1{MASK}", text)
-        self._count += found
-        return text
+        """Mask one text with no run around it."""
+        return self._together([text])[0]
 
     def flow_version(self, test: TestResult) -> str:
-        texts = (test.name, test.description, test.closing, *_written(test.steps))
-        return digest(*map(self.mask_text, texts), length=12)
+        """A digest of a flow as its author wrote it, which a changed secret does not change."""
+        return _version(self._together(_written(test)))
 
-    def _walk(self, value: Any) -> Any:
-        if type(value) is str:
-            return self.mask_text(value) if value else value
-        if isinstance(value, msgspec.Struct):
-            for name in value.__struct_fields__:
-                setattr(value, name, self._walk(getattr(value, name)))
-        elif isinstance(value, dict):
-            return {key: MASK if _KEY.search(key) else self._walk(item) for key, item in value.items()}
-        elif isinstance(value, list | tuple):
-            return type(value)(map(self._walk, value))
-        return value
+    def _together(self, strings: Sequence[str]) -> list[str]:
+        texts = Texts(self._scanner, self._allowed, [strings])
+        changes = texts.changes(self._hunter(texts.secrets()))
+        return [changes[text].text if text in changes else text for text in strings]
+
+    def _mask(self, run: Run) -> _Tally:
+        tally = _Tally(run)
+        flows = [test for test in filter(attrgetter("steps"), run.tests) if _is_flow(test.steps)]
+        for flow in flows:
+            flow.version = None
+        columns = list(fields.columns([run]))
+        data = DataMasker(self._keys, self._allowed)
+        if any(column.field == "subject" and any(map(self._keys.hides_data, column.values)) for column in columns):
+            for test in run.tests:
+                for owner, field in mask_checks(test, self._keys, data):
+                    tally.add(owner, field, ["check on a secret field"])
+            columns = list(fields.columns([run]))
+        groups = [_strings(column, data, tally) for column in columns]
+        texts = Texts(self._scanner, self._allowed, groups)
+        changes = texts.changes(self._hunter(texts.secrets() | data.secrets, run.tests))
+        for column, strings in zip(columns, groups, strict=True):
+            if changes and not changes.keys().isdisjoint(strings):
+                _apply(changes, column, tally)
+        run.masked += tally.masks.total()
+        if tally.shortened:
+            run.notices += (shortening.notice(tally.shortened),)
+        for flow in flows:
+            flow.version = _version(_written(flow))
+        settle_test_ids(run.tests)
+        return tally
+
+    def _hunter(self, found: set[bytes], tests: Sequence[TestResult] = ()) -> Hunter | None:
+        secrets = {secret for value in found - self._allowed for secret in secrets_within(value)} - self._allowed
+        secrets -= _words_in_names(secrets, tests)
+        return Hunter(secrets | self._from_variables) if secrets - self._from_variables else self._variables_hunter
+
+    @cached_property
+    def _variables_hunter(self) -> Hunter | None:
+        return Hunter(self._from_variables) if self._from_variables else None
+
+    @cached_property
+    def _from_variables(self) -> set[bytes]:
+        found: set[bytes] = set()
+        for name, text in self._environ.items():
+            value = to_bytes(text)
+            if len(value) < 8 or name in self._settings.allow or name in ("PWD", "OLDPWD"):
+                continue
+            kind = self._keys.kind(name)
+            if name in self._settings.variables or kind in CERTAIN:
+                found.add(value)
+            if kind:
+                found.update(value[start:end] for start, end, _ in extents.secrets_in(value, Span(0, len(value)), kind))
+            if b"://" in value or b";" in value:
+                found.update(find.secret for find in self._scanner.finds(value))
+        return {secret for value in found - self._allowed for secret in secrets_within(value)} - self._allowed
 
 
-def _written(steps: Sequence[Step]) -> Iterator[str]:
+def _strings(column: fields.Column, data: DataMasker, tally: _Tally) -> list[str]:
+    """The column's strings, once structured values have been masked by their keys."""
+    if column.is_text and column.field not in _HOLDS_DATA:
+        return column.values
+    strings: list[str] = []
+    for owner, value in zip(column.owners, column.values, strict=True):
+        masked = value if column.field == "tags" else data.masked(value)
+        if data.hidden:
+            setattr(owner, column.field, masked)
+            tally.add(owner, column.field, ["key in data"] * len(data.hidden))
+            data.hidden.clear()
+        fields.strings_in(masked, strings)
+    return strings
+
+
+def _apply(changes: Mapping[str, Masked], column: fields.Column, tally: _Tally) -> None:
+    def rewrite(text: str) -> str:
+        if not (masked := changes.get(text)):
+            return text
+        tally.add(owner, column.field, masked.rules)
+        tally.shortened += masked.was_shortened
+        return masked.text
+
+    for owner in column.owners:
+        setattr(owner, column.field, fields.rewritten(getattr(owner, column.field), rewrite))
+
+
+def _words_in_names(secrets: set[bytes], tests: Sequence[TestResult]) -> set[bytes]:
+    """A plain word that the project names its tests with is common there, and hunting it would split their history."""
+    words = {secret for secret in secrets if len(secret) <= 12 and values.is_plain_word(secret)}
+    if not words:
+        return words
+    names = to_bytes(" ".join(f"{test.suite} {test.file} {test.name.partition('[')[0]}" for test in tests))
+    return words.intersection(reader(rb"(?<=[_./])[A-Za-z]++|[A-Za-z]++(?=[_./])|[A-Z][a-z]++").findall(names))
+
+
+def _is_flow(steps: Sequence[Step]) -> bool:
+    return any(step.source or _is_flow(step.steps) for step in steps)
+
+
+def _written(flow: TestResult) -> list[str]:
+    return [flow.name, flow.description, flow.closing, *_written_steps(flow.steps)]
+
+
+def _written_steps(steps: Sequence[Step]) -> Iterator[str]:
     for step in steps:
-        yield step.prose
-        yield step.source
-        yield from _written(step.steps)
+        yield from filter(None, (step.prose, step.source))
+        yield from _written_steps(step.steps)
+
+
+def _version(texts: Sequence[str]) -> str:
+    return digest(*texts, length=12)

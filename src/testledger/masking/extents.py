@@ -1,0 +1,131 @@
+"""Where a value ends, and which parts of it are secret, given the kind of its key."""
+
+from collections.abc import Iterator
+
+from testledger.masking import values
+from testledger.masking.finds import MASK_BYTES, Span
+from testledger.masking.keys import Kind
+from testledger.masking.patterns import any_of, reader
+
+# A quote is doubled in SQL, YAML and CSV. One that is never closed, in a line cut short, runs to the line's end.
+_QUOTED = (
+    rb'"""((?s:.){0,4096}?)"""|\'\'\'((?s:.){0,4096}?)\'\'\''
+    rb'|"((?:[^"\\\r\n]++|\\.?|""(?=\w))*+)"?'
+    rb"|'((?:[^'\\\r\n]++|\\.?|''(?=\w)|(?<=[a-z])'(?=[ts] ))*+)'?"
+    rb"|`([^`\r\n]*+)`?"
+    rb"|\xe2\x80[\x98\x9c]((?:[^\xe2\r\n]++|\xe2(?!\x80[\x99\x9d]))*+)(?:\xe2\x80[\x99\x9d])?"
+)
+# Punctuation ends a bare value only where it looks like syntax, since passwords hold punctuation too.
+_BARE = (
+    rb"(?:[\w!#$%*+./:=?@^~(\x80-\xff-]++|\[masked\]|[\[{]"
+    rb"|&(?![\w.\[\]%-]{1,60}=|&|\s|$|\w{2,4};|#\w{2,4};)|[;,|](?![\w. -]{1,40}[=:]|[\s\"'{\[\\]|$)"
+    rb"|[\"'`)\]}>]++(?=[\w!#$%*@^~])|<(?!/|br\b)|\\(?![nrt\"']))++"
+)
+_SCHEMES = "bearer basic token digest negotiate ntlm oauth apikey api-key key bot ssws jwt hawk dpop splunk sharedkey"
+_COOKIE_ATTRIBUTES = frozenset(b"path domain expires max-age samesite priority version comment".split())
+
+
+def quoted_at(data: bytes, at: int) -> tuple[Span, int] | None:
+    """The inside of the quotes that open here, and where they end."""
+    match = reader(_QUOTED).match(data, at)
+    return (Span(*match.span(match.lastindex or 0)), match.end()) if match else None
+
+
+def bare_at(data: bytes, at: int) -> Span:
+    match = reader(_BARE).match(data, at)
+    if not match:
+        return Span(at, at)
+    ends_sentence = len(match[0]) > 1 and match[0].endswith((b".", b":")) and not match[0].endswith(b"..")
+    return Span(at, match.end() - ends_sentence)
+
+
+def value_at(data: bytes, at: int) -> Span:
+    """A quoted or bare value; an empty span where a placeholder stands."""
+    if quoted := quoted_at(data, at):
+        return quoted[0]
+    return Span(at, at) if placeholder_at(data, at) else bare_at(data, at)
+
+
+def placeholder_at(data: bytes, at: int) -> bool:
+    whole = rb"(?:%b)(?![\w!#$%%*+@^~-])" % values.PLACEHOLDER
+    return reader(whole).match(data, at, at + values.LONGEST_JUDGED) is not None
+
+
+def secrets_in(data: bytes, span: Span, kind: Kind) -> Iterator[Span]:
+    """The secret parts of a value whose extent is known."""
+    start, end, _ = span
+    value = data[start:end]
+    if values.is_placeholder(value):
+        return
+    if kind is Kind.COOKIE:
+        yield from cookies(data, start, end)
+    elif kind is Kind.AUTHORIZATION or (kind is not Kind.FAINT and scheme_at(data, start)):
+        yield from credentials(data, start, end)
+    elif is_secret(value, kind):
+        yield Span(start, end, kind is Kind.PASSWORD or not values.is_name(value))
+
+
+def is_secret(value: bytes, kind: Kind) -> bool:
+    if kind is Kind.FAINT:
+        mixed_case = value not in (value.lower(), value.upper())
+        return len(value) >= 16 and mixed_case and values.is_random(value) and not values.is_location(value)
+    if kind is Kind.HINT:
+        return values.is_password_like(value) and not values.is_uuid(value) and not is_label(value)
+    if len(value) > values.LONGEST_JUDGED:
+        return True
+    if values.is_placeholder(value) or values.is_location(value) or values.is_message(value):
+        return False
+    if kind is Kind.PASSWORD:
+        # A form's label or selector.
+        return not reader(rb"Password:?|[#.][a-z_-]*pass[A-Za-z_-]*|input\[.*").fullmatch(value)
+    return len(value) >= 8 if value.isdigit() else reader(rb"[\w\x80-\xff].*\w\w|.{8}").search(value) is not None
+
+
+def is_label(value: bytes) -> bool:
+    """Words and numbers joined as people name things: `db-creds-v2`, `user:1042`, `test_login_2fa`."""
+    parts = reader(rb"[-_.:/]+").split(value[: values.LONGEST_JUDGED])
+    simple = reader(rb"[A-Za-z]*\d{0,2}|\d+[a-z]{0,2}")
+    return len(parts) > 1 and all(map(simple.fullmatch, parts)) and not values.is_random(value)
+
+
+def scheme_at(data: bytes, at: int) -> bool:
+    return reader(rb"(?i)(?:bearer|basic|token) +[^\s=]").match(data, at) is not None
+
+
+def credentials(data: bytes, start: int, end: int) -> Iterator[Span]:
+    """What follows the scheme in an Authorization header."""
+    scheme = reader(rb"(?:(?i:%b)|[A-Z][\w-]{1,30}+(?= +[^\s]{16}| +\w+=))(?: +|\+|%%20)" % any_of(_SCHEMES))
+    named = scheme.match(data, start, end)
+    at = named.end() if named else start
+    if reader(rb"[\w-]{1,30}=[^=\s]").match(data, at, end):
+        # Digest, OAuth 1 and signed requests list parameters, of which some are secret.
+        listed = reader(rb"""(?:[\w-]++=(?:"[^"\r\n]*+"|[^\s,"'\\]++)(?:, *+(?=[\w-]++=))?)++""").match(data, at, end)
+        yield Span(at, listed.end() if listed else at, sure=False)
+        return
+    span = value_at(data, at)
+    value = data[span.start : min(span.end, end)]
+    is_prose = values.is_common_word(value) and (not named or data[span.end : span.end + 1] == b" ")
+    is_code = reader(rb"[A-Za-z_.]+[(\[]|[a-z]+\.[a-z_.]+$").match(value) is not None
+    if len(value) > 2 and not (values.is_placeholder(value) or is_prose or is_code):
+        yield Span(span.start, span.start + len(value), not values.is_name(value))
+
+
+def cookies(data: bytes, start: int, end: int) -> Iterator[Span]:
+    """Every cookie's value, since any may be the session. Names and attributes stay."""
+    pair = reader(rb"""([\w.$%\[\]|-]++)(?:=("[^"\r\n]*+"(?=[;\s]|$)|(?:\[masked\]|[^\s;,"'\\<\]}])*+))?""")
+    at = start
+    while cookie := pair.match(data, at, end):
+        value, at = cookie[2], cookie.end()
+        if value is None and cookie.start() == start:
+            if values.is_password_like(cookie[1]):
+                yield Span(*cookie.span(1))
+            return
+        if cookie[1].lower() in _COOKIE_ATTRIBUTES:
+            date = reader(rb", \d[\w :-]{1,30}").match(data, at, end)
+            at = date.end() if date else at
+        elif value and MASK_BYTES != value and not values.is_placeholder(value):
+            yield Span(*cookie.span(2), sure=values.is_password_like(value) and not is_label(value))
+        gap = reader(rb"; *|, *(?=[\w.-]{1,60}=)").match(data, at, end)
+        if not gap:
+            return
+        at = gap.end()

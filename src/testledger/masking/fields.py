@@ -1,0 +1,114 @@
+"""Reaching every string of a run. Fields are found by reflection, so one added to the model later is masked too."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from itertools import compress
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from testledger.model import Attachment, Json, Run, RunInfo, TestResult
+
+# Our own words and digests, which a user's pattern must not spoil.
+_NOT_FROM_INPUT = {(RunInfo, "id_from"), (Run, "stated_verdict"), (Attachment, "digest")}
+_BATCH = 1000  # Small enough to stay in the processor's cache while each field is read.
+
+
+class Column(NamedTuple):
+    """One field of many facts of a type, where it is filled. Whole columns are handled without a call per string."""
+
+    owners: list[Any]
+    field: str
+    values: list[Json]
+    is_text: bool
+
+
+def columns(facts: Sequence[Struct]) -> Iterator[Column]:
+    for start in range(0, len(facts), _BATCH):
+        batch = facts[start : start + _BATCH]
+        model = type(batch[0])
+        for field in model.__struct_fields__:
+            read = attrgetter(field)
+            if not any(map(read, batch)) or (model, field) in _NOT_FROM_INPUT:
+                continue
+            values = list(map(read, batch))
+            filled = list(filter(None, values))
+            types = set(map(type, filled))
+            if children := _children(filled, types):
+                for group in children.values():
+                    yield from columns(group)
+            elif types & {str, dict, list, tuple}:
+                yield Column(list(compress(batch, values)), field, filled, is_text=types == {str})
+
+
+def _children(values: list[Any], types: set[type]) -> dict[type, list[Struct]]:
+    children: dict[type, list[Struct]] = defaultdict(list)
+    if all(issubclass(kind, Struct) for kind in types):
+        children[type(values[0])] = values
+    elif types <= {tuple, list} and isinstance(values[0][0], Struct):
+        children[type(values[0][0])] = [item for value in values for item in value]
+    return children
+
+
+def strings_in(value: Json, found: list[str]) -> None:
+    if type(value) is str:
+        found.append(value)
+    elif isinstance(value, dict):
+        found += (key for key in value if type(key) is str)
+        for item in value.values():
+            strings_in(item, found)
+    elif isinstance(value, list | tuple):
+        for item in value:
+            strings_in(item, found)
+
+
+def rewritten(value: Json, rewrite: Callable[[str], str]) -> Json:
+    if type(value) is str:
+        return rewrite(value)
+    if isinstance(value, dict):
+        return rekeyed([(rewritten(key, rewrite), rewritten(item, rewrite)) for key, item in value.items()])
+    if isinstance(value, list | tuple):
+        return type(value)(rewritten(item, rewrite) for item in value)
+    return value
+
+
+def rekeyed(items: list[tuple[str, Json]]) -> dict[str, Json]:
+    """Keys that differed only in a secret are numbered, so that no value is lost."""
+    table = dict(items)
+    if len(table) == len(items):
+        return table
+    taken, table = table, {}
+    numbers: dict[str, int] = defaultdict(lambda: 1)
+    for shared, item in items:
+        key = shared
+        while key in table or (key != shared and key in taken):
+            numbers[shared] += 1
+            key = f"{shared} #{numbers[shared]}"
+        table[key] = item
+    return table
+
+
+class Places:
+    """Says where a field is by numbers, since a name may hold the secret."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._tests: dict[int, int] = {}
+
+    def of(self, owner: Struct, field: str) -> str:
+        if not self._tests:
+            self._tests = {id(fact): n for n, test in enumerate(self._run.tests, start=1) for fact in facts_in(test)}
+        part = field if isinstance(owner, Run | RunInfo | TestResult) else f"{type(owner).__name__.lower()} {field}"
+        return f"test {self._tests[id(owner)]}, {part}" if id(owner) in self._tests else f"the run's {part}"
+
+
+def facts_in(fact: Struct) -> Iterator[Struct]:
+    yield fact
+    for value in filter(None, astuple(fact)):
+        if isinstance(value, Struct):
+            yield from facts_in(value)
+        elif type(value) is tuple and isinstance(value[0], Struct):
+            for item in value:
+                yield from facts_in(item)

@@ -1,0 +1,73 @@
+"""What rules find, and putting the mask in its place."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+from testledger.model import MASK
+
+MASK_BYTES = MASK.encode()
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+    sure: bool = True  # Sure enough to hunt the value through the rest of the run.
+
+
+class Rule(NamedTuple):
+    """Wherever `trigger` (re2) matches, `read` gets the text and the match's start and end.
+
+    Many strings are screened joined together, so a trigger has no anchors.
+    """
+
+    name: str
+    trigger: bytes
+    read: Callable[[bytes, int, int], Iterable[Span]]
+
+
+class Find(NamedTuple):
+    start: int
+    end: int
+    rule: str
+    secret: bytes = b""  # The decoded value, if it is to be hunted.
+
+
+def cover(data: bytes, finds: Iterable[Find], kept: Callable[[bytes], bytes]) -> tuple[bytes, list[str]]:
+    """Mask the finds, and name one rule for each new mask. `kept` picks what outlives the text it stood in."""
+    pieces: list[bytes] = []
+    rules: list[str] = []
+    done = 0
+    for start, end, rule in _merged(data, finds):
+        hidden = data[start:end]
+        remains = kept(hidden)
+        if len(hidden.replace(MASK_BYTES, b"")) > len(remains):
+            pieces += data[done:start], MASK_BYTES, remains
+            rules.append(rule)
+            done = end
+    return b"".join([*pieces, data[done:]]) if rules else data, rules
+
+
+def _merged(data: bytes, finds: Iterable[Find]) -> Iterator[tuple[int, int, str]]:
+    spans = sorted((_widened(data, find.start)[0], _widened(data, find.end)[1], find.rule) for find in finds)
+    if not spans:
+        return
+    start, end, rule = spans[0]
+    for next_start, next_end, next_rule in spans:
+        if next_start > end:
+            yield start, end, rule
+            start, rule = next_start, next_rule
+        end = max(end, next_end)
+    yield start, end, rule
+
+
+def _widened(data: bytes, edge: int) -> tuple[int, int]:
+    """The earlier mask, or the character, that an edge would cut in two."""
+    mask = data.find(MASK_BYTES, max(0, edge - len(MASK_BYTES) + 1), edge + len(MASK_BYTES) - 1)
+    if mask >= 0:
+        return mask, mask + len(MASK_BYTES)
+    start = end = edge
+    while end < len(data) and data[end] & 0xC0 == 0x80:
+        end += 1
+    while start < len(data) and data[start] & 0xC0 == 0x80:
+        start -= 1
+    return start, end

@@ -1,0 +1,129 @@
+"""Which names say that their value is a secret."""
+
+import re
+from collections.abc import Iterable
+from enum import Enum, auto
+from functools import lru_cache
+
+from testledger.masking.patterns import any_of, literal, searcher, to_bytes
+
+
+class Kind(Enum):
+    PASSWORD = auto()  # Chosen by a person, so it may look like anything.
+    TOKEN = auto()  # A word that lexers and language models use too.
+    AUTHORIZATION = auto()
+    COOKIE = auto()
+    HINT = auto()  # Secret if the value looks like one.
+    FAINT = auto()  # Secret if the value looks like one and could not be a digest or an id.
+
+
+CERTAIN = frozenset({Kind.PASSWORD, Kind.TOKEN, Kind.AUTHORIZATION, Kind.COOKIE})
+
+_PASSWORDS = "password passwd passphrase passcode pwd pswd passwort kennwort wachtwoord senha contrasena mnemonic"
+_TOKENS = "token secret credential creds jwt bearer"
+_KEY_USES = """api access secret private priv signing encryption encrypt crypto master account license licence
+    subscription client app application auth shared session ssh deploy hmac aes service admin consumer storage
+    functions sas tls webhook write preshared"""
+_PASS_USES = "db store key require ssh user smtp mail ftp admin root sql"
+_SHORT_PASSWORDS = "pass pw psw psk pin otp totp cvv cvc"
+_HINTS = "auth authentication session sessionid sessid sid csrf xsrf signature hmac pepper"
+
+_OTHER_PASSES = """first second third last next single multi one two render compiler lint test tests should must will did
+    all total num count by proxy fastcgi uwsgi grpc low high band boarding expected is forward backward gpio led"""
+_OTHER_KEYS = """primary foreign sort cache idempotency public pub partition object row hash range routing group lookup unique
+    map index project issue translation message dedup dedupe lock shard s3 file host publishable site"""
+_OTHER_TOKENS = """has is use num max min total count page next continuation cancellation cancel sync eos bos pad unk sep cls
+    mask stop start end current last prev unexpected expected lookahead design color"""
+_NEUTRAL = """value val str string text plain plaintext raw b64 base64 hex encoded data base confirmation confirm again repeat
+    new old prod production staging dev test uat qa header"""
+_DESCRIBING = """count counts type types kind url uri endpoint length len min max size limit file path dir name names id ids arn
+    ref field label placeholder hint policy expiry expires expiration ttl timeout lifetime at time date age error errors
+    message status state valid enabled required prefix format algorithm alg method mode version provider source store
+    selector input regex pattern rate usage used stdin scope scopes issuer audience description title user username login
+    email host port region domain owner sock helper class service manager index position line fingerprint sha sha256"""
+
+
+def _set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+_PASSWORD_ENDS = (*_PASSWORDS.split(), *(f"{use}pass" for use in _PASS_USES.split()))
+_TOKEN_ENDS = (*_TOKENS.split(), *(f"{use}key" for use in _KEY_USES.split()))
+_SHORT, _HINT, _SKIPPED, _DESCRIPTION = map(_set, (_SHORT_PASSWORDS, _HINTS, _NEUTRAL, _DESCRIBING))
+_NO_PASS, _NO_KEY, _NO_TOKEN = map(_set, (_OTHER_PASSES, _OTHER_KEYS, _OTHER_TOKENS))
+_ALWAYS_IN_DATA = ("token", "password", "secret", "authorization")
+
+
+def words_of(key: str) -> list[str]:
+    spaced = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", key)
+    return re.findall(r"[^\W_]+", spaced.lower())
+
+
+def describes(key: str) -> bool:
+    """Whether a key such as `type` or `username` says something about a secret, rather than holding it."""
+    return not _DESCRIPTION.isdisjoint(words_of(key)[-1:])
+
+
+class Keys:
+    def __init__(self, extra: Iterable[str], allowed: Iterable[str]) -> None:
+        self._extra = [words for words in map(words_of, extra) if words]
+        self._allowed = {tuple(words_of(key)) for key in allowed}
+        self.kind = lru_cache(maxsize=4096)(self._kind)
+        self.hides_data = lru_cache(maxsize=4096)(self._hides_data)
+
+        # re2 folds only ASCII in bytes, so other alphabets are spelled in each case.
+        spellings = [[case(word) for word in words] for words in self._extra for case in (str, str.upper, str.title)]
+        own = [rb"[ _.-]?".join(literal(word.encode()) for word in words) for words in spellings]
+        nouns = [any_of(f"{_PASSWORDS} {_TOKENS} authorization cookie"), any_of(_KEY_USES) + rb"[ _.-]?key", *own]
+        self.trigger = rb"(?i:(?:%b)[\w.-]*|%b\d?)" % (b"|".join(nouns), any_of(_SHORT_PASSWORDS))
+        """Matches from a secret word to the end of its key."""
+        self.hint_trigger = rb"(?i:%b(?:[_.-]?(?:id|data))?)" % any_of(f"{_HINTS} key")
+
+    def mentioned_in(self, text: str) -> bool:
+        return searcher(self.trigger).search(to_bytes(text)) is not None
+
+    def _hides_data(self, key: str) -> bool:
+        """In structured data, a key's value goes if the key so much as mentions a secret."""
+        if self.kind(key) in CERTAIN:
+            return True
+        lower = key.lower()
+        return any(word in lower for word in _ALWAYS_IN_DATA) and tuple(words_of(key)) not in self._allowed
+
+    def _kind(self, key: str) -> Kind | None:
+        words = words_of(key[-200:])
+        if not words or tuple(words) in self._allowed:
+            return None
+        joined = f" {' '.join(words)} "
+        if any(f" {' '.join(extra)} " in joined or "".join(extra) in words for extra in self._extra):
+            return Kind.PASSWORD
+        while len(words) > 1 and (words[-1].isdigit() or words[-1] in _SKIPPED):
+            words.pop()
+        if kind := _kind_of_last(words, shouted=key.isupper()):
+            return kind
+        if words[-1] == "id" and words[-2:-1] in (["session"], ["secret"]):
+            return Kind.HINT
+        if words[-1] in _DESCRIPTION:
+            return None
+        earlier = (_kind_of_last(words[:end], shouted=False) for end in range(1, len(words)))
+        return Kind.HINT if CERTAIN.intersection(earlier) else None
+
+
+def _kind_of_last(words: list[str], *, shouted: bool) -> Kind | None:
+    last = words[-1].rstrip("0123456789")
+    before = words[-2] if len(words) > 1 else ""
+    one = last if last.endswith(("ss", "creds")) else last.removesuffix("s")
+    if one.endswith(_PASSWORD_ENDS):
+        return Kind.HINT if before in ("has", "is", "use") else Kind.PASSWORD
+    if last in _SHORT:
+        return None if before in _NO_PASS else Kind.PASSWORD if before else Kind.HINT
+    if one.endswith(_TOKEN_ENDS) or (one == "key" and f"{before}key" in _TOKEN_ENDS):
+        return Kind.FAINT if before in _NO_TOKEN else Kind.TOKEN
+    if last.endswith("authorization"):
+        return Kind.AUTHORIZATION
+    if one == "cookie":
+        return Kind.COOKIE
+    if one == "key" and before not in _NO_KEY:
+        return Kind.HINT if shouted and before else Kind.FAINT
+    if last in ("signature", "hmac"):
+        return Kind.HINT if before else Kind.FAINT
+    return Kind.HINT if last in _HINT or last.endswith(("sessionid", "sessid")) else None

@@ -1,0 +1,189 @@
+"""Secrets that stand beside their key without an equals sign: in pairs, elements, tables, calls, flags and prose."""
+
+from collections.abc import Iterator
+
+from testledger.masking import extents, values
+from testledger.masking.assignments import key_at
+from testledger.masking.finds import Rule, Span
+from testledger.masking.keys import CERTAIN, Keys, Kind
+from testledger.masking.patterns import reader
+
+_VALUE_FOLLOWS = (
+    rb"""["']?(?:,?\s*["']?(?:type|id|class|enabled)["']?\s?[:=]\s?["']?[\w-]+["']?)*"""
+    rb"""(?:[,;]?\s*["':]?(?i:(?:parameter|current|initial)?_?value|content)["']?\s*(?:=>|[:=])[ \t]*"""
+    rb"""|</(?i:name|key|td|th|dt)>\s*<(?i:value|string|td|dd)>|";s:\d+:)"""
+)
+_PART_FOLLOWS = rb"""["']\r?\n(?:Content-[^\n]*\n)*\r?\n"""
+_VALUE_FIRST = rb"""(?i:value)["']?\s?[:=]\s?["'][^"'\n]+["'],?\s*["']?(?i:name|key)["']?\s?[:=]\s?["'][\w.-]*?"""
+_ELEMENT = rb"""["']?(?: [\w:]+="[^"<>\n]*")*>\s*"""
+_LINK = rb"(?:(?:is|was|to|of|as|now|set|being|used|value|for [\w@.-]+|changed|reset|updated|provided|equals?):? +)*"
+_RULE_ROW = rb"[ \t]*[|+][ :|+-]*-[ :|+-]*\r?(?:\n|$)"
+_LONGEST_ROW = 2000
+
+
+class Layouts:
+    def __init__(self, keys: Keys) -> None:
+        self._keys = keys
+
+    def rules(self) -> list[Rule]:
+        key = self._keys.trigger
+        any_key = b"(?:%b|%b)" % (key, self._keys.hint_trigger)
+        unusual = rb"""(?:["'`]|\xe2\x80|[^\s=]*(?:[A-Za-z][0-9!@#$]|[0-9][A-Za-z]|[a-z][A-Z]))"""
+        return [
+            Rule("name and value", any_key + b"(?:%b|%b)" % (_VALUE_FOLLOWS, _PART_FOLLOWS), self._pair),
+            Rule("name and value", _VALUE_FIRST + key, self._reversed_pair),
+            Rule("element", key + _ELEMENT + rb"(?:[^<\s]|<!\[)", self._element),
+            Rule("table", key + rb"[`*]* *\|", self._table),
+            Rule("argument", key + rb"""(?:["']\)?(?:, ?|\.\w+\()|\)?\.\w+\(|\()b?["']""", self._argument),
+            Rule("flag", rb"(?:^|[^\w-])--?(?:[\w.-]*?)" + key + rb"[ \t]+[^\s-]", self._flag),
+            Rule("prose", key + rb"[ \t]+" + _LINK + unusual, self._prose),
+            Rule("prose", rb"(?:login \S+\s+password|(?:ENV|ARG|setenv|setx) \w*%b) +\S" % key, self._directive),
+        ]
+
+    def _pair(self, data: bytes, start: int, end: int) -> Iterator[Span]:
+        if not (key := key_at(self._keys, data, start)):
+            return
+        if data[end - 1] in b"\n>":
+            whole = reader(rb"[^\r\n]*+" if data[end - 1] == ord("\n") else rb"[^<\r\n]*+").match(data, end)
+            span = Span(end, whole.end() if whole else end)
+        elif extents.scheme_at(data, end) or (key.kind is Kind.COOKIE and data[end : end + 1].isalpha()):
+            span = Span(end, _line_end(data, end))
+        else:
+            span = extents.value_at(data, end)
+        yield from extents.secrets_in(data, span, key.kind)
+
+    def _reversed_pair(self, data: bytes, start: int, end: int) -> Iterator[Span]:
+        key = key_at(self._keys, data, end - 1)
+        opening = reader(rb"""\w+["']?\s?[:=]\s?""").match(data, start)
+        if key and opening:
+            yield from extents.secrets_in(data, extents.value_at(data, opening.end()), key.kind)
+
+    def _element(self, data: bytes, start: int, _: int) -> Iterator[Span]:
+        key = key_at(self._keys, data, start)
+        if not key or not reader(
+            rb"""<(?:\w+:)?$|<(?!label|a |button|span|div|h\d|p )\w+ [^<>]*(?i:name|key)=["']$"""
+        ).search(key.before):
+            return
+        text = reader(_ELEMENT + rb"(?:<!\[CDATA\[(.{1,4096}?)\]\]>|([^<]{1,16384}+)</)").match(data, key.end)
+        if text:
+            group = text.lastindex or 0
+            yield from extents.secrets_in(
+                data, Span(text.start(group), text.start(group) + len(text[group].rstrip())), key.kind
+            )
+
+    def _table(self, data: bytes, start: int, end: int) -> Iterator[Span]:
+        """The cell beside the key or, if the key heads a column, the cells below it."""
+        key = key_at(self._keys, data, start)
+        cell = key and reader(rb"\|[ `*]*(?:\w+ )?$").search(key.before)
+        line_end = _line_end(data, end)
+        if not key or not cell or line_end - end >= _LONGEST_ROW:
+            return
+        line_start = data.rfind(b"\n", max(0, start - _LONGEST_ROW), start) + 1
+        beside = _cell(data, end, line_end, 0)
+        previous = data[max(0, line_start - _LONGEST_ROW) : line_start].rstrip(b"\r\n").rpartition(b"\n")[2]
+        is_first = not previous.lstrip().startswith(b"|")
+        is_ruled = reader(_RULE_ROW).match(data, line_end + 1) is not None
+        if not (is_first and (is_ruled or not beside or values.is_common(data[beside.start : beside.end]))):
+            if beside and not values.is_common(data[beside.start : beside.end]):
+                yield from extents.secrets_in(data, beside, key.kind)
+            return
+        if start - line_start > _LONGEST_ROW:
+            return
+        column = data.count(b"|", line_start, start)
+        while row := reader(rb"\n[ \t]*[|+].*").match(data, line_end):
+            line_end = row.end()
+            below = _cell(data, row.start(), line_end, column)
+            if below and not reader(_RULE_ROW).match(data, row.start() + 1):
+                yield from extents.secrets_in(data, below, key.kind)
+
+    def _argument(self, data: bytes, start: int, end: int) -> Iterator[Span]:
+        """As in `setPassword("…")`, `("Authorization", "…")` and `["--token", "…"]`."""
+        key = key_at(self._keys, data, start)
+        quoted = key and extents.quoted_at(data, end - 1)
+        if not key or not quoted:
+            return
+        span, closed = quoted
+        value = data[span.start : span.end]
+        if key.name.startswith(b"-"):
+            is_value = not value.startswith(b"-") and _takes_value(key.name)
+        elif data[key.end] == ord("("):
+            is_value = (
+                reader(rb"(?i)(?:.*\.|set_?|with_?|.*\.set_?|.*\.with_?)[a-z_]{0,12}").fullmatch(key.name) is not None
+            )
+            is_value = (
+                is_value
+                and not values.is_common(value)
+                and not reader(rb"(?i)get|read|load|fetch|find").search(key.name)
+            )
+        else:
+            is_pair = key.before[-2:-1] == b"(" and data[closed : closed + 1] == b")"
+            is_value = is_pair and not (values.is_common(value) or values.is_name(value) or b" " in value)
+        if is_value or (key.kind in (Kind.AUTHORIZATION, Kind.COOKIE) and reader(rb"\w+[ =]\S").match(value)):
+            yield from extents.secrets_in(data, span, key.kind)
+        elif key.kind in CERTAIN:
+            yield from extents.secrets_in(data, span, Kind.HINT)
+
+    def _flag(self, data: bytes, start: int, end: int) -> Iterator[Span]:
+        key = key_at(self._keys, data, data.index(b"-", start))
+        if not key or not _takes_value(key.name):
+            return
+        span = extents.value_at(data, end - 1)
+        value = data[span.start : span.end]
+        # Help texts and errors talk about flags: `--token TOKEN`, `--password is required`.
+        is_talk = values.is_common(value) and (value.isupper() or value.lower() not in _USUAL_DEFAULTS)
+        if span.start >= end or not is_talk:
+            is_long = key.name.lstrip(b"-").lower() in (b"pass", b"pw")
+            yield from extents.secrets_in(data, span, Kind.PASSWORD if is_long else key.kind)
+
+    def _prose(self, data: bytes, start: int, _: int) -> Iterator[Span]:
+        key = key_at(self._keys, data, start)
+        link = key and reader(rb"[ \t]++" + _LINK).match(data, key.end)
+        if not key or not link or key.kind not in CERTAIN:
+            return
+        span = extents.value_at(data, link.end())
+        value = data[span.start : span.end]
+        is_quoted = span.start > link.end()
+        if len(value) > values.LONGEST_JUDGED:
+            yield span if values.is_random(value) else Span(span.end, span.end)
+        elif key.kind is not Kind.PASSWORD:
+            is_digest = len(value) in (7, 8, 40) and value.isalnum() and value.islower() and link[0].strip()
+            if (
+                len(value) >= 8
+                and not is_digest
+                and b"=" not in value.rstrip(b"=")
+                and extents.is_secret(value, Kind.HINT)
+            ):
+                yield span
+        elif is_quoted:
+            if not (values.is_common(value) or values.is_name(value) or key.name.startswith(b"test")):
+                yield from extents.secrets_in(data, span, key.kind)
+        elif b"=" not in value.rstrip(b"=") and b"(" not in value and extents.is_secret(value, Kind.HINT):
+            yield span
+
+    def _directive(self, data: bytes, _: int, end: int) -> Iterator[Span]:
+        """As in a Dockerfile or .netrc."""
+        key = key_at(self._keys, data, len(data[max(0, end - 80) : end - 1].rstrip()) + max(0, end - 80) - 1)
+        span = extents.value_at(data, end - 1)
+        if key and not values.is_common_word(data[span.start : span.end]):
+            yield from extents.secrets_in(data, span, key.kind)
+
+
+_USUAL_DEFAULTS = frozenset(b"postgres secret admin root changeme changeit guest test mysql oracle minioadmin".split())
+
+
+def _takes_value(flag: bytes) -> bool:
+    return not reader(rb"-+(?:no|ask|with|without|use|show|skip|prompt|reset|generate|print)-").match(flag)
+
+
+def _line_end(data: bytes, at: int) -> int:
+    end = data.find(b"\n", at, at + _LONGEST_ROW)
+    return end if end >= 0 else min(len(data), at + _LONGEST_ROW)
+
+
+def _cell(data: bytes, at: int, line_end: int, column: int) -> Span | None:
+    for _ in range(column):
+        at = data.find(b"|", at, line_end) + 1
+        if not at:
+            return None
+    text = reader(rb"""[ `"]*+([^|]*[^|\s`"])""").match(data, at, line_end)
+    return Span(*text.span(1)) if text else None

@@ -1,0 +1,91 @@
+"""Secrets known by their place in a command or a statement, where no key names them."""
+
+from collections.abc import Callable, Iterator
+
+from testledger.masking import extents, values
+from testledger.masking.finds import Rule, Span
+from testledger.masking.keys import Kind
+from testledger.masking.patterns import any_of, reader
+
+# Between a program and its flag, on one command line or in a list of arguments.
+_ARGUMENTS = rb"""(?:\.exe)?["',]*(?: (?:[^\n|;&]|\\\r?\n)*?)? ["']?"""
+_NEXT = rb"""(?:["'], | +|=)"""
+_STRING = rb"""(?:"[^"\n]*"|'[^'\n]*')"""
+
+_BEFORE_PASSWORD = (
+    any_of("mysql mysqldump mysqladmin mariadb 7z 7za") + _ARGUMENTS + b"-p",
+    any_of(r"(?:docker|podman|buildah|skopeo|oras|registry|oc|az|cf|acr)[\x22',\x20]+login mongo(?:sh|dump|restore)?")
+    + (_ARGUMENTS + b"-p" + _NEXT),
+    rb"sshpass(?: -\w)* -p *",
+    any_of("sqlcmd bcp isql osql zip unzip mosquitto_[ps]ub ipmitool") + _ARGUMENTS + b"-P" + _NEXT,
+    b"redis-cli" + _ARGUMENTS + b"-a" + _NEXT,
+    rb"ldap(?:search|add|modify|delete|whoami)" + _ARGUMENTS + b"-w" + _NEXT,
+    b"twine upload" + _ARGUMENTS + b"-p" + _NEXT,
+    b"nuget push" + _ARGUMENTS + b"-k" + _NEXT,
+    rb"-pass(?:in|out|word)? pass:",
+    rb"-Dsonar\.login=",
+    rb"(?:sqlplus|expdp|impdp)(?: -\w+)* \w+/",
+    rb"htpasswd -\w*b\w* \S+ \S+ ",
+    rb"rabbitmqctl (?:add_user|change_password) \S+ ",
+    rb"vault login ",
+    rb"::add-mask::",
+)
+_BEFORE_LITERAL = (
+    rb"(?i:identified (?:with \w+ )?by (?:password )?)",
+    rb"(?i:ConvertTo-SecureString (?:-String )?)",
+    rb"(?:(?i:basic_?auth\w*|digestauth|credentials?|\.basic|PasswordAuthentication)\(|auth ?= ?[(\[])"
+    + _STRING
+    + rb", ?",
+)
+_BEFORE_USER = (
+    rb"(?:curl|wget|https?|xh|smbclient)" + _ARGUMENTS + rb"(?:-[a-zA-Z]*[uUa]|--(?:proxy-)?user|--auth)" + _NEXT + b"?"
+)
+_NAMED = rb"(?i:password|passwd|secret|token|api_?key)"
+
+
+def _password(data: bytes, _: int, end: int) -> Iterator[Span]:
+    span = extents.value_at(data, end - 1)
+    host = reader(rb"[^@\s]{1,200}(?=@[\w/])").match(data, span.start) if data[end - 2] == ord("/") else None
+    yield from extents.secrets_in(data, Span(*host.span()) if host else span, Kind.PASSWORD)
+
+
+def _after_user(data: bytes, _: int, end: int) -> Iterator[Span]:
+    """The user's name stays, unless it is an API key with an empty password."""
+    user = data[max(0, end - 200) : end - 1].rpartition(b" ")[2].lstrip(b"\"'")
+    if len(user) >= 16 and values.is_random(user):
+        yield Span(end - 1 - len(user), end - 1)
+    opening = data[end - len(user) - 2 : end - len(user) - 1]
+    quoted = extents.quoted_at(data, end - len(user) - 2) if opening in (b'"', b"'") else None
+    span = Span(end, quoted[0].end) if quoted else extents.value_at(data, end)
+    if span.start < span.end and not data.startswith(b"//", end):
+        yield from extents.secrets_in(data, span, Kind.PASSWORD)
+
+
+def _literals(kind: Kind) -> Callable[[bytes, int, int], Iterator[Span]]:
+    def read(data: bytes, start: int, end: int) -> Iterator[Span]:
+        for literal in reader(_STRING).finditer(data, start, end):
+            if not values.is_common(literal[0][1:-1]) and not values.is_name(literal[0][1:-1]):
+                yield from extents.secrets_in(data, Span(literal.start() + 1, literal.end() - 1), kind)
+
+    return read
+
+
+def _piped(data: bytes, start: int, _: int) -> Iterator[Span]:
+    echo = reader(rb"echo (?:-n )?").match(data, start)
+    if echo:
+        yield from extents.secrets_in(data, extents.value_at(data, echo.end()), Kind.PASSWORD)
+
+
+RULES = (
+    Rule("command", rb"(?:%b)[^\s-]" % b"|".join(_BEFORE_PASSWORD), _password),
+    Rule("command", _BEFORE_USER + rb"""["']?[\w.@/+-]+[:%]""", _after_user),
+    Rule("command", rb"echo (?:-n )?[^\s|]+ \| [^\n|]*(?:--password-stdin|--with-token|sudo -S)", _piped),
+    Rule("statement", rb"""(?:%b)["']""" % b"|".join(_BEFORE_LITERAL), _password),
+    # pytest explains where a compared value came from; chai names the property.
+    Rule(
+        "assertion",
+        rb"""(?:where|and) +b?%b = (?:[^\n]*[.\[])?['"]?\w*%b(?:['"]\])?(?:\r?\n|$)""" % (_STRING, _NAMED),
+        _literals(Kind.TOKEN),
+    ),
+    Rule("assertion", rb"property '\w*%b' of %b(?:, but got %b)?" % (_NAMED, _STRING, _STRING), _literals(Kind.TOKEN)),
+)

@@ -1,0 +1,94 @@
+"""Running every rule over a text, in one pass where the text is harmless."""
+
+from collections.abc import Iterator
+
+import re2
+
+from testledger.errors import LedgerError
+from testledger.masking import escapes, phrases, shapes
+from testledger.masking.assignments import Assignments
+from testledger.masking.finds import Find, Rule
+from testledger.masking.keys import Keys
+from testledger.masking.layouts import Layouts
+from testledger.masking.patterns import Searcher, options, searcher
+
+_DEEPEST_ESCAPING = 3
+_OVERLAP = 64  # How much of a trigger's match may hold the start of the next.
+
+
+class Scanner:
+    def __init__(self, keys: Keys, patterns: tuple[str, ...]) -> None:
+        self._rules = [*shapes.RULES, *Assignments(keys).rules(), *Layouts(keys).rules(), *phrases.RULES]
+        self._own = [_own_pattern(pattern, number) for number, pattern in enumerate(patterns, start=1)]
+        self._escaped = (
+            rb"""(?:%b|%b|(?i:bearer|basic)|KEY-+)["' :=|>]*(?:%b)|(?i:%%3A%%2F%%2F[^\s&]*%%40|%%(?:3F|26)sig)|:\\/\\/[^\s/]*@"""
+            % (keys.trigger, keys.hint_trigger, escapes.ESCAPE)
+        )
+        self._triggers = re2.Set.SearchSet(options())
+        for trigger in (*(rule.trigger for rule in self._rules), self._escaped, escapes.COLOUR):
+            self._triggers.Add(trigger)
+        self._triggers.Compile()
+
+    def suspects(self, joined: bytes) -> bool:
+        """Whether any of the texts joined by newlines may hold a secret."""
+        return bool(self._triggers.Match(joined)) or any(pattern.search(joined) for pattern in self._own)
+
+    def finds(self, data: bytes) -> list[Find]:
+        fired = self._triggers.Match(data) or ()
+        if len(self._rules) + 1 in fired:
+            return escapes.through_colour(data, self._search)
+        return self._run(data, fired, 0)
+
+    def _search(self, data: bytes, depth: int = 0) -> list[Find]:
+        return self._run(data, self._triggers.Match(data) or (), depth)
+
+    def _run(self, data: bytes, fired: tuple[int, ...], depth: int) -> list[Find]:
+        finds: list[Find] = []
+        for number in fired:
+            if number < len(self._rules):
+                finds += _apply(self._rules[number], data)
+            elif number == len(self._rules) and depth < _DEEPEST_ESCAPING:
+                finds += self._in_escaped_lines(data, depth + 1)
+        for number, pattern in enumerate(self._own, start=1):
+            finds += _apply_own(pattern, f"pattern {number}", data)
+        return finds
+
+    def _in_escaped_lines(self, data: bytes, depth: int) -> Iterator[Find]:
+        end = 0
+        while hit := searcher(self._escaped).search(data, end):
+            start = data.rfind(b"\n", 0, hit.start()) + 1
+            end = data.find(b"\n", hit.end()) + 1 or len(data)
+            for find in escapes.through_escapes(data[start:end], lambda line: self._search(line, depth)):
+                yield find._replace(start=start + find.start, end=start + find.end)
+
+
+def _apply(rule: Rule, data: bytes) -> Iterator[Find]:
+    search = searcher(rule.trigger).search
+    at = 0
+    while hit := search(data, at):
+        start, end = hit.span()
+        at = max(start + 1, end - _OVERLAP)
+        # An empty span only says how far the rule has read.
+        for span in rule.read(data, start, end):
+            at = max(at, span.end)
+            if span.start < span.end:
+                yield Find(span.start, span.end, rule.name, data[span.start : span.end] if span.sure else b"")
+
+
+def _own_pattern(pattern: str, number: int) -> Searcher:
+    try:
+        return re2.compile(b"(?m)" + pattern.encode(), options(unicode=True))
+    except re2.error:
+        # The library's message quotes the pattern, which may spell out a secret.
+        raise LedgerError(
+            f"Pattern {number} of the setting `masking.patterns` is not a valid regular expression. "
+            "Correct it; the syntax is RE2's, which has no look-around and no back-references."
+        ) from None
+
+
+def _apply_own(pattern: Searcher, name: str, data: bytes) -> Iterator[Find]:
+    group = pattern.groupindex.get(b"secret", 0)
+    for match in pattern.finditer(data):
+        start, end = match.span(group)
+        if start < end:
+            yield Find(start, end, name, data[start:end])

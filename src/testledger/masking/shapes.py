@@ -1,0 +1,180 @@
+"""Secrets known by their own shape: private keys, vendors' tokens, webhooks and credentials in URLs."""
+
+from base64 import b64decode
+from collections.abc import Iterator
+
+from testledger.masking import extents, values
+from testledger.masking.finds import Rule, Span
+from testledger.masking.patterns import any_of, reader
+
+_PREFIXES = any_of(r"""
+    gh[pousr]_ github_pat_ gl(?:pat|dt|rt|ptt|cbt|ft|oas|soat|agent|imt)- GR1348941 ATATT ATBB ATCTT bkua_ CCIPAT_
+    xox[abeoprs][-.] xapp- [sr]k_(?:live|test|prod)_ whsec_ sq0(?:atp|csp)- EAAA shp(?:at|ss|ca|pa)_
+    AIza ya29\. GOCSPX- 1//0 npm_ pypi-AgE rubygems_ oy2 dckr_(?:pat|oat)_ AKCp cmVmdGtu sq[apu]_
+    sk- hf_ gsk_ r8_ xai- pplx- pcsk_ lsv2_ nvapi- tvly- SG\. xkeysib- key- re_
+    do[opr]_v1_ dapi hv[sbr]\. dp\.(?:pt|st|ct|sa)\. pul- tskey- fo1_ fm2_ nfp_ sbp_ sb_secret_ pscale_(?:tkn|pw|oauth)_
+    glsa_ glc_ NRAK- sntry[su]_ dt0c01\. PMAK- lin_api_ ntn_ secret_ figd_ pat-(?:na|eu)\d- phx_ ops_eyJ HRKU-
+    AGE-SECRET-KEY-1 \.atlasv1\. LTAI
+""")
+_WEBHOOKS = any_of(r"""
+    hooks\.slack\.com/(?:services|workflows|triggers)/ discord(?:app)?\.com/api/(?:v\d+/)?webhooks/
+    \.office(?:365)?\.com/webhook(?:b2)?/ hooks\.zapier\.com/hooks/catch/ api\.telegram\.org/(?:file/)?bot
+    /open-apis/bot/v2/hook/ maker\.ifttt\.com/trigger/ events\.pagerduty\.com/integration/ hc-ping\.com/
+""")
+_WHOLE_TOKENS = any_of(r"""
+    (?:AKIA|ASIA)[A-Z0-9]{16} \d{8}:AA[\w-]{30,} \dQ~[\w.~-]{30,} \$(?:2[aby]\$\d\d|argon2i?d?|[156y]|apr1)\$[\w./$=,+]{20,}
+""")
+_KEY_ARMOUR = rb"(?:PRIVATE KEY(?: BLOCK)?|OpenVPN Static key V1) ?-{4,5}"
+_LINE_BREAK = rb"(?:\s|\\+[rn]|&#\w{2,3};|<br ?/?>|%0[AD])"
+
+
+def _vendor_token(data: bytes, start: int, _: int) -> Iterator[Span]:
+    token = reader(rb"(%b)([\w-]++(?:[.+/=~][\w-]{8,}+)*+=*+)" % _PREFIXES).match(data, start)
+    if not token:
+        return
+    body = token[2]
+    # Short prefixes also end words and start names, so the rest must be long and made by a machine.
+    if len(token[1]) <= 4 or token[1] == b"secret_":
+        is_token = _starts_word(data, start) and len(body) >= 20 and not values.is_uuid(body)
+        is_token = is_token and (values.is_random(body) or (body.isalnum() and not values.is_name(body)))
+        if token[1] in (b"key-", b"re_", b"secret_", b"EAAA", b"oy2", b"1//0"):
+            is_token = is_token and _has_vendor_length(data, start, token[1], body)
+    else:
+        is_token = len(body) >= 16 and not values.is_name(body)
+    if is_token:
+        yield Span(*token.span())
+    elif len(body) > values.LONGEST_JUDGED:
+        yield Span(token.end(), token.end())
+
+
+def _has_vendor_length(data: bytes, start: int, prefix: bytes, body: bytes) -> bool:
+    lengths = {b"key-": (32, 32), b"re_": (33, 33), b"secret_": (43, 43), b"EAAA": (60, 60), b"oy2": (43, 43)}
+    shortest, longest = lengths.get(prefix, (40, 200))
+    return shortest <= len(body) <= longest and data[start - 1 : start] not in (b"-", b"_", b"/", b"+")
+
+
+def _starts_word(data: bytes, at: int) -> bool:
+    before = data[max(0, at - 3) : at]
+    return not before[-1:].isalnum() or reader(rb"(?:\\[nrt]|%\w\w)$").search(before) is not None
+
+
+def _whole_token(data: bytes, start: int, end: int) -> Iterator[Span]:
+    if data.startswith(b"A", start) and (not _starts_word(data, start) or data[end : end + 1].isalnum()):
+        return
+    yield Span(max(0, start - 3) if data.startswith(b"Q~", start + 1) else start, end)
+
+
+def _all_of_it(data: bytes, start: int, end: int) -> Iterator[Span]:
+    yield Span(start, end)
+
+
+def _private_key(data: bytes, _: int, end: int) -> Iterator[Span]:
+    """To the closing line or, in a key cut short, as far as there is base64. Lines may carry a log's prefix."""
+    first = reader(_LINE_BREAK + b"*+").match(data, end)
+    start = first.end() if first else end
+    closing = data.find(b"----", start, start + 16_384)
+    if closing >= 0 and reader(rb"-+ ?END").match(data, closing):
+        body = data[start:closing]
+        if reader(rb"[A-Za-z0-9+/]{16}").search(body):
+            trailing = reader(rb"(?:\s|\\{1,8}[rn]){1,40}$").search(body, max(0, len(body) - 80))
+            yield Span(start, start + (trailing.start() if trailing else len(body)))
+    elif lines := reader(rb"(?:%b*+(?:[\w+/=]{16,}+|(?:Proc-Type|DEK-Info): \S++))++" % _LINE_BREAK).match(data, start):
+        yield Span(*lines.span())
+
+
+def _private_key_tail(data: bytes, start: int, _: int) -> Iterator[Span]:
+    """A log that starts in the middle of a key."""
+    lines = data[max(0, start - 16_384) : start].rstrip(b"-").rpartition(b"----")[2].splitlines(keepends=True)
+    length = 0
+    while lines and reader(rb"[A-Za-z0-9+/]{2,}=*\s*").fullmatch(lines[-1]):
+        length += len(lines.pop())
+    end = len(data[max(0, start - 8) : start].rstrip(b"-")) + max(0, start - 8)
+    if length >= 40:
+        yield Span(end - length, end - 1)
+
+
+def _putty_key(data: bytes, _: int, end: int) -> Iterator[Span]:
+    if lines := reader(rb"[\w+/=]{16,}+(?:\r?\n[\w+/=]++(?=\s|$))*+").match(data, end):
+        yield Span(*lines.span())
+
+
+def _webhook(data: bytes, _: int, end: int) -> Iterator[Span]:
+    path = reader(rb"[\w/@:%-]{16,}+").match(data, end)
+    if path:
+        yield Span(*path.span())
+
+
+def _url_credentials(data: bytes, start: int, end: int) -> Iterator[Span]:
+    """The password before the last `@`, or a user name that is itself a token."""
+    user, colon, password = data[start + 3 : end - 1].partition(b":")
+    if len(user) >= 16 and values.is_random(user) and b"@" not in user:
+        yield Span(start + 3, start + 3 + len(user))
+    # With a port, an `@` further on belongs to the path.
+    if colon and not values.is_placeholder(password) and not reader(rb"\d{1,5}[/?#,\"']|.*\][:/]").match(password):
+        yield Span(end - 1 - len(password), end - 1)
+
+
+def _driver_credentials(data: bytes, start: int, end: int) -> Iterator[Span]:
+    """Go's `user:…@tcp(host)` and Oracle's `thin:user/…@host`."""
+    found = reader(rb"(?:thin:\w+/|:)(.+)@").match(data, start, end)
+    if found and not values.is_placeholder(found[1]):
+        yield Span(*found.span(1))
+
+
+def _url_parameter(data: bytes, start: int, _: int) -> Iterator[Span]:
+    found = reader(rb"[?&;]([\w-]+)=([\w%+/=.~*-]++)").match(data, start)
+    if not found:
+        return
+    name, value = found[1].lower(), found[2]
+    is_signature = name.endswith((b"sig", b"signature", b"hmac"))
+    if is_signature or (values.is_random(value) and not (name == b"key" and b"/" in value.replace(b"%2F", b"/"))):
+        yield Span(*found.span(2))
+
+
+def _bearer(data: bytes, start: int, _: int) -> Iterator[Span]:
+    span = extents.value_at(data, start + len(b"bearer "))
+    value = data[span.start : span.end]
+    is_parameter = reader(rb"[a-z_]+=(?!=*$)|[a-z_]+=$").match(value) is not None
+    if len(value) > values.LONGEST_JUDGED or (values.is_password_like(value) and not is_parameter):
+        yield span
+
+
+def _basic(data: bytes, start: int, end: int) -> Iterator[Span]:
+    start += len(b"basic ")
+    encoded = data[start:end].rstrip(b"=")
+    decoded = b64decode(encoded + b"==") if len(encoded) % 4 != 1 else b""
+    if b":" in decoded and decoded.isascii() and decoded.decode().isprintable():
+        yield Span(start, end)
+
+
+def _tail(data: bytes, start: int, end: int) -> Iterator[Span]:
+    """Other tools hide a secret but for its last four characters."""
+    ends_word = not reader(rb"[\w*-]").match(data, end)
+    if ends_word and data[start - 1 : start] != b"*" and not data.startswith(b"[mas", start + 4):
+        yield Span(start, end, sure=False)
+
+
+RULES = (
+    Rule("private key", rb"BEGIN [A-Z0-9 ]*" + _KEY_ARMOUR, _private_key),
+    Rule("private key", rb"END [A-Z0-9 ]*" + _KEY_ARMOUR, _private_key_tail),
+    Rule("private key", rb"Private-Lines: \d+\r?\n", _putty_key),
+    Rule("private key", rb"LS0tLS1CRUdJTi[A-Za-z0-9]*(?:UFJJVkFURS|BSSVZBVEUg|QUklWQVRF)[\w+/]*=*", _all_of_it),
+    Rule("JSON web token", rb"eyJ[\w-]{8,}\.(?:[\w-]{8,}|\.[\w-]+)(?:\.[\w-]+)*", _all_of_it),
+    Rule("vendor token", _PREFIXES + rb"[\w.+/-]{16}", _vendor_token),
+    Rule("vendor token", _WHOLE_TOKENS, _whole_token),
+    Rule("webhook", _WEBHOOKS, _webhook),
+    Rule(
+        "URL credentials",
+        rb"""://(?:[^\s/:"'<>\[]*:[^\s@"<>]*@(?:[^\s/?@"'<>,;]*@)*|[\w.%-]{16,}@)""",
+        _url_credentials,
+    ),
+    Rule("URL credentials", rb""":[^\s:"']+@(?:tcp|unix)\(|thin:\w+/[^\s@]+@""", _driver_credentials),
+    Rule(
+        "signed URL",
+        rb"[?&;](?i:sig|(?:[\w-]*[_-])?signature|hmac|code|key|ticket|appid|jsessionid|tempauth|code_verifier)=[\w%+/.~*-]{12}",
+        _url_parameter,
+    ),
+    Rule("authorization", rb"""(?i:bearer) ["']?[\w.~+/=-]*(?:\d|[a-z][A-Z])""", _bearer),
+    Rule("authorization", rb"(?i:basic) [A-Za-z0-9+/]*(?:\d|[a-z][A-Z])[A-Za-z0-9+/]*=*", _basic),
+    Rule("masked tail", rb"\*{4}[\w!#$%+/=@-]{4}", _tail),
+)

@@ -1,0 +1,138 @@
+"""Secrets in structured data: headers, bodies, parameters, properties and the values that a check compared."""
+
+import re
+from collections.abc import Collection
+
+import msgspec
+
+from testledger.limits import MAX_NESTING
+from testledger.masking import extents, values
+from testledger.masking.fields import rekeyed
+from testledger.masking.finds import Span
+from testledger.masking.keys import CERTAIN, Keys, Kind, describes, words_of
+from testledger.masking.patterns import to_bytes, to_text
+from testledger.model import MASK, Json
+
+_NAMING = ("name", "key", "field", "header", "path", "subject", "Name", "Key", "ParameterKey")
+_HOLDING = frozenset(
+    "value values currentValue initialValue default expected actual Value ParameterValue rejectedValue".split()
+)
+_NO_SECRET = frozenset({"", "true", "false", "null", "none", MASK})
+_COUNTING = frozenset("tokens secrets passwords count total max min num length len size limit ttl used in at".split())
+
+
+class DataMasker:
+    """Masks values by their keys, and remembers what it hid."""
+
+    def __init__(self, keys: Keys, allowed: Collection[bytes]) -> None:
+        self._keys = keys
+        self._allowed = allowed
+        self.hidden: list[str] = []
+        self.secrets: set[bytes] = set()
+
+    def masked(self, value: Json, depth: int = 0) -> Json:
+        if isinstance(value, dict):
+            return self._table(value, depth)
+        if isinstance(value, list | tuple):
+            if len(value) == 2 and self._names_next(*value):
+                return type(value)((value[0], self.under(value[0], value[1])))
+            return type(value)(self.masked(item, depth + 1) for item in value)
+        if type(value) is str and value.startswith(("{", "[")):
+            return self._json_text(value, depth)
+        return value
+
+    def under(self, key: str, value: Json, inner: str = "") -> Json:
+        """Hide everything in the value of a secret key, bar counts, booleans and nulls. Its structure stays."""
+        if isinstance(value, dict):
+            return rekeyed([(self._inner_key(name), self.under(key, item, str(name))) for name, item in value.items()])
+        if isinstance(value, list | tuple):
+            return type(value)(self.under(key, item, inner) for item in value)
+        text = str(value)
+        if text.lower() in _NO_SECRET or self._is_count(inner or key, text) or to_bytes(text) in self._allowed:
+            return value
+        kind = self._keys.kind(inner) or self._keys.kind(key)
+        if kind is Kind.COOKIE and "=" in text:
+            return "\n".join(map(self._cookies, text.split("\n")))
+        self._learn(to_bytes(text), kind, inner)
+        self.hidden.append(text)
+        return MASK
+
+    def _table(self, table: dict[str, Json], depth: int) -> dict[str, Json]:
+        named = ""
+        if not _HOLDING.isdisjoint(table):
+            names = (name for name in map(table.get, _NAMING) if type(name) is str and self._is_secret_name(name))
+            named = "secret" if table.get("type") in ("secret", "password") else next(names, "")
+        masked = {}
+        for key, value in table.items():
+            name = named if named and key in _HOLDING else str(key)
+            if self._keys.hides_data(name) or (type(value) is str and self._is_hinted(name, value)):
+                masked[key] = self.under(name, value)
+            else:
+                masked[key] = self.masked(value, depth + 1)
+        return masked
+
+    def _is_secret_name(self, name: str) -> bool:
+        return len(name) <= 200 and (self._keys.hides_data(name) or self._keys.kind(name) is not None)
+
+    def _is_hinted(self, key: str, value: str) -> bool:
+        kind = self._keys.kind(key)
+        if kind is Kind.HINT and key.lower() in ("pass", "pw", "pin", "otp", "cvv", "cvc"):
+            return len(value) > 2 and not values.is_common(to_bytes(value))
+        return kind is not None and any(extents.secrets_in(to_bytes(value), Span(0, len(to_bytes(value))), kind))
+
+    def _names_next(self, first: Json, second: Json) -> bool:
+        """A pair such as ["Authorization", "…"], rather than a list of two field names."""
+        if type(first) is not str or type(second) is not str or not re.fullmatch(r"[A-Za-z_.-]{1,60}", first):
+            return False
+        other = to_bytes(second)
+        return self._keys.kind(first) in CERTAIN and not (values.is_common(other) or values.is_name(other))
+
+    def _json_text(self, text: str, depth: int) -> str:
+        """Rewritten only if it held a secret. What does not parse is left to the rules for text."""
+        if not self._keys.mentioned_in(text):
+            return text
+        before = len(self.hidden)
+        try:
+            masked = self.masked(msgspec.json.decode(text), depth + 1) if depth < MAX_NESTING else None
+        except (msgspec.DecodeError, RecursionError, UnicodeError):
+            del self.hidden[before:]
+        if len(self.hidden) == before:
+            return text
+        return msgspec.json.format(msgspec.json.encode(masked), indent=2 if "\n" in text else 0).decode()
+
+    def _inner_key(self, key: Json) -> Json:
+        """A table of secrets may be keyed by them."""
+        data = to_bytes(str(key))
+        if len(data) < 16 or not values.is_random(data) or data in self._allowed:
+            return key
+        self.hidden.append(key)
+        return MASK
+
+    def _is_count(self, key: str, text: str) -> bool:
+        if not re.fullmatch(r"-?\d{1,13}(?:\.\d+)?", text):
+            return False
+        kind = self._keys.kind(key)
+        if kind in CERTAIN and words_of(key)[-1] not in _COUNTING:
+            return kind is not Kind.PASSWORD and len(text) < 3
+        return len(text) < 6 or describes(key) or not _COUNTING.isdisjoint(words_of(key))
+
+    def _cookies(self, header: str) -> str:
+        data = to_bytes(header)
+        pieces, done = [], 0
+        for start, end, sure in extents.cookies(data, 0, len(data)):
+            if data[start:end] not in self._allowed:
+                pieces += [to_text(data[done:start]), MASK]
+                done = end
+                self.hidden.append(to_text(data[start:end]))
+                self.secrets.update([data[start:end]] if sure else [])
+        return "".join([*pieces, to_text(data[done:])])
+
+    def _learn(self, value: bytes, kind: Kind | None, inner: str) -> None:
+        """Only what is surely a secret is hunted: not a `token_type`, nor the user's name among `credentials`."""
+        if kind is None or describes(inner):
+            return
+        if inner and self._keys.kind(inner) is None:
+            kind = Kind.HINT
+        self.secrets.update(
+            value[start:end] for start, end, sure in extents.secrets_in(value, Span(0, len(value)), kind) if sure
+        )
