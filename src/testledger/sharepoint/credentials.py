@@ -32,9 +32,10 @@ class App(NamedTuple):
 class Credential:
     """Not a tuple, so that printing one shows nothing."""
 
-    def __init__(self, source: str, for_msal: str | dict[str, Any]) -> None:
+    def __init__(self, source: str, for_msal: str | dict[str, Any], *, is_certificate: bool = False) -> None:
         self.source = source
         self.for_msal = for_msal
+        self.is_certificate = is_certificate
 
 
 def find_app(settings: SharePointSettings, environ: Mapping[str, str]) -> App:
@@ -59,7 +60,7 @@ def find_credential(environ: Mapping[str, str], login_host: str, transport: Tran
             return Credential(f"the secret in {name}", given[name])
     if _CERTIFICATE in given:
         certificate = _certificate(given[_CERTIFICATE], environ.get(_PASSWORD) or None)
-        return Credential(f"the certificate in {_CERTIFICATE}", certificate)
+        return Credential(f"the certificate in {_CERTIFICATE}", certificate, is_certificate=True)
     if _TOKEN in given:
         return _federated(f"the token in {_TOKEN}", lambda: given[_TOKEN])
     if _TOKEN_FILE in given:

@@ -13,7 +13,7 @@ from testledger.sharepoint.libraries import Library, find_library, parse_address
 from testledger.sharepoint.names import within_library
 from testledger.sharepoint.quick_xor import quick_xor_hash
 from testledger.sharepoint.sign_in import SignIn
-from testledger.sharepoint.transfer import Transfer
+from testledger.sharepoint.transfer import send_file
 from testledger.sharepoint.transport import Transport, https_host
 
 
@@ -34,7 +34,7 @@ class Destination:
 
     def put(self, path: tuple[str, ...], content: bytes) -> Placed:
         path = within_library(self._library.path, (*self._library.folder, *path))
-        item = Transfer(self._graph, self._library.id, path, content).run()
+        item = send_file(self._graph, self._library.id, path, content)
         if not https_host(str(item["webUrl"])):
             raise RemoteError(f"SharePoint gave no https link to {path[-1]}. Check `sharepoint.graph_host`.")
         self._compare(item, content, path[-1])

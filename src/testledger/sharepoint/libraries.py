@@ -42,7 +42,7 @@ def parse_address(url: str | None) -> Address:
         )
     if host.startswith("teams."):
         raise LedgerError("`sharepoint.site_url` is a Teams link. Choose Open in SharePoint, and copy that address.")
-    path, query = _url_path(url), parse_qs(urlsplit(url).query.replace("+", "%2B"))
+    path, query = _url_path(url), parse_qs(urlsplit(url).query)
     if path and re.fullmatch(":[a-z]:", path[0]):
         if path[1:2] != ("r",):
             return Address(host, (), url)

@@ -13,7 +13,7 @@ from requests import Response
 from testledger.errors import LedgerError, RemoteError
 from testledger.settings.sharepoint import SharePointSettings
 from testledger.sharepoint.credentials import UNUSABLE_CERTIFICATE, find_app, find_credential
-from testledger.sharepoint.transport import Transport, body_of, https_host
+from testledger.sharepoint.transport import Transport, Unreachable, body_of, https_host
 
 _FEDERATION = "Add a federated credential to the app with this job's issuer, subject and audience."
 _REMEDIES = {
@@ -52,6 +52,9 @@ class SignIn:
         self._http.last = None
         try:
             answer = self._client.acquire_token_for_client([f"https://{self.graph_host}/.default"])
+        except Unreachable as silence:
+            # It has had its retries, and must not earn more as a fault of the request that needed the token.
+            raise RemoteError(str(silence)) from None
         except (MsalServiceError, PyJWTError, ValueError, TypeError, KeyError, AttributeError, RuntimeError):
             raise self._failure() from None
         if not isinstance(token := answer.get("access_token"), str):
@@ -77,8 +80,10 @@ class SignIn:
         response = self._http.last
         body = body_of(response) if response is not None else {}
         if response is None or "token_endpoint" in body:
-            # The server has refused nothing, so msal could not make its request, which only a certificate causes.
-            return LedgerError(UNUSABLE_CERTIFICATE)
+            # The server has refused nothing, so msal could not make its request for a token.
+            if self._credential.is_certificate:
+                return LedgerError(UNUSABLE_CERTIFICATE)
+            return RemoteError(f"{self._login_host} does not answer as a sign-in service. Check `login_host`.")
         code = re.search(r"AADSTS([0-9]{4,9})\b", str(body.get("error_description")))
         if code:
             remedy = _REMEDIES.get(code[1], "Look that code up among Microsoft Entra's sign-in errors.")

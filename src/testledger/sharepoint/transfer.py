@@ -9,101 +9,108 @@ from requests import Response
 
 from testledger.errors import RemoteError
 from testledger.sharepoint.graph import Graph, encoded, expect, has_code, refusal
-from testledger.sharepoint.transport import PASSING_TROUBLE, Unreachable, body_of
+from testledger.sharepoint.transport import PASSING_TROUBLE, Transport, Unreachable, body_of
 
 SIMPLE_UPLOAD_BYTES = 4 * 1024**2
 CHUNK_BYTES = 16 * 327_680
 """Graph takes only multiples of 320 KiB."""
 
 _CONFLICT = "@microsoft.graph.conflictBehavior"
-_NO_FOLDER = (404, 409)
+_PERHAPS_NO_FOLDER = (404, 409)
 
 
-class Transfer:
-    def __init__(self, graph: Graph, drive_id: str, path: tuple[str, ...], content: bytes) -> None:
-        self._graph = graph
-        self._transport = graph.transport
-        self._drive = f"/drives/{quote(drive_id, safe='!')}"
-        self._path = path
+def send_file(graph: Graph, drive_id: str, path: tuple[str, ...], content: bytes) -> dict[str, Any]:
+    """Returns the stored item. A file of that name is replaced, so that trying twice does no harm."""
+    drive = f"/drives/{quote(drive_id, safe='!')}"
+    item, doing = f"{drive}/root:/{encoded(path)}:", f"upload {'/'.join(path)}"
+
+    def send() -> Response:
+        if len(content) > SIMPLE_UPLOAD_BYTES:
+            return _through_sessions(graph, item, content, doing)
+        headers = {"Content-Type": "text/html"}
+        return graph.send("PUT", f"{item}/content?{_CONFLICT}=replace", data=content, headers=headers)
+
+    response = send()
+    if response.status_code in _PERHAPS_NO_FOLDER:
+        _make_folders(graph, drive, path[:-1])
+        response = send()
+    return expect(response, doing, "webUrl")
+
+
+def _make_folders(graph: Graph, drive: str, folders: tuple[str, ...]) -> None:
+    for depth, name in enumerate(folders):
+        parent = f"root:/{encoded(folders[:depth])}:" if depth else "root"
+        folder = {"name": name, "folder": {}, _CONFLICT: "fail"}
+        response = graph.send("POST", f"{drive}/{parent}/children", json=folder)
+        if not has_code(response, "nameAlreadyExists"):
+            expect(response, f"create the folder {'/'.join(folders[: depth + 1])}")
+
+
+def _through_sessions(graph: Graph, item: str, content: bytes, doing: str) -> Response:
+    patience = graph.transport.patience()
+    while True:
+        opened = graph.send("POST", f"{item}/createUploadSession", json={"item": {_CONFLICT: "replace"}})
+        if opened.status_code != 200:
+            return opened
+        session = _Session(graph.transport, str(expect(opened, doing, "uploadUrl")["uploadUrl"]), content, doing)
+        outcome = session.fill()
+        # A session that is gone may have expired, or finished without our hearing of it. Starting over suits both.
+        if outcome is not None and outcome.status_code != 404:
+            return outcome
+        if not patience.wait(outcome):
+            raise RemoteError(f"Could not {doing}: SharePoint keeps losing the upload. Try again later.")
+
+
+class _Session:
+    """Its address is its credential: no token goes there, and nobody is shown it."""
+
+    def __init__(self, transport: Transport, address: str, content: bytes, doing: str) -> None:
+        self._transport = transport
+        self._address = address
         self._content = content
-        self._doing = f"upload {'/'.join(path)}"
+        self._doing = doing
 
-    def run(self) -> dict[str, Any]:
-        """Returns the stored item. A file of that name is replaced, so that trying twice does no harm."""
-        if len(self._content) <= SIMPLE_UPLOAD_BYTES:
-            # Stated in the address by hand: Graph knows the name only with its "@" unencoded.
-            action, headers = f"content?{_CONFLICT}=replace", {"Content-Type": "text/html"}
-            return expect(self._begin("PUT", action, data=self._content, headers=headers), self._doing, "webUrl")
-        patience = self._transport.patience()
-        while True:
-            opened = self._begin("POST", "createUploadSession", json={"item": {_CONFLICT: "replace"}})
-            response = self._fill(str(expect(opened, self._doing, "uploadUrl")["uploadUrl"]))
-            # A session that is gone may have expired, or finished without our hearing of it. Starting over suits both.
-            if response.status_code != 404:
-                return expect(response, self._doing, "webUrl")
-            if not patience.wait(response):
-                raise RemoteError(f"Could not {self._doing}: SharePoint keeps losing the upload. Try again later.")
-
-    def _begin(self, method: str, action: str, **options: Any) -> Response:
-        address = f"{self._drive}/root:/{encoded(self._path)}:/{action}"
-        response = self._graph.send(method, address, **options)
-        if response.status_code in _NO_FOLDER:
-            self._make_folders()
-            response = self._graph.send(method, address, **options)
-        return response
-
-    def _make_folders(self) -> None:
-        for depth, name in enumerate(self._path[:-1]):
-            parent = f"root:/{encoded(self._path[:depth])}:" if depth else "root"
-            folder = {"name": name, "folder": {}, _CONFLICT: "fail"}
-            response = self._graph.send("POST", f"{self._drive}/{parent}/children", json=folder)
-            if not has_code(response, "nameAlreadyExists"):
-                expect(response, f"create the folder {'/'.join(self._path[: depth + 1])}")
-
-    def _fill(self, session: str) -> Response:
-        """Returns the session's last word. Its address is its credential: no token goes there, and nobody sees it."""
-        finished = False
+    def fill(self) -> Response | None:
+        """The session's last word, or None if it wants no more bytes and yet made no file."""
+        outcome = None
         try:
-            response = self._send_chunks(session)
-            finished = response.status_code in (200, 201, 404)
-            return response
+            outcome = self._send_chunks()
         finally:
-            if not finished:
+            if outcome is None or outcome.status_code not in (200, 201, 404):
                 with suppress(RemoteError):
-                    self._transport.send_once("DELETE", session)
+                    self._transport.send_once("DELETE", self._address)
+        return outcome
 
-    def _send_chunks(self, session: str) -> Response:
-        start = furthest = 0
-        patience = self._transport.patience()
-        while True:
-            response = self._send_chunk(session, start)
-            if isinstance(response, Response) and response.status_code not in (202, 416, *PASSING_TROUBLE):
-                return response
-            if isinstance(response, Response) and (wanted := self._first_missing(response) or 0) > furthest:
-                start = furthest = wanted
-                patience = self._transport.patience()
-                continue
-            if not patience.wait(response if isinstance(response, Response) else None):
-                raise response if isinstance(response, Unreachable) else self._stuck(response)
-            # The chunk may have arrived after all, so the server is asked where to go on.
-            state = self._transport.send("GET", session)
-            if state.status_code != 200:
-                return state
-            if (missing := self._first_missing(state)) is None:
-                # It has every byte but made no file, and will take nothing more: as good as lost.
-                state.status_code = 404
-                return state
-            start = missing
+    def _send_chunks(self) -> Response | None:
+        start: int | None = 0
+        furthest = -1
+        while start is not None:
             if start > furthest:
                 furthest, patience = start, self._transport.patience()
+            try:
+                response = self._send_chunk(start)
+            except Unreachable:
+                if not patience.wait(None):
+                    raise
+            else:
+                if response.status_code not in (202, 416, *PASSING_TROUBLE):
+                    return response
+                if (wanted := self._first_missing(response)) and wanted > start:
+                    start = wanted
+                    continue
+                if not patience.wait(response):
+                    raise self._stuck(response)
+            # The chunk may have arrived after all, so the server is asked where to go on.
+            state = self._transport.send("GET", self._address)
+            if state.status_code != 200:
+                return state
+            start = self._first_missing(state)
+        return None
 
-    def _send_chunk(self, session: str, start: int) -> Response | Unreachable:
+    def _send_chunk(self, start: int) -> Response:
         chunk = self._content[start : start + CHUNK_BYTES]
         headers = {"Content-Range": f"bytes {start}-{start + len(chunk) - 1}/{len(self._content)}"}
-        try:
-            return self._transport.send_once("PUT", session, data=chunk, headers=headers)
-        except Unreachable as silence:
-            return silence
+        return self._transport.send_once("PUT", self._address, data=chunk, headers=headers)
 
     def _first_missing(self, response: Response) -> int | None:
         ranges = str(body_of(response).get("nextExpectedRanges"))
