@@ -1,0 +1,56 @@
+"""A run or a digest as a draft email: an Outlook-safe body, a text part, and the page attached."""
+
+from email.message import EmailMessage
+from email.policy import SMTP
+from typing import TYPE_CHECKING
+
+from testledger.history.judgements import JudgedRun
+from testledger.model import MaskedRun
+from testledger.model.text import one_line, plain
+from testledger.render import Renderer
+from testledger.settings import Settings
+from testledger.standalone.report import standalone_report
+from testledger.standalone.summary import brief_view
+from testledger.views.causes import within
+from testledger.views.links import Links, slug
+
+if TYPE_CHECKING:
+    from testledger.views.dashboard import Dashboard
+
+# Gmail clips a body at about 102 KB. This is before encoding, which adds a third.
+BODY_BYTES = 58_000
+
+
+def run_draft(run: MaskedRun, judged: JudgedRun, links: Links, settings: Settings) -> bytes:
+    renderer, view = Renderer(settings), brief_view(run, judged, links, settings)
+    for listed in (15, 5, 1, 0):
+        unlisted = max(judged.totals.failed - listed, 0)
+        context = {"view": view, "portions": within(judged.causes, listed, listed), "unlisted": unlisted}
+        body = renderer.render("mail/run.html", **context)
+        if len(body) <= BODY_BYTES:
+            break
+    # Without images: mail filters distrust base64 inside an attached page.
+    report = b"".join(standalone_report(run, judged, links, renderer, images=False))
+    subject, text = (renderer.render(name, **context) for name in ("mail/run-subject.txt", "mail/run.txt"))
+    return _draft(subject.decode(), text, body, f"test-report-{slug(judged.info.id)}.html", report)
+
+
+def digest_draft(dashboard: "Dashboard", settings: Settings) -> bytes:
+    from testledger.standalone.digest import digest_page
+
+    renderer = Renderer(settings)
+    text, body = (renderer.render(name, dashboard=dashboard) for name in ("mail/digest.txt", "mail/digest.html"))
+    page = digest_page(dashboard, settings, images=False)
+    return _draft(f"{settings.title}: {dashboard.headline.text}", text, body, "test-digest.html", page)
+
+
+def _draft(subject: str, text: bytes, html: bytes, file_name: str, page: bytes) -> bytes:
+    """No From, Date or Message-ID: the mail program adds them when the draft is sent."""
+    message = EmailMessage(SMTP)
+    # A header's parser would decode "=?utf-8?...?=" in a test's name, line breaks included.
+    message["Subject"] = one_line(subject, 150).replace("=?", "= ?")
+    message["X-Unsent"] = "1"
+    message.set_content(plain(text.decode()), cte="quoted-printable")
+    message.add_alternative(html.decode(), subtype="html", cte="base64")
+    message.add_attachment(page, maintype="text", subtype="html", filename=file_name, params={"charset": "utf-8"})
+    return message.as_bytes()

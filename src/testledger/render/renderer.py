@@ -1,0 +1,125 @@
+"""The templates, the user's overrides of them, and the filters that they may use."""
+
+import re
+from base64 import b64encode
+from collections.abc import Iterator
+from functools import cached_property, partial
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jinja2
+from markupsafe import Markup
+
+from testledger.errors import LedgerError
+from testledger.model import text, wording
+from testledger.render import markdown_text
+from testledger.settings import Settings
+from testledger.version import __version__
+from testledger.views import colour, evidence, labels, prose, test_list, values
+
+_LOGO_TYPES = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".gif": "gif", ".webp": "webp", ".svg": "svg+xml"}
+_CSS_PADDING = re.compile(r"/\*.*?\*/|\n\s*", re.DOTALL)
+PIECES_PER_CHUNK = 2000
+
+
+class Logo(NamedTuple):
+    suffix: str
+    content: bytes
+
+    @property
+    def data_url(self) -> str:
+        return data_url(f"image/{_LOGO_TYPES[self.suffix]}", self.content)
+
+
+def data_url(media_type: str, content: bytes) -> str:
+    return f"data:{media_type};base64,{b64encode(content).decode()}"
+
+
+def bundled_templates() -> Path:
+    """The wheel carries a copy inside the package; an editable install uses the checkout's."""
+    package = Path(__file__).parents[1]
+    return package / "templates" if (package / "templates").is_dir() else package.parents[1] / "templates"
+
+
+class Renderer:
+    def __init__(self, settings: Settings) -> None:
+        if settings.templates and not settings.templates.is_dir():
+            raise LedgerError(f"The templates folder {settings.templates} does not exist. Correct `templates`.")
+        self.settings = settings
+        self.folders = [*([settings.templates] if settings.templates else []), bundled_templates()]
+        self._loader = jinja2.ChoiceLoader(
+            [
+                jinja2.FileSystemLoader(self.folders, encoding="utf-8-sig"),
+                # So that an override can extend the template that it replaces.
+                jinja2.PrefixLoader({"builtin": jinja2.FileSystemLoader(bundled_templates())}),
+            ]
+        )
+        self._environment = jinja2.Environment(
+            loader=self._loader,
+            autoescape=jinja2.select_autoescape(disabled_extensions=("md", "txt"), default=True),
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            keep_trailing_newline=True,
+            auto_reload=False,
+            # Compiling the templates would take longer than the rest of a small report.
+            bytecode_cache=jinja2.FileSystemBytecodeCache(pattern=f"testledger-{__version__}-%s.cache"),
+        )
+        self._environment.filters.update(_filters(settings))
+        tables = {name: value for name, value in vars(labels).items() if name.isupper()}
+        self._environment.globals.update(tables, site_title=settings.title)
+
+    def chunks(self, template: str, /, **context: Any) -> Iterator[bytes]:
+        try:
+            pieces = self._environment.get_template(template).generate(context)
+            while batch := list(islice(pieces, PIECES_PER_CHUNK)):
+                yield "".join(batch).encode()
+        except jinja2.TemplateError as error:
+            if not self.settings.templates:
+                raise
+            place = f"{error.name}, line {error.lineno}" if isinstance(error, jinja2.TemplateSyntaxError) else template
+            raise LedgerError(
+                f"A template in {self.settings.templates} failed ({place}): {error.message} Correct or remove it."
+            ) from None
+
+    def render(self, template: str, /, **context: Any) -> bytes:
+        return b"".join(self.chunks(template, **context))
+
+    def source(self, name: str) -> str:
+        return self._loader.get_source(self._environment, name)[0]
+
+    def stylesheet(self, *names: str) -> Markup:
+        sheets = (self.source(f"css/{name}.css") for name in ("base", *names, "custom"))
+        return Markup(_CSS_PADDING.sub("", "".join(sheets)))
+
+    @cached_property
+    def logo(self) -> Logo | None:
+        if not (path := self.settings.logo):
+            return None
+        if path.suffix.lower() not in _LOGO_TYPES or not path.is_file():
+            raise LedgerError(f"The logo {path} is missing or is no PNG, JPEG, GIF, WebP or SVG. Correct `logo`.")
+        return Logo(path.suffix.lower(), path.read_bytes())
+
+
+def _filters(settings: Settings) -> dict[str, Any]:
+    return {
+        "body": values.as_body,
+        "coloured": colour.coloured,
+        "day": partial(wording.day, zone=settings.zone),
+        "day_and_time": partial(wording.day_and_time, zone=settings.zone),
+        "diff": values.diff,
+        "duration": wording.duration,
+        "full_name": test_list.full_name,
+        "head_and_tail": evidence.head_and_tail,
+        "md": markdown_text.text,
+        "md_block": markdown_text.block,
+        "md_code": markdown_text.code,
+        "md_link": markdown_text.link,
+        "number": "{:,}".format,
+        "of": wording.count,
+        "one_line": text.one_line,
+        "plain": text.plain,
+        "prose": prose.prose,
+        "text": values.as_text,
+    }

@@ -1,0 +1,37 @@
+"""The paged lists: runs, and the verdict timeline."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from testledger.history.judgements import JudgedRun
+from testledger.history.replay import History
+from testledger.site.pages import Pages
+from testledger.site.scripts import data_script
+from testledger.views.links import FROM_ROOT
+from testledger.views.paging import Page, from_the_oldest
+from testledger.views.run_line import by_day, run_line
+
+RUNS_PER_PAGE = 100
+
+
+def write_run_lists(pages: Pages, history: History) -> None:
+    runs, verdicts = (from_the_oldest(history.runs, name, RUNS_PER_PAGE) for name in ("runs", "verdicts"))
+    for page, timeline in zip(runs, verdicts, strict=True):
+        shown = [
+            (run.info, run.ref, run.totals, run.verdict, run.reason, run.partial, run.stream) for run in page.entries
+        ]
+        older = [] if page.newer else [other.name for other in runs[1:]]
+        key = pages.key(shown, page.newer, older, history.default_branch)
+        pages.folder.write_group(page.name, key, partial(_files, pages, page, timeline, older))
+
+
+def _files(
+    pages: Pages, page: Page[JudgedRun], timeline: Page[JudgedRun], older: list[str]
+) -> Iterator[tuple[str, bytes]]:
+    lines = [run_line(run, FROM_ROOT, pages.settings) for run in page.entries]
+    yield pages.render(f"{page.name}.html", "runs.html", "runs", page=page, lines=lines, older=older)
+    yield pages.render(f"{timeline.name}.html", "verdicts.html", "verdicts", page=timeline, days=by_day(lines))
+    if page.newer:
+        # With scripts, the first page fetches these to filter the whole history.
+        rows = pages.renderer.render("site/run-rows.html", lines=lines).decode()
+        yield f"assets/{page.name}.js", data_script(page.name, rows)

@@ -1,0 +1,87 @@
+"""What every page of the site shares: the frame around it, and the key that says whether it changed."""
+
+from hashlib import sha256
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+import testledger
+from testledger.render import Renderer
+from testledger.settings import Settings
+from testledger.site.folder import SiteFolder
+from testledger.views.links import FROM_FOLDER, FROM_ROOT
+
+_TABS = {
+    "dashboard": ("Dashboard", "index.html"),
+    "runs": ("Runs", "runs.html"),
+    "verdicts": ("Verdicts", "verdicts.html"),
+    "modules": ("Modules", "modules.html"),
+    "bugs": ("Bugs", "bugs.html"),
+}
+# The rest cannot change a page except through the runs and judgements that the page's key already covers.
+_SHOWN_SETTINGS = ("title", "time_zone", "tabs", "site_url", "repository_url", "details", "max_size", "modules")
+
+
+class Assets(NamedTuple):
+    """Named by content, so that no browser keeps an old one."""
+
+    stylesheet: str
+    script: str
+    logo: str
+
+
+class Pages:
+    def __init__(self, folder: SiteFolder, settings: Settings) -> None:
+        self.folder, self.settings = folder, settings
+        self.renderer = renderer = Renderer(settings)
+        stylesheet = renderer.stylesheet("run", "dashboard", "site").encode()
+        script = "".join(renderer.source(f"js/{name}.js") for name in ("site", "search", "charts")).encode()
+        logo = renderer.logo
+        self._assets = Assets(
+            self._asset("site.css", stylesheet),
+            self._asset("site.js", script),
+            self._asset(f"logo{logo.suffix}", logo.content) if logo else "",
+        )
+        self._tabs = [(tab, *_TABS[tab]) for tab in settings.tabs]
+        shown = [getattr(settings, name) for name in _SHOWN_SETTINGS]
+        self._look = _digest(msgspec.msgpack.encode([shown, self._assets, _sources(renderer)]))
+        self._write_plotly()
+
+    def key(self, *shown: object) -> str:
+        """A digest of what some files show, and of everything that decides how they look."""
+        return _digest(msgspec.msgpack.encode([self._look, shown]))
+
+    def render(self, path: str, template: str, tab: str, /, **context: Any) -> tuple[str, bytes]:
+        links = FROM_FOLDER if "/" in path else FROM_ROOT
+        frame = {"links": links, "assets": self._assets, "tabs": self._tabs, "current_tab": tab}
+        return path, self.renderer.render(f"site/{template}", **frame, **context)
+
+    def write(self, path: str, template: str, tab: str, /, **context: Any) -> None:
+        self.folder.write(*self.render(path, template, tab, **context))
+
+    def _asset(self, name: str, content: bytes) -> str:
+        stem, suffix = name.split(".")
+        path = f"assets/{stem}-{_digest(content)[:8]}.{suffix}"
+        self.folder.write(path, content)
+        return path
+
+    def _write_plotly(self) -> None:
+        # Only the library's file is needed, and importing the package takes long.
+        package = find_spec("plotly")
+        assert package and package.origin
+        library = Path(package.origin).parent / "package_data" / "plotly.min.js"
+        key = self.key(library.stat().st_size)
+        self.folder.write_group("plotly", key, lambda: [("assets/plotly.min.js", library.read_bytes())])
+
+
+def _sources(renderer: Renderer) -> list[str]:
+    """Our code as well as the templates: an install from git changes it without changing the version."""
+    package = Path(testledger.__file__).parent
+    files = [path for folder in renderer.folders for path in sorted(folder.rglob("*")) if path.is_file()]
+    return [_digest(path.read_bytes()) for path in [*files, *sorted(package.rglob("*.py"))]]
+
+
+def _digest(content: bytes) -> str:
+    return sha256(content).hexdigest()[:16]

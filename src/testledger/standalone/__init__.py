@@ -1,0 +1,1 @@
+"""Reports that are one file: HTML without scripts, and Markdown."""

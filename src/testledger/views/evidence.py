@@ -1,0 +1,144 @@
+"""One test with everything known about it."""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from markupsafe import Markup
+from msgspec.structs import replace
+
+from testledger.history.frames import frames
+from testledger.history.judgements import JudgedRun, RunRef
+from testledger.model import FAILING, Attachment, Status, TestResult
+from testledger.model.text import one_line, plain
+from testledger.views.colour import Span, coloured
+from testledger.views.labels import Label, status_of
+from testledger.views.links import Links, anchor
+from testledger.views.repository import Repository
+from testledger.views.values import DiffLine, diff, diff_in_message
+
+FileUrl = Callable[[Attachment], str]
+"""Where a page finds an attachment's bytes; empty if it does not have them."""
+
+LEAN_TEXT = 3000
+_PYTEST_ERROR_LINES = re.compile(r"(?m)^E  .*(?:\nE(?:  .*)?$)*")
+_WITHOUT_A_MESSAGE = {
+    Status.FAILED: "The runner reported a failure but gave no message. Its own log may say more.",
+    Status.ERROR: "The runner reported an error but gave no message. Its own log may say more.",
+    Status.SKIPPED: "Skipped; the runner gave no reason.",
+    Status.UNVERIFIABLE: "It could not be checked automatically, so someone needs to verify it by hand.",
+    Status.NOT_RUN: "Planned, but the run never reached it.",
+}
+
+
+class Evidence(NamedTuple):
+    test: TestResult
+    label: Label
+    anchor: str
+    summary: str  # The message on one line, or a sentence that says why there is none.
+    diff: list[DiffLine]
+    trace: Markup
+    location: str
+    location_url: str
+    history_url: str
+    recent: str
+    failing_since: RunRef | None
+    file_url: FileUrl
+
+
+def summary_of(test: TestResult) -> str:
+    if text := test.message or test.trace:
+        return one_line(text)
+    failed_check = next((check for check in test.checks if check.status in FAILING), None)
+    return one_line(failed_check.name) if failed_check else _WITHOUT_A_MESSAGE.get(test.status, "")
+
+
+def has_more_than_logs(test: TestResult) -> bool:
+    return bool(
+        test.trace
+        or test.steps
+        or test.checks
+        or test.request
+        or test.response
+        or test.attempts
+        or test.attachments
+        or test.description
+        or test.parameters
+        or test.properties
+        or test.tags
+        or len(test.message) > 200
+    )
+
+
+def without_logs(test: TestResult) -> TestResult:
+    """Without its logs and HTTP exchanges."""
+    steps = tuple(replace(step, output="", request=None, response=None, steps=()) for step in test.steps)
+    return replace(test, output="", error_output="", request=None, response=None, steps=steps)
+
+
+def lean(test: TestResult) -> TestResult:
+    """Only what a diagnosis needs, for a report that must be small."""
+    return TestResult(
+        test.name,
+        test.status,
+        test.suite,
+        test.duration,
+        test.id,
+        test.file,
+        test.variant,
+        test.module,
+        flaky=test.flaky,
+        line=test.line,
+        message=head_and_tail(test.message or summary_of(test), LEAN_TEXT),
+        trace=head_and_tail(test.trace, LEAN_TEXT),
+        output=head_and_tail(test.output, LEAN_TEXT),
+        error_output=head_and_tail(test.error_output, LEAN_TEXT),
+    )
+
+
+def head_and_tail(text: str, limit: int) -> str:
+    if len(text) <= limit:
+        return text
+    return f"{text[: limit // 2]}\n[… {len(text) - limit:,} characters left out …]\n{text[-(limit // 2) :]}"
+
+
+class EvidenceMaker(NamedTuple):
+    judged: JudgedRun
+    repository: Repository
+    history_links: Links
+    module_of: Callable[[TestResult], str]
+    file_url: FileUrl
+
+    def __call__(self, test: TestResult) -> Evidence:
+        judged, failing = self.judged, test.status in FAILING
+        return Evidence(
+            test=test,
+            label=status_of(test),
+            anchor=anchor(test.id),
+            summary=summary_of(test),
+            diff=(diff(test.expected, test.actual) or diff_in_message(test.message)) if failing else [],
+            trace=linked_trace(test.trace, test.message, test.file, judged.info.commit, self.repository),
+            location=f"{test.file}:{test.line}" if test.file and test.line else test.file,
+            location_url=test.file and self.repository.line(judged.info.commit, test.file, test.line),
+            history_url=self.history_links.test(judged.stream, self.module_of(test), test.id),
+            recent=judged.recent.get(test.id, "") if judged.changes else "",
+            failing_since=judged.changes.still_failing.get(test.id) if judged.changes else None,
+            file_url=self.file_url,
+        )
+
+
+def linked_trace(trace: str, message: str, file: str, commit: str | None, repository: Repository) -> Markup:
+    """With the project's own frames linked to their source at that commit. Empty if it only repeats the message."""
+    if not trace or trace.strip() == message.strip():
+        return Markup()
+    links = [
+        Span(frame.start, frame.end, url)
+        for frame in (frames(plain(trace)) if commit and repository.url else [])
+        if frame.in_project and (url := repository.line(commit, frame.file, frame.line, file))
+    ]
+    html = coloured(trace, links)
+    return html if "\x1b" in trace else Markup(_PYTEST_ERROR_LINES.sub(_in_red, str(html)))
+
+
+def _in_red(lines: re.Match[str]) -> str:
+    return f'<span class="ansi-red">{lines[0]}</span>'

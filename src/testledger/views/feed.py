@@ -1,0 +1,50 @@
+"""The bug feed: what opened, reopened and was fixed."""
+
+from datetime import UTC, datetime
+from heapq import nlargest
+from typing import NamedTuple
+
+from testledger.history.replay import History
+from testledger.model.identity import digest
+from testledger.settings import Settings
+from testledger.views.bugs import EVENT_WORDS, bug_line
+from testledger.views.links import Links, slug
+
+MOST_ENTRIES = 100
+
+
+class Entry(NamedTuple):
+    id: str
+    title: str
+    summary: str
+    category: str
+    updated: str
+    url: str
+
+
+class Feed(NamedTuple):
+    id: str
+    updated: str
+    entries: list[Entry]
+
+
+def feed(history: History, links: Links, settings: Settings) -> Feed:
+    events = ((bug, event) for bug in history.bugs for event in bug.events if event.state != "gone")
+    entries = [
+        Entry(
+            id=f"urn:testledger:bug:{bug.id}:{event.state}:{slug(event.run.id)}",
+            title=f"{EVENT_WORDS[event.state]}: {bug.title}",
+            summary=f"{line.kind.word}, {line.extent} ({line.stream}). {EVENT_WORDS[event.state]} in {event.run.label}.",
+            category=bug.kind,
+            updated=_stamp(event.run.started),
+            url=line.url,
+        )
+        for bug, event in nlargest(MOST_ENTRIES, events, key=lambda found: (found[1].run.started, found[0].id))
+        if (line := bug_line(bug, links, settings))
+    ]
+    updated = entries[0].updated if entries else _stamp(datetime.fromtimestamp(0, UTC))
+    return Feed(f"urn:testledger:feed:{digest(settings.site_url or settings.title)}", updated, entries)
+
+
+def _stamp(moment: datetime) -> str:
+    return moment.astimezone(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")

@@ -1,0 +1,46 @@
+"""Long lists in pages that are counted from the oldest item, so that a new item changes only the first page."""
+
+from collections.abc import Sequence
+from typing import Generic, NamedTuple, TypeVar
+
+Item = TypeVar("Item")
+
+
+class Page(NamedTuple, Generic[Item]):
+    name: str  # Without its ending.
+    entries: list[Item]  # Newest first.
+    newer: str
+    older: str
+
+
+class Pager(NamedTuple):
+    """Links between the few pages of one run's failures or tests."""
+
+    pages: list[str]
+    current: int
+
+    @property
+    def nearby(self) -> list[int | None]:
+        """Positions worth a link; None stands for those between."""
+        last = len(self.pages) - 1
+        shown = sorted({0, last, *range(max(self.current - 2, 0), min(self.current + 2, last) + 1)})
+        result: list[int | None] = []
+        for before, position in zip([-1, *shown], shown, strict=False):
+            result += [position] if position == before + 1 else [None, position]
+        return result
+
+
+def from_the_oldest(items: Sequence[Item], name: str, size: int) -> list[Page[Item]]:
+    """The newest page comes first. It holds between one and two pages' worth, so it is never nearly empty."""
+    closed = max(len(items) // size - 1, 0)
+    names = [*(f"{name}-{number + 1}" for number in range(closed)), name]
+    pages = [
+        Page(
+            name=names[number],
+            entries=list(items[number * size : (number + 1) * size if number < closed else None])[::-1],
+            newer=f"{names[number + 1]}.html" if number < closed else "",
+            older=f"{names[number - 1]}.html" if number else "",
+        )
+        for number in range(closed + 1)
+    ]
+    return pages[::-1]

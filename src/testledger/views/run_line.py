@@ -1,0 +1,72 @@
+"""A run in a line or a heading: its verdict, figures and origin."""
+
+from itertools import groupby
+from typing import NamedTuple
+
+from testledger.history.judgements import JudgedRun
+from testledger.model import RunInfo, Totals
+from testledger.model.wording import day, day_and_time, duration, percent
+from testledger.settings import Settings
+from testledger.views.labels import VERDICTS, Label, Share, outcome, shares, stream_name
+from testledger.views.links import Links, web_url
+from testledger.views.repository import Commit, Repository
+
+
+class RunLine(NamedTuple):
+    info: RunInfo
+    label: str
+    url: str
+    verdict: Label
+    reason: str
+    stream: str
+    side_branch: str
+    partial: bool
+    day: str
+    time: str
+    when: str
+    totals: Totals
+    shares: list[Share]
+    outcome: str
+    pass_rate: str
+    duration: str
+    seconds: float
+    commit: Commit | None
+    build_url: str
+    pull_request_url: str
+
+
+class Day(NamedTuple):
+    name: str
+    tones: list[str]
+    runs: list[RunLine]
+
+
+def run_line(run: JudgedRun, links: Links, settings: Settings) -> RunLine:
+    info, started, zone = run.info, run.ref.started, settings.zone
+    return RunLine(
+        info=info,
+        label=run.ref.label,
+        url=links.run(info.id),
+        verdict=VERDICTS[run.verdict],
+        reason=run.reason,
+        stream=stream_name(run.stream),
+        side_branch="" if run.on_default_branch else run.stream.branch,
+        partial=run.partial,
+        day=day(started, zone, year=True),
+        time=f"{started.astimezone(zone):%H:%M}",
+        when=f"{day_and_time(started, zone, year=True)} {started.astimezone(zone).tzname()}",
+        totals=run.totals,
+        shares=shares(run.totals),
+        outcome=outcome(run.totals),
+        pass_rate=percent(run.totals.pass_rate),
+        duration=duration(run.duration),
+        seconds=run.duration or 0,
+        commit=Repository.of(info, settings).commit(info.commit),
+        build_url=web_url(info.build_url),
+        pull_request_url=web_url(info.pull_request_url),
+    )
+
+
+def by_day(lines: list[RunLine]) -> list[Day]:
+    days = [list(same_day) for _, same_day in groupby(lines, lambda line: line.day)]
+    return [Day(runs[0].day, sorted({line.verdict.tone for line in runs}), runs) for runs in days]

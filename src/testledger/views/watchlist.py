@@ -1,0 +1,108 @@
+"""What needs someone's attention: open bugs, and tests that are flaky, slower, unverified or stale."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from testledger.history.judgements import Bug, Headline, StreamHealth
+from testledger.history.replay import History
+from testledger.model.wording import duration
+from testledger.settings import Settings
+from testledger.views.bugs import BugLine, bug_line, open_bugs
+from testledger.views.charts import sparkline
+from testledger.views.links import Links
+
+ITEMS_IN_LIST = 6
+MOST_ITEMS = 200
+
+
+class Item(NamedTuple):
+    name: str
+    url: str
+    note: str
+    marks: str = ""
+    sparkline: str = ""
+    figure: str = ""
+
+
+class ItemList(NamedTuple):
+    first: list[Item]
+    rest: list[Item]
+    total: int
+
+    @classmethod
+    def of(cls, items: list[Item]) -> "ItemList":
+        return cls(items[:ITEMS_IN_LIST], items[ITEMS_IN_LIST:MOST_ITEMS], len(items))
+
+
+class Watchlist(NamedTuple):
+    bugs: list[BugLine]
+    open_bugs: int
+    fixed: list[BugLine]
+    flaky: ItemList
+    slower: ItemList
+    pending: ItemList
+    stale: ItemList
+    enough_history: bool
+
+    @property
+    def titled(self) -> list[tuple[str, ItemList]]:
+        titles = ("Flakiest tests", "Slowing down", "Pending manual verification", "Edited since their last result")
+        return list(zip(titles, (self.flaky, self.slower, self.pending, self.stale), strict=True))
+
+
+def watchlist(
+    history: History, streams: Sequence[StreamHealth], headline: Headline, links: Links, settings: Settings
+) -> Watchlist:
+    shown = {health.stream for health in streams}
+    still_open = sorted(
+        (bug for bug in open_bugs(history) if bug.stream in shown), key=lambda bug: bug.kind != "feature_bug"
+    )
+    fixed = [bug for bug in history.bugs if bug.stream in shown and _fixed_since(bug, headline.start)]
+    flaky = [(health.stream, test) for health in streams for test in health.flaky]
+    slower = [(health.stream, slowdown) for health in streams for slowdown in health.slower]
+    flaky.sort(key=lambda found: -found[1].runs_spoiled)
+    slower.sort(key=lambda found: found[1].before - found[1].after)
+    return Watchlist(
+        bugs=[bug_line(bug, links, settings) for bug in still_open[:ITEMS_IN_LIST]],
+        open_bugs=len(still_open),
+        fixed=[bug_line(bug, links, settings) for bug in fixed[:ITEMS_IN_LIST]],
+        flaky=ItemList.of(
+            [
+                Item(test.name, links.test(stream, test.module, test.id), test.reason, test.marks)
+                for stream, test in flaky
+            ]
+        ),
+        slower=ItemList.of(
+            [
+                Item(
+                    name=slow.name if slow.test_id else f"Module {slow.name}",
+                    url=links.test(stream, slow.module, slow.test_id) if slow.test_id else links.module(slow.module),
+                    note=slow.reason,
+                    sparkline=sparkline(slow.durations),
+                    figure=f"{duration(slow.before)} → {duration(slow.after)}",
+                )
+                for stream, slow in slower
+            ]
+        ),
+        pending=ItemList.of(
+            [
+                Item(check.name, links.test(health.stream, check.module, check.id), check.message or check.module)
+                for health in streams
+                for check in health.pending
+            ]
+        ),
+        stale=ItemList.of(
+            [
+                Item(test.name, links.test(health.stream, test.module, test.id), test.file or test.module)
+                for health in streams
+                for test in health.tests
+                if test.stale
+            ]
+        ),
+        enough_history=any(len(health.window) >= 5 for health in streams),
+    )
+
+
+def _fixed_since(bug: Bug, start: datetime) -> bool:
+    return bug.state == "fixed" and bug.kind == "feature_bug" and bug.events[-1].run.started >= start
