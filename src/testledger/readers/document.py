@@ -2,23 +2,49 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from testledger.files import decode
+
+if TYPE_CHECKING:
+    from testledger.readers.json_syntax import ParsedJson
+
+_HEAD_BYTES = 64 * 1024
 
 
 class Document:
     def __init__(self, path: Path, label: str) -> None:
         self.path = path
         self.label = label  # What messages call it: the name the user gave, or its place in a zip.
+        self.has_invalid_bytes = False  # Known once it has been decoded.
+
+    @cached_property
+    def head(self) -> str:
+        """Its opening, which is enough to pass over most unrelated files."""
+        with self.path.open("rb") as file:
+            return decode(file.read(_HEAD_BYTES)).lstrip("\ufeff \t\r\n")
 
     @cached_property
     def text(self) -> str:
-        return decode(self.path.read_bytes())
+        return self._decode()
+
+    def as_utf8(self) -> bytes:
+        """Without keeping `text`, which one emoji makes four times as large."""
+        return self._decode().encode()
 
     @cached_property
-    def data(self) -> Any:
-        """The JSON value that it holds, as much of it as is readable, or None."""
+    def json(self) -> "ParsedJson":
         from testledger.readers.json_syntax import parse_json
 
-        return parse_json(self.text, self.label).value
+        return parse_json(self.text, self.label)
+
+    @property
+    def data(self) -> Any:
+        """The JSON value that it holds, as much of it as is readable, or None."""
+        return self.json.value
+
+    def _decode(self) -> str:
+        content = self.path.read_bytes()
+        text = decode(content)
+        self.has_invalid_bytes = "\ufffd" in text and "\ufffd".encode() not in content
+        return text

@@ -1,0 +1,39 @@
+"""Filling in what a format leaves out of a failure from the text that it does give."""
+
+import re
+from collections.abc import Iterable
+
+_FRAME = r"(?m)^[ \t]*+(?:at |❯ |File \"|# \S+:\d)"
+_NOISE = ("=== ", "--- FAIL", "--- SKIP", "FAILED:", "● Test suite failed to run")
+_ERROR_TYPE = r"\s*+((?:[\w$]++(?:\.|::|\\))*+[\w$]*(?:Error|Exception|Failure))(?: \[\w+\])? ?(?::|\r?\n|$)"
+_SEARCHED_CHARACTERS = 20_000
+
+
+def message_from(trace: str) -> str:
+    """The part of a trace that says what went wrong."""
+    if trace.startswith("Traceback (most recent call last)"):
+        last_frame = trace.rfind('\n  File "')
+        after_frames = re.compile(r"\n\S").search(trace, last_frame + 1)
+        return trace[after_frames.start() + 1 :] if after_frames else ""
+    frame = re.compile(_FRAME).search(trace, 0, _SEARCHED_CHARACTERS)
+    before = trace[: frame.start()] if frame else trace
+    for line in re.finditer(r"\S.*", before):
+        if not line[0].startswith(_NOISE):
+            return before[line.start() :].rstrip() if frame else line[0].rstrip()
+    return ""
+
+
+def error_type_from(message: str) -> str:
+    """`KeyError` in `KeyError: 'sku'`."""
+    named = re.match(_ERROR_TYPE, message[:300])
+    return named[1] if named else ""
+
+
+def paragraphs(texts: Iterable[str]) -> str:
+    """Those that say something new, with a blank line between them."""
+    return "\n\n".join(dict.fromkeys(filter(None, texts)))
+
+
+def titled(title: str, text: str) -> str:
+    """A suite's log, as it stands among the others in the run's output."""
+    return f"--- {title} ---\n{text}" if title and text else text

@@ -1,0 +1,170 @@
+"""JUnit XML, in the dialects of the many runners that write it."""
+
+from functools import cache
+
+from testledger.model import FAILING, Run, Status, TestResult
+from testledger.model.wording import count
+from testledger.readers.failure_text import paragraphs, titled
+from testledger.readers.junit_cases import read_children, read_faults
+from testledger.readers.junit_pytest import fold_repeats
+from testledger.readers.junit_suites import Suite
+from testledger.readers.run_facts import note_start, state_properties
+from testledger.readers.values import integer, moment, relative_path
+from testledger.readers.xml_document import (
+    CUT_OFF,
+    Element,
+    XmlDocument,
+    named_values,
+    text_of,
+    unless_cut_off,
+)
+
+NAME = "junit"
+
+_SUITE_TAGS = ("testsuite", "testsuites")
+_STATED = {
+    **dict.fromkeys(("notrun", "disabled", "skipped", "suppressed", "ignored", "pending"), Status.SKIPPED),
+    **dict.fromkeys(("fail", "failed", "failure"), Status.FAILED),
+    **dict.fromkeys(("error", "errored"), Status.ERROR),
+}
+_USUAL_ATTRIBUTES = {"name", "classname", "time"}
+# Others are kept as properties: GoogleTest's RecordProperty writes attributes.
+_KNOWN_ATTRIBUTES = {*_USUAL_ATTRIBUTES, "file", "line", "timestamp", "status", "result", "class", "failure"}
+_KNOWN_ATTRIBUTES |= {"assertions", "duration", "value_param", "type_param", CUT_OFF}
+
+
+def recognises(document: XmlDocument) -> bool:
+    return document.root in _SUITE_TAGS
+
+
+def read(document: XmlDocument) -> Run:
+    return _Reader(document).read()
+
+
+class _Reader:
+    def __init__(self, document: XmlDocument) -> None:
+        self.document = document
+        self.run = Run()
+        self.suites: dict[Element, Suite] = {}  # Those that are open.
+        self.suites_seen = 0
+        self.root_suite_file = ""
+        self.last_fault = -1  # The position of the latest test that failed, if only in an earlier attempt.
+        self.logs: list[str] = []
+        self.properties: list[tuple[str, str]] = []
+        self.relative_path = cache(relative_path)
+        self.seconds = cache(document.seconds)
+
+    def read(self) -> Run:
+        tests = self.run.tests
+        for element in self.document.elements("testcase", *_SUITE_TAGS):
+            parent = element.getparent()
+            if parent is None or element.tag != "testcase":
+                self._end_suite(element)
+                continue
+            test = self._test(element, self.suites.get(parent) or self._suite(parent))
+            if test.status in FAILING or test.attempts:
+                self.last_fault = len(tests)
+            tests.append(test)
+        self.run.output = paragraphs(self.logs)
+        state_properties(self.run, self.properties)
+        return self.run
+
+    def _suite(self, element: Element) -> Suite:
+        """Made when the first thing inside it ends, as are the suites around it."""
+        if element not in self.suites:
+            lineage = [*self.document.ancestors(element, *_SUITE_TAGS), element]
+            file = self.root_suite_file
+            for depth, outer in enumerate(lineage, start=1):
+                if outer not in self.suites:
+                    self.suites[outer] = Suite(lineage[:depth], len(self.run.tests), file, self.suites_seen)
+                    self.suites_seen += 1
+                file = self.suites[outer].file
+        return self.suites[element]
+
+    def _test(self, case: Element, suite: Suite) -> TestResult:
+        attributes: dict[str, str] = dict(case.items())  # type: ignore[arg-type]
+        name = attributes.get("name", "").strip()
+        classname = attributes.get("classname", "").strip()
+        test = TestResult(
+            name or classname or "(unnamed)",
+            Status.PASSED,
+            suite.place(classname, name),
+            self.seconds(attributes.get("time")),
+            file=suite.file,
+            variant=suite.variant,
+        )
+        has_more_attributes = not _USUAL_ATTRIBUTES.issuperset(attributes)
+        if has_more_attributes:
+            self._read_attributes(attributes, test, suite)
+        if len(case):
+            read_children(case, test)
+        return unless_cut_off(test, case) if has_more_attributes else test
+
+    def _read_attributes(self, attributes: dict[str, str], test: TestResult, suite: Suite) -> None:
+        if file := attributes.get("file"):
+            test.file = self.relative_path(file)
+        if (line := integer(attributes.get("line"))) is not None:
+            test.line = line + 1 if suite.is_pytest else line  # pytest counts from 0.
+        if timestamp := attributes.get("timestamp"):
+            test.started = moment(timestamp)
+            note_start(self.run, test.started)
+        stated = (attributes.get("status", "").lower(), attributes.get("result", "").lower())
+        test.status = _STATED.get(stated[0]) or _STATED.get(stated[1]) or Status.PASSED
+        test.parameters = {key: attributes[key] for key in ("value_param", "type_param") if key in attributes} or None
+        if not _KNOWN_ATTRIBUTES.issuperset(attributes):
+            test.properties = {key: value for key, value in attributes.items() if key not in _KNOWN_ATTRIBUTES}
+
+    def _end_suite(self, element: Element) -> None:
+        run, suite = self.run, self._suite(element)
+        del self.suites[element]
+        if suite.name == "Root Suite":
+            self.root_suite_file = suite.file  # Cypress names the spec file only on this empty first suite.
+        if suite.is_pytest and element.tag == "testsuite":
+            self._fold_pytest_repeats(element, suite)
+        note_start(run, moment(element.get("timestamp")))
+        faults, logs = [], []
+        for child in element:
+            if child.tag in ("failure", "error"):
+                faults.append(child)
+            elif child.tag in ("system-out", "system-err"):
+                logs.append(text_of(child))
+            elif child.tag == "properties":
+                self.properties += named_values(child, "property")
+        self._place_log(paragraphs(logs), suite, self._add_own_failure(element, suite, faults))
+        if element.getparent() is None:
+            run.info.duration = self.seconds(element.get("time")) or run.info.duration
+            if run_id := element.get("uuid"):
+                run.info.id, run.info.id_from = run_id, "source"
+        else:
+            run.info.duration = self.seconds(element.get("time")) if suite.first_test == 0 else None
+
+    def _fold_pytest_repeats(self, element: Element, suite: Suite) -> None:
+        tests, stated = self.run.tests, integer(element.get("tests"))
+        if stated is not None and len(tests) - suite.first_test != stated:
+            tests[suite.first_test :] = fold_repeats(tests[suite.first_test :], stated)
+            self.last_fault = min(self.last_fault, len(tests) - 1)
+
+    def _add_own_failure(self, element: Element, suite: Suite, faults: list[Element]) -> TestResult | None:
+        """An entry for a suite that failed outside its tests, or that counts failures and shows none."""
+        failures, errors = integer(element.get("failures")) or 0, integer(element.get("errors")) or 0
+        is_unexplained = failures + errors > 0 and self.last_fault < suite.first_test
+        if not faults and (not is_unexplained or element.get(CUT_OFF)):
+            return None
+        entry = TestResult("(suite)", Status.ERROR, suite.path or suite.name, file=suite.file, variant=suite.variant)
+        if faults:
+            read_faults(faults, entry)
+        else:
+            claimed = [count(number, noun) for number, noun in ((failures, "failure"), (errors, "error")) if number]
+            entry.message = f"The suite reports {' and '.join(claimed)} that none of its test cases shows."
+            entry.status = Status.FAILED if failures else Status.ERROR
+        self.last_fault = len(self.run.tests)
+        self.run.tests.append(entry)
+        return entry
+
+    def _place_log(self, log: str, suite: Suite, own_failure: TestResult | None) -> None:
+        tests = self.run.tests
+        owner = own_failure or (tests[-1] if len(tests) - suite.first_test == 1 else None)
+        if owner:
+            owner.output = paragraphs([owner.output, log])
+        elif log:
+            self.logs.append(titled(suite.path, log))

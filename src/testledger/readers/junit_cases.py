@@ -1,0 +1,135 @@
+"""What the children of a JUnit `testcase` say: its status, its evidence and its earlier attempts."""
+
+import re
+
+from testledger.model import FAILING, Attachment, Attempt, Status, TestResult
+from testledger.readers.failure_text import error_type_from, message_from, paragraphs
+from testledger.readers.values import seconds
+from testledger.readers.xml_document import (
+    Element,
+    as_properties,
+    named_values,
+    text_at,
+    text_of,
+    with_colour_restored,
+)
+
+_RETRIES = {
+    "flakyFailure": Status.FAILED,
+    "flakyError": Status.ERROR,
+    "rerunFailure": Status.FAILED,
+    "rerunError": Status.ERROR,
+}
+_PLACEHOLDER_MESSAGES = {"", "Failed", "Skipped", "true"}
+_PLACEHOLDER_TYPES = {"failure", "error", "FAILURE", "testCodeFailure", "test failure"}
+_ATTACHMENT = (
+    r"\[\[ATTACHMENT\|([^\[\]\n|]{1,1000}(?:\[[^\[\]\n]{0,200}\][^\[\]\n|]{0,200}){0,4})(?:\|[^\]\n]{0,1000})?\]\]"
+)
+_EMPTY_PYTEST_SECTION = r"(?m)^-{20,40} Captured \w+ -{20,40}\s*+(?=-{20,40} Captured |\Z)"
+
+
+def read_children(case: Element, test: TestResult) -> None:
+    faults, retries, skip = [], [], None
+    for child in case:
+        tag = child.tag
+        if tag == "system-out":
+            test.output = _log(child, test, test.output)
+        elif tag == "system-err":
+            test.error_output = _log(child, test, test.error_output)
+        elif tag in ("failure", "error"):
+            faults.append(child)
+        elif tag == "skipped":
+            skip = child
+        elif tag in _RETRIES:
+            retries.append(child)
+        elif tag == "properties":
+            _read_properties(child, test)
+    if faults:
+        read_faults(faults, test)
+    elif skip is not None and test.status not in FAILING:
+        _read_skip(skip, test)
+    if retries:
+        _read_retries(retries, test)
+    if test.properties and test.status not in FAILING:
+        _read_unverifiable(test, test.properties.get("unverifiable"))
+
+
+def read_faults(faults: list[Element], test: TestResult) -> None:
+    """Several `failure` and `error` elements are still one test."""
+    described = [_describe(fault) for fault in faults]
+    test.status = Status.FAILED if any(fault.tag == "failure" for fault in faults) else Status.ERROR
+    test.message = paragraphs(message for message, _, _ in described)
+    test.trace = paragraphs(trace for _, trace, _ in described)
+    test.error_type = described[0][2]
+    if len(faults[0]):
+        test.expected, test.actual = text_at(faults[0], "expected") or None, text_at(faults[0], "actual") or None
+
+
+def _describe(fault: Element) -> tuple[str, str, str]:
+    """Its message, trace and error type."""
+    stack = fault.find("stackTrace") if len(fault) else None
+    trace = text_of(fault if stack is None else stack)
+    message = with_colour_restored(fault.get("message", "").strip())
+    if message in _PLACEHOLDER_MESSAGES:
+        message = message_from(trace) or message
+    elif message == "collection failure" and (cause := re.findall(r"(?m)^E   (\w.*)", trace)):
+        message = cause[-1]
+    stated_type = fault.get("type", "")
+    error_type = "" if stated_type in _PLACEHOLDER_TYPES else stated_type
+    return message, trace, error_type or error_type_from(message)
+
+
+def _read_skip(skip: Element, test: TestResult) -> None:
+    kind = skip.get("type", "")
+    message = skip.get("message", "").strip()
+    if message in _PLACEHOLDER_MESSAGES:
+        message = text_of(skip).strip()
+    if kind == "pytest.xfail":
+        message = f"Expected failure: {message}" if message else "Expected failure"
+    test.message = message or ("To do" if kind == "todo" else "")
+    is_unverifiable = kind.lower() == "unverifiable" or message[:12].lower() == "unverifiable"
+    test.status = Status.UNVERIFIABLE if is_unverifiable else Status.SKIPPED
+
+
+def _read_unverifiable(test: TestResult, stated: str | None) -> None:
+    if stated is not None and stated.lower() not in ("false", "no", "0"):
+        test.status = Status.UNVERIFIABLE
+        test.message = test.message or ("" if stated.lower() in ("true", "yes", "1") else stated)
+
+
+def _read_retries(retries: list[Element], test: TestResult) -> None:
+    attempts = []
+    for retry in retries:
+        message, trace, error_type = _describe(retry)
+        output = paragraphs([text_at(retry, "system-out"), text_at(retry, "system-err")])
+        duration = seconds(retry.get("time"))
+        attempts.append(Attempt(_RETRIES[retry.tag], duration, message, trace, error_type, output))
+    test.attempts = tuple(attempts)
+    if test.status is Status.PASSED and any(retry.tag.startswith("rerun") for retry in retries):
+        # Reruns belong to a test that never passed, even if the element for its first failure is missing.
+        last = attempts.pop()
+        test.status, test.message, test.trace, test.error_type = last.status, last.message, last.trace, last.error_type
+        test.attempts = tuple(attempts)
+    test.flaky = test.status is Status.PASSED
+
+
+def _read_properties(properties: Element, test: TestResult) -> None:
+    pairs = named_values(properties, "property")
+    test.tags += tuple(value for name, value in pairs if name in ("tag", "category"))
+    test.attachments += tuple(_attachment(value) for name, value in pairs if name == "attachment")
+    kept = as_properties([pair for pair in pairs if pair[0] not in ("tag", "category", "attachment")])
+    test.properties = {**(test.properties or {}), **(kept or {})} or None
+
+
+def _log(element: Element, test: TestResult, earlier: str) -> str:
+    text = text_of(element)
+    if "[[ATTACHMENT|" in text:
+        test.attachments += tuple(map(_attachment, dict.fromkeys(re.findall(_ATTACHMENT, text))))
+        text = re.sub(_ATTACHMENT, "", text).strip()
+    if text.startswith("-----"):
+        text = re.sub(_EMPTY_PYTEST_SECTION, "", text).rstrip()
+    return paragraphs([earlier, text]) if earlier else text
+
+
+def _attachment(path: str) -> Attachment:
+    return Attachment(name=re.split(r"[/\\]", path.strip())[-1], path=path.strip())

@@ -1,0 +1,36 @@
+"""pytest writes some tests more than once: for an error in teardown after a failure, and for each rerun."""
+
+from testledger.model import FAILING, Attempt, Status, TestResult
+from testledger.readers.failure_text import paragraphs
+
+_RERUN_MESSAGE = "This attempt failed and was run again. pytest's JUnit XML does not say why."
+
+
+def fold_repeats(tests: list[TestResult], stated_count: int) -> list[TestResult]:
+    """Only the entries beyond the header's count can be repeats. Under xdist, other tests may come between them."""
+    surplus = len(tests) - stated_count
+    folded: list[TestResult] = []
+    positions: dict[tuple[str, str], int] = {}
+    attempts: dict[int, list[Attempt]] = {}
+    for test in tests:
+        position = positions.get((test.suite, test.name))
+        earlier = None if position is None else folded[position]
+        if earlier and earlier.status in FAILING and test.message.startswith("failed on teardown"):
+            earlier.message = paragraphs([earlier.message, test.message])
+            earlier.trace = paragraphs([earlier.trace, test.trace])
+            earlier.output = test.output or earlier.output
+            earlier.error_output = test.error_output or earlier.error_output
+            surplus -= 1
+        elif earlier and position is not None and earlier.status is Status.PASSED and surplus > 0:
+            output = paragraphs([earlier.output, earlier.error_output])
+            attempt = Attempt(Status.FAILED, earlier.duration, _RERUN_MESSAGE, output=output)
+            attempts.setdefault(position, []).append(attempt)
+            folded[position] = test
+            surplus -= 1
+        else:
+            positions[test.suite, test.name] = len(folded)
+            folded.append(test)
+    for position, earlier_attempts in attempts.items():
+        folded[position].attempts = tuple(earlier_attempts)
+        folded[position].flaky = folded[position].status is Status.PASSED
+    return folded

@@ -1,0 +1,139 @@
+"""One XML document, streamed: an element is handed over when it ends and released straight after."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, TypeAlias
+
+from lxml import etree
+
+from testledger.limits import MAX_NESTING
+from testledger.model import FAILING, Json, Status, TestResult
+from testledger.readers import refusals, values
+
+Element: TypeAlias = etree._Element
+
+CUT_OFF = "testledger-cut-off"
+"""The attribute that repair puts on an element whose end is missing."""
+
+_CHUNK_BYTES = 64 * 1024
+_OPENING_BYTES = 4096
+_GROUPED_OR_DECIMAL = r"[1-9]\d{0,2},\d{3}"
+
+
+class XmlDocument:
+    def __init__(self, content: bytes, start: int, label: str) -> None:
+        """`content` is UTF-8 and `start` is where the root begins. The parser never sees a DTD, so no entity exists."""
+        self.label = label
+        self.opening = content[start : start + _OPENING_BYTES].decode(errors="ignore")
+        root = re.match(r"<(?:[\w.-]+:)?([\w.-]+)", self.opening)
+        self.root = root[1] if root else ""
+        self.notices: dict[str, None] = {}
+        self._content = content
+        self._start = start
+
+    def elements(self, test_tag: str, *other_tags: str) -> Iterator[Element]:
+        """Each element with one of these names, without namespaces and without those that were yielded before it.
+
+        Its ancestors have their attributes. Raises `etree.XMLSyntaxError` where the document needs repair.
+        """
+        refusals.check_test_count(self._content.count(f"<{test_tag}".encode()), self.label)
+        has_namespaces = False
+        previous = None
+        for event, found in self._events([f"{{*}}{tag}" for tag in (test_tag, *other_tags)]):
+            if event == "start-ns":
+                has_namespaces |= "/XMLSchema" not in found[1]
+                continue
+            # Not the newest element: the parser may still be adding to the text that follows it.
+            if previous is not None:
+                previous.getparent().remove(previous)
+            if has_namespaces:
+                for element in found.iter("{*}*"):
+                    element.tag = local_name(element)
+            yield found
+            previous = found
+
+    def _events(self, tags: list[str]) -> Iterator[tuple[str, Any]]:
+        parser = etree.XMLPullParser(
+            events=("end", "start-ns"),
+            tag=tags,
+            huge_tree=True,
+            resolve_entities="internal",  # With False, lxml lets an undefined entity end the document silently.
+            remove_comments=True,
+            remove_pis=True,
+            collect_ids=False,
+        )
+        for offset in range(self._start, len(self._content), _CHUNK_BYTES):
+            parser.feed(self._content[offset : offset + _CHUNK_BYTES])
+            yield from parser.read_events()
+        parser.close()
+        yield from parser.read_events()
+
+    def ancestors(self, element: Element, *tags: str) -> list[Element]:
+        """Those with one of these names, outermost first."""
+        found = [ancestor for ancestor in element.iterancestors() if local_name(ancestor) in tags]
+        if len(found) > MAX_NESTING:
+            raise refusals.too_deep(self.label)
+        return found[::-1]
+
+    def seconds(self, text: str | None) -> float | None:
+        """Like `values.seconds`, but the document's other times decide what `1,234` means."""
+        if text and "," in text and re.fullmatch(_GROUPED_OR_DECIMAL, text):
+            if self._comma_groups_thousands:
+                return values.seconds(text.replace(",", ""))
+            self.notices[f"{self.label} has times such as 1,234; the comma was read as a decimal mark."] = None
+        return values.seconds(text)
+
+    @cached_property
+    def _comma_groups_thousands(self) -> bool:
+        time = rb""" (?:time|duration)=["']"""
+        has_decimal_comma = re.search(time + rb"""(?:0,|\d+,(?!\d{3}[.,"']))""", self._content)
+        return not has_decimal_comma and bool(re.search(time + rb"[\d,]+\.\d", self._content))
+
+
+def local_name(element: Element) -> str:
+    return element.tag.rpartition("}")[2]
+
+
+def text_of(element: Element | None) -> str:
+    """Its text, less the layout around it. The first line keeps its indentation, which a stack trace needs."""
+    if element is None:
+        return ""
+    text = ("".join(map(str, element.itertext())) if len(element) else element.text or "").rstrip()
+    if text[:1].isspace():
+        text = text[text.rfind("\n", 0, len(text) - len(text.lstrip())) + 1 :]
+    return with_colour_restored(text)
+
+
+def with_colour_restored(text: str) -> str:
+    """XML cannot hold the escape character, so pytest and Surefire spell it out."""
+    return text.replace("#x1B[", "\x1b[").replace("&amp#27;[", "\x1b[") if "#" in text else text
+
+
+def text_at(element: Element, path: str) -> str:
+    return text_of(element.find(path))
+
+
+def texts_at(element: Element, path: str) -> tuple[str, ...]:
+    return tuple(text for found in element.iterfind(path) if (text := text_of(found).strip()))
+
+
+def named_values(element: Element, path: str) -> list[tuple[str, str]]:
+    """The pairs in elements such as `<property name="a" value="b"/>`."""
+    return [(item.get("name", ""), item.get("value") or text_of(item).strip()) for item in element.iterfind(path)]
+
+
+def as_properties(pairs: list[tuple[str, str]]) -> dict[str, Json] | None:
+    """The values of a repeated name are joined by newlines."""
+    gathered: dict[str, dict[str, None]] = {}
+    for name, value in pairs:
+        gathered.setdefault(name, {})[value] = None
+    return {name: "\n".join(found) for name, found in gathered.items()} or None
+
+
+def unless_cut_off(test: TestResult, element: Element) -> TestResult:
+    """The part of a test that is missing may have held its failure."""
+    if element.get(CUT_OFF) and test.status not in FAILING:
+        test.status, test.flaky = Status.NOT_RUN, False
+        test.message = "The result file ends inside this test, so its outcome is unknown."
+    return test

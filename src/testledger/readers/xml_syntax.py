@@ -1,0 +1,110 @@
+"""Finding the XML documents in a file and getting each to a reader, repaired if the parser will not take it."""
+
+import re
+from collections.abc import Callable, Iterator
+
+import msgspec
+from lxml import etree
+
+from testledger.model import Run
+from testledger.readers import refusals
+from testledger.readers.xml_document import XmlDocument
+
+ReadXml = Callable[[XmlDocument], Run | None]
+
+_ROOTS = (b"testsuites", b"testsuite", b"TestRun", b"test-results", b"test-run", b"testng-results", b"robot")
+_ROOTS += (b"assemblies", b"assembly")
+_PROLOG = (
+    rb"(?s)(?:\s++|\xef\xbb\xbf|<\?.*?(?:\?>|\Z)|<!--.*?(?:-->|\Z)|<!DOCTYPE[^\[>]*+(?:\[.*?(?:\]\s*+>|\Z)|>|\Z))*+"
+)
+_ELEMENT = rb"<[A-Za-z_][\w:.-]*+\s*+(?:/?>|[\w:.-]++\s*+(?:=|\Z)|/?\Z)"
+_RESULT_ROOT = rb"<(?:\w+:)?(?:%b)(?:\s++[\w:.-]++\s*+=|\s*+/?>)" % b"|".join(_ROOTS)
+# At the start of a line, or after a declaration that is not inside a quoted string.
+_AMID_CONSOLE_TEXT = rb"""(?m)^(?:[^\n"'`<]*+<\?xml [^<>]*+>)?[ \t]*+(?:\xef\xbb\xbf)?(%b)""" % _RESULT_ROOT
+
+
+def _after_prolog(content: bytes) -> int:
+    prolog = re.match(_PROLOG, content)
+    return prolog.end() if prolog else 0
+
+
+def root_at_start(content: bytes) -> int | None:
+    """Where the root begins, if nothing but a prolog comes before it."""
+    start = _after_prolog(content)
+    return start if re.compile(_ELEMENT).match(content, start) else None
+
+
+def root_after_console_text(content: bytes, *, must_end: bool) -> int | None:
+    found = re.search(_AMID_CONSOLE_TEXT, content)
+    if not found or (must_end and b"</%b>" % XmlDocument(content, found.start(1), "").root.encode() not in content):
+        return None
+    return found.start(1)
+
+
+def ends_before_its_root(content: bytes) -> bool:
+    """Whether this may be a result file that was cut off within its first tag."""
+    rest = content[_after_prolog(content) :]
+    return b">" not in rest and any(
+        start.startswith(rest) or rest.startswith(start) for root in _ROOTS for start in [b"<%b " % root, b"<?xml"]
+    )
+
+
+def read_documents(content: bytes, start: int, label: str, read: ReadXml) -> list[Run]:
+    """A run for each document that `read` knows. None of them, if it does not know the first."""
+    try:
+        run = read(XmlDocument(content, start, label))
+    except etree.XMLSyntaxError:
+        pass  # Repair starts outside this block, which lets go of what was read so far.
+    else:
+        return [run] if run else []
+    from testledger.readers import xml_repair
+
+    content = content[start:]
+    legal = xml_repair.with_legal_characters(content)
+    has_control_characters = _has_stand_ins(legal) and legal != content
+    del content
+    runs = list(_read_repaired(legal, label, read))
+    if runs and has_control_characters:
+        runs[0].notices += (f"{label} has characters that XML forbids; colour codes were kept, others made visible.",)
+    if xml_repair.ESCAPE_STAND_IN in legal:
+        runs = msgspec.json.decode(
+            msgspec.json.encode(runs).replace(xml_repair.ESCAPE_STAND_IN, rb"\u001b"), type=list[Run]
+        )
+    return runs
+
+
+def _has_stand_ins(legal: bytes) -> bool:
+    return any(mark in legal for mark in (b"\xe2\x90", b"\xef\xb7\x90", b"\xef\xbf\xbd"))
+
+
+def _read_repaired(content: bytes, label: str, read: ReadXml) -> Iterator[Run]:
+    from testledger.readers.xml_repair import rebuild
+
+    next_root = re.compile(_RESULT_ROOT)
+    start = 0
+    while True:
+        rebuilt = rebuild(content, start)
+        try:
+            run = read(XmlDocument(rebuilt.content, 0, label)) or Run()
+        except etree.XMLSyntaxError:
+            raise refusals.too_deep(label) from None  # The only limit that the parser has left to meet.
+        following = next_root.search(content, rebuilt.end)
+        between = content[rebuilt.end : following.start() if following else None]
+        between = between[_after_prolog(between) :]
+        if rebuilt.cut_off or not rebuilt.content or (not following and _starts_a_document(content, rebuilt.end)):
+            run.crashed = refusals.cut_off_reason(label)
+        elif rebuilt.damaged or re.search(rb"<(?:test[\w-]*|failure|error)[ />]", between):
+            run.crashed = f"{label} has tags that do not match, so results may be missing from it."
+        elif rebuilt.escaped:
+            run.notices += (f"{label} has unescaped markup or entities in its text; they were kept as written.",)
+        if between and not run.crashed:
+            run.notices += (f"{label} has other text after its XML, which was left out.",)
+        yield run
+        if not following:
+            return
+        start = following.start()
+
+
+def _starts_a_document(content: bytes, position: int) -> bool:
+    rest = content[position:].strip()
+    return bool(rest) and ends_before_its_root(rest) and not rest.endswith(b"-->")
