@@ -1,0 +1,57 @@
+"""What the later stages ask of the archive."""
+
+from copy import copy
+from pathlib import Path
+
+from testledger.archive import adding, attachments, layout, listing, run_files
+from testledger.archive.adding import Added
+from testledger.archive.listing import Listing, StoredRun
+from testledger.archive.merging import merge_runs
+from testledger.archive.saving import open_key, save
+from testledger.archive.stores import Folder
+from testledger.archive.tables import Evidence
+from testledger.model import MaskedRun, Upload
+
+
+class Archive:
+    def __init__(self, path: Path, create: bool = False) -> None:
+        self.path = path
+        self.store = Folder(path, create=create)
+
+    def add(self, run: MaskedRun) -> Added:
+        return adding.add(self.store, run)
+
+    def holds(self, run: MaskedRun) -> bool:
+        """Whether these very results were added before, even if they have been pruned since."""
+        return adding.holds(self.store, run)
+
+    def listing(self) -> Listing:
+        return listing.list_runs(listing.every_key(self.store))
+
+    def find(self, reference: str) -> StoredRun:
+        """By "latest", an id, a build number or the beginning of an id."""
+        return listing.find(self.listing().runs, reference, self.path)
+
+    def load(self, run: StoredRun, evidence: Evidence = "all") -> MaskedRun:
+        """With "failures", tests that passed at the first try come without logs, steps and the like."""
+        merged = merge_runs([run_files.load(record, self.store.read, evidence) for record in run.records])
+        merged.info, merged.uploads = copy(run.info), run.uploads
+        return MaskedRun(merged)
+
+    def attachment(self, digest: str) -> bytes:
+        name = layout.attachment_name(digest)
+        return attachments.unpack(name, self.store.read(name))
+
+    def note_upload(self, run: StoredRun, upload: Upload) -> None:
+        record = run.records[0]
+        with self.store.locked():
+            files = open_key(self.store, record.key)
+            adding.draft_upload(files, record.info, record.part, upload)
+            save(files, files.drafts, self.store)
+
+    def read_cache(self, name: str) -> bytes | None:
+        return self.store.read_cache(name)
+
+    def write_cache(self, name: str, content: bytes) -> None:
+        """A cache is never synced and may vanish at any time. An archive that cannot be written has none."""
+        self.store.write_cache(name, content)

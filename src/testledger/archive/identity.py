@@ -1,0 +1,122 @@
+"""Which run, and which part of it, some results are."""
+
+from collections import Counter
+from collections.abc import Iterable
+from datetime import UTC
+
+from testledger.archive.masks import may_be_equal
+from testledger.archive.records import Record, start_of
+from testledger.model import FAILING, MASK, Run, RunInfo, Status, TestResult
+from testledger.model.identity import content_digest, digest
+
+_FACTS = 8
+_NAMES_MASKED = "x"
+
+
+def key_of(run: Run) -> str:
+    """Begins with a digest of the id alone, so that runs which share an id are found side by side."""
+    info = run.info
+    if info.id_from == "flag":
+        return id_prefix(info.id) + digest(info.id, length=12)
+    telling = content_digest(run) if info.start_is_guessed else start_of(info).astimezone(UTC)
+    return id_prefix(info.id) + digest(info.id, telling, length=12)
+
+
+def id_prefix(run_id: str) -> str:
+    return digest(run_id, length=8)
+
+
+def is_revisable(info: RunInfo) -> bool:
+    """Whether other results under the same key are the same run, changed."""
+    return info.id_from == "source" and not info.start_is_guessed
+
+
+def part_of(run: Run) -> str:
+    """A digest of what masking cannot change, a sign of whether names hold masks, and a digest with the names."""
+    info = run.info
+    facts: list[object] = [sorted([(test.status, test.duration or 0.0) for test in run.tests]), run.crashed is not None]
+    if info.id_from == "flag":
+        facts += [None if info.start_is_guessed else start_of(info).astimezone(UTC), info.attempt]
+    named = sorted(outcomes(run))
+    sign = _NAMES_MASKED if any(MASK in outcome for outcome in named) else "0"
+    return digest(facts, length=_FACTS) + sign + digest(named, length=8)
+
+
+def has_same_facts(part: str, other: str) -> bool:
+    return part[:_FACTS] == other[:_FACTS]
+
+
+def has_masked_names(part: str) -> bool:
+    return _NAMES_MASKED in part
+
+
+def outcomes(run: Run) -> list[str]:
+    """A line for each test, and for a shard one more that says whose it is."""
+    lines = [f"{_label(test)}\x1f{test.status}\x1f{float(test.duration or 0)}" for test in run.tests]
+    if run.info.id_from == "flag":
+        lines.append("\x1f".join(label or "" for label in (*worker_of(run.info), run.info.build)))
+    return lines
+
+
+def worker_of(info: RunInfo) -> tuple[str | None, ...]:
+    """Parts that differ in any of these never replace each other."""
+    return (info.job, info.environment, info.kind, info.shard)
+
+
+def slot_of(run: Run, part: str) -> str:
+    info = run.info
+    if info.id_from != "flag":
+        return "source" if is_revisable(info) else part
+    if not info.shard and not run.tests:
+        return part  # Nothing says which shard this was.
+    return digest(worker_of(info), None if info.shard else sorted(labels(run)), length=12)
+
+
+def round_of(run: Run, part: str, rivals: Iterable[Record]) -> str:
+    """Sorts after the rounds that it follows. Parts that share a round stand side by side."""
+    info, finished = run.info, run.crashed is None
+    if info.id_from != "flag":
+        reached = sum(test.status is not Status.NOT_RUN for test in run.tests)
+        return "1" if finished else f"0 {reached:09} {part}"
+    if info.attempt:
+        return f"{info.attempt:06}"  # The jobs of a matrix share it, and may share everything else.
+    started = start_of(info).astimezone(UTC).isoformat(timespec="microseconds")
+    own = f"000000 {started} {finished:d} {part}"
+    # Where the starts cannot tell which came later, the order of adding does.
+    undecided = [
+        rival.round
+        for rival in rivals
+        if not rival.info.attempt
+        and (
+            rival.info.start_is_guessed != info.start_is_guessed
+            or (rival.info.started == info.started and (finished or rival.crashed))
+        )
+    ]
+    return max([own, *(f"{earlier} {part[-4:]}" for earlier in undecided)])
+
+
+def labels(run: Run) -> list[str]:
+    return list(map(_label, run.tests))
+
+
+def failure_labels(run: Run) -> list[str]:
+    return [_label(test) for test in run.tests if test.status in FAILING]
+
+
+def all_among(some: list[str], others: list[str]) -> bool:
+    """Whether each line has a partner of its own among the others, a mask standing for any text."""
+    if len(some) > len(others):
+        return False
+    ours, theirs = Counter(some), Counter(others)
+    # Reversed, so that lines in the same order find their partners at the end, where removal is cheap.
+    spare = list((theirs - ours).elements())[::-1]
+    for line in (ours - theirs).elements():
+        partner = next((at for at in reversed(range(len(spare))) if may_be_equal(line, spare[at])), None)
+        if partner is None:
+            return False
+        del spare[partner]
+    return True
+
+
+def _label(test: TestResult) -> str:
+    return f"{test.suite}\x1f{test.name}\x1f{test.variant}\x1f{test.file}"
