@@ -34,6 +34,8 @@ def flaky_because(trail: Trail, window: Sequence[RunRef]) -> str | None:
 
 def passed_on_failing_commit(trail: Trail, window: Sequence[RunRef]) -> str | None:
     commits = [run.commit for run in window[-len(trail) :]]
+    if len(set(commits)) == len(commits):
+        return None
     failed_on: set[str | None] = set()
     for mark, commit in zip(_without_bugs(trail), commits, strict=True):
         if mark.isupper():
@@ -53,12 +55,13 @@ def failures_running(trail: Trail) -> int:
 def flaky_tests(state: StreamState) -> dict[str, str]:
     """The evidence for each, leaving out those whose present failure is a bug."""
     found = {}
-    for test_id in state.troubled:
+    for test_id, got_over in state.troubled.items():
         trail = state.tracks[test_id].trail
-        spell = state.failing.get(test_id)
-        is_broken = spell is not None and spell.kind == "feature_bug" and failures_running(trail)
-        if not is_broken and (evidence := flaky_because(trail, state.window)):
-            found[test_id] = evidence
+        if evidence := flaky_because(trail, state.window):
+            spell = state.failing.get(test_id)
+            is_new = spell and spell.kind == "feature_bug" and got_over and spell.fingerprint not in got_over
+            if not is_new and failures_running(trail) < BROKEN_AFTER:
+                found[test_id] = evidence
     return found
 
 

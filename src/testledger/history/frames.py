@@ -49,8 +49,8 @@ _FOREIGN_PATH = (
     "/__cypress/runner/",
 )
 _FOREIGN_CODE = re.compile(
-    r"\bat (?:\S*/)?(?:javax?|jakarta|jdk|sun|com\.sun|kotlinx?|scala|groovy|junit|okhttp3|reactor|System|Microsoft|NUnit"
-    r"|Xunit|FluentAssertions|Shouldly|Moq|io\.(?:cucumber|restassured|netty|kotest|qameta)|com\.(?:google\.common"
+    r"\bat (?:\S*/)?(?:javax?|jakarta|jdk|sun|com\.sun|kotlinx?|scala|groovy|junit|okhttp3|reactor|System|Microsoft"
+    r"|NUnit|Xunit|FluentAssertions|Shouldly|Moq|io\.(?:cucumber|restassured|netty|kotest|qameta)|com\.(?:google\.common"
     r"|fasterxml)|org\.(?:junit|testng|opentest4j|assertj|hamcrest|mockito|spockframework|codehaus|gradle|openqa"
     r"|springframework|hibernate|awaitility|scalatest|apache\.(?:maven|http|commons|tools)))\.|\(internal/|at internal/"
 )

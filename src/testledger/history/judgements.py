@@ -92,6 +92,11 @@ class JudgedRun(Struct, gc=False):
     modules: dict[str, ModuleTotals]
     recent: dict[str, Marks]  # Up to ten runs ending with this one, for tests that failed or retried in them.
 
+    @property
+    def is_complete(self) -> bool:
+        """Only such a run can fix a bug or move a trend."""
+        return not self.partial and self.verdict not in (Verdict.CRASHED, Verdict.EMPTY)
+
 
 class BugEvent(Struct, gc=False):
     state: BugState  # The state it entered.

@@ -124,9 +124,9 @@ def _onset(group: Group, run: RunRef, past: StreamState, branch: BranchState | N
         return Onset(bug.first_bad, bug.last_good)
     if branch and group.key in branch.onsets:
         return branch.onsets[group.key]
-    passes = [ref for test, _ in group.failures if (ref := last_pass(test.id, past))]
     if branch and branch.was_green:
         return Onset(run, branch.latest)
+    passes = [ref for test, _ in group.failures if (ref := last_pass(test.id, past))]
     return Onset(run, max(passes, key=lambda ref: (ref.started, ref.id), default=None))
 
 

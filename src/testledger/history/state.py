@@ -42,7 +42,15 @@ class Track(Struct, array_like=True, gc=False):
     version: str | None
     trail: Trail
     durations: list[float | None]  # Of clean passes only.
+    duration: float | None = None  # Of its latest result.
     absences: int = 0  # Complete runs since it was last seen.
+
+    def extend(self, mark: str, duration: float | None) -> None:
+        self.trail += mark
+        self.durations.append(duration)
+        if len(self.trail) > WINDOW:
+            self.trail = self.trail[1:]
+            del self.durations[0]
 
 
 class Spell(Struct, array_like=True, gc=False):
@@ -83,6 +91,7 @@ class StreamState(Struct):
     tracks: dict[str, Track] = {}
     failing: dict[str, Spell] = {}
     troubled: dict[str, list[str]] = {}  # Tests that failed or retried in the window: the fingerprints they got over.
+    pending: dict[str, str] = {}  # The messages of the latest run's unverifiable tests.
     cases: dict[str, Case] = {}  # By the key of their cause.
     open_cases: dict[str, None] = {}
 

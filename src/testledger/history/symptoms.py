@@ -32,13 +32,13 @@ _WORD = re.compile(r"[^\W\d_]{2,}")
 _SAYS_NOTHING = frozenset(
     """
     a actual actually after an and are areequal assert assertion assertionerror asserted asserting async be been but
-    call callback called check compared comparison condition deep deeply did differ differs do does done
-    empty ensure eq eql equal equality equals error errors exceeded exception exit expect expectation expected
-    expecting fail failed failure false falsy for found got greater had has have hook hooks identical if in is
-    isfalse isnotnull isnull istrue it left length less match matches message nil no none not null object of ok
-    or out output promise received resolves result returning right rhs lhs same satisfied should strict strictly test tests
-    than that the this threw thrown time timed timeout to tobe tobedefined tobefalsy tobenull tobetruthy toequal
-    tostrictequal true truthy two undefined unexpected unknown using value values want wanted was were with within
+    call callback called check compared comparison condition deep deeply did differ differs do does done empty ensure
+    eq eql equal equality equals error errors exceeded exception exit expect expectation expected expecting fail
+    failed failure false falsy for found got greater had has have hook hooks identical if in is isfalse isnotnull
+    isnull istrue it left length less match matches message nil no none not null object of ok or out output promise
+    received resolves result returning right rhs lhs same satisfied should strict strictly test tests than that the
+    this threw thrown time timed timeout to tobe tobedefined tobefalsy tobenull tobetruthy toequal tostrictequal true
+    truthy two undefined unexpected unknown using value values want wanted was were with within
     """.split()  # noqa: SIM905
 )
 _COMPARING = re.compile(r"(?i)\b(?:assert|expect(?:ed|ing|s)?\b|should\b|want(?:ed)?\b|not (?:equal|found in))| [!=]= ")
