@@ -34,7 +34,7 @@ def feed(history: History, links: Links, settings: Settings) -> Feed:
         Entry(
             id=f"urn:testledger:bug:{bug.id}:{event.state}:{slug(event.run.id)}",
             title=f"{EVENT_WORDS[event.state]}: {bug.title}",
-            summary=f"{line.kind.word}, {line.extent} ({line.stream}). {EVENT_WORDS[event.state]} in {event.run.label}.",
+            summary=f"In run {event.run.label}. {line.kind.word}: {line.extent} ({line.stream}).",
             category=bug.kind,
             updated=_stamp(event.run.started),
             url=line.url,

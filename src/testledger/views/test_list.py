@@ -12,7 +12,7 @@ from testledger.model.wording import duration
 from testledger.views.evidence import Evidence, has_more_than_logs, summary_of
 from testledger.views.labels import Share, shares, status_of
 
-# tone, name, time, a note, the link to its evidence elsewhere, the test if it has only logs, its evidence if it has more
+# Tone, name, time, a note, a link to its evidence elsewhere, the test if it has only logs, and evidence if it has more.
 Row = tuple[str, str, str, str, str, TestResult | None, Evidence | None]
 
 _time = lru_cache(maxsize=8192)(duration)

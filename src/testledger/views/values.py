@@ -1,7 +1,9 @@
 """Bodies, parameters and compared values as readable text, and the difference between two of them."""
 
 import re
-from os.path import commonprefix
+from collections.abc import Sequence
+from itertools import takewhile
+from operator import eq
 from typing import NamedTuple
 
 import msgspec
@@ -15,7 +17,8 @@ MOST_LINES_TO_ALIGN = 400
 # How JUnit, NUnit, xUnit, Jest, Playwright and RSpec word a failed comparison.
 _COMPARISON = re.compile(
     r"(?i)\bexpected: ?<(.{0,2000}?)> ?but was: ?<(.{0,2000})>"
-    r"|(?m:^[ \t]*expected(?: string| value)?:[ \t]+(.{1,2000})\n[ \t]*(?:received(?: string| value)?|actual|but was|got):[ \t]+(.{1,2000})$)"
+    r"|(?m:^[ \t]*expected(?: string| value)?:[ \t]+(.{1,2000})\n"
+    r"[ \t]*(?:received(?: string| value)?|actual|but was|got):[ \t]+(.{1,2000})$)"
 )
 
 
@@ -57,8 +60,7 @@ def diff(expected: Json, actual: Json) -> list[DiffLine]:
     old, new = (["(nothing)"] if value is None else plain(as_text(value)).split("\n") for value in (expected, actual))
     if old == new or len(old) == len(new) == 1:
         return _replaced(old, new)
-    head = len(commonprefix([old, new]))
-    tail = len(commonprefix([old[head:][::-1], new[head:][::-1]]))
+    head, tail = _equal_ends(old, new)
     middle = _aligned(old[head : len(old) - tail], new[head : len(new) - tail])
     return [*_unchanged(old[:head]), *middle, *_unchanged(old[len(old) - tail :])]
 
@@ -91,6 +93,11 @@ def _replaced(old: list[str], new: list[str]) -> list[DiffLine]:
 
 
 def _marked(side: str, line: str, other: str) -> DiffLine:
-    head = len(commonprefix([line, other]))
-    end = len(line) - len(commonprefix([line[head:][::-1], other[head:][::-1]]))
+    head, tail = _equal_ends(line, other)
+    end = len(line) - tail
     return DiffLine(side, line[:head], line[head:end], line[end:])
+
+
+def _equal_ends(one: Sequence[str], other: Sequence[str]) -> tuple[int, int]:
+    head = sum(takewhile(bool, map(eq, one, other)))
+    return head, sum(takewhile(bool, map(eq, one[head:][::-1], other[head:][::-1])))
