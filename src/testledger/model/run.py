@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from enum import StrEnum
 from operator import attrgetter
-from typing import Literal, NewType, Self
+from typing import TYPE_CHECKING, Literal, NewType, Self
 
 from msgspec import Struct, field
 
@@ -73,8 +73,14 @@ class Run(Fact):
     masked: int = 0
 
 
-MaskedRun = NewType("MaskedRun", Run)
-"""A run that has been through masking, with its ids settled. Only these reach the archive or a page."""
+# A run that has been through masking, with its ids settled. Only these reach the archive or a page.
+if TYPE_CHECKING:
+    # What NewType means, spelled out: mypy crashes on a NewType of a struct.
+    class MaskedRun(Run):
+        def __init__(self, run: Run) -> None: ...
+
+else:
+    MaskedRun = NewType("MaskedRun", Run)
 
 
 class Totals(Struct, frozen=True, gc=False):
