@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from testledger.model import Check, Request, Response, Status, Step
 from testledger.readers.flow_checks import checks_of
 from testledger.readers.flow_document import WrittenStep, yaml_fields
-from testledger.readers.loose import Fields, fields, listed, objects, text, whole
+from testledger.readers.json_fields import objects, whole
+from testledger.readers.loose import Fields, fields, listed, text
 from testledger.readers.values import seconds
 
 _HTTP_METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
@@ -31,7 +32,7 @@ def read_step(written: WrittenStep, number: int, label: str) -> StepOutcome:
     result = yaml_fields(written.result, label) or _execution_alone(written.result, step, label)
     execution, response, report = (fields(result, key) for key in ("execution", "response", "testReport"))
     step.duration = seconds(fields(execution, "times").get("duration"))  # Unlike those of run.json, in seconds.
-    step.retries = whole(execution.get("attempt")) or 0
+    step.retries = whole(execution.get("attempt"))
     step.request, step.parameters = _request(result.get("request"), text(definition.get("method")))
     step.response = _response(response)
     step.checks = tuple(checks_of(fields(definition, "test"), report, response))
@@ -96,7 +97,7 @@ def _response(response: Fields) -> Response | None:
     status, headers, body = response.get("status"), _headers(fields(response, "headers")), response.get("body")
     if status is None and headers is None and body is None:
         return None
-    code = whole(status)
+    code = whole(status) or None
     return Response(status=code, reason=text(status) if code is None else "", headers=headers, body=body)
 
 

@@ -6,11 +6,13 @@ from pathlib import Path, PurePosixPath
 
 from testledger.errors import LedgerError
 from testledger.files import decode
-from testledger.limits import MAX_FILE_BYTES, MAX_TESTS_PER_RUN
+from testledger.limits import MAX_FILE_BYTES
 from testledger.model import FAILING, Run, RunInfo, Status, TestResult, Upload
 from testledger.model.wording import count
 from testledger.readers.json_syntax import ParsedJson, parse_json
-from testledger.readers.loose import Fields, fields, objects, text
+from testledger.readers import refusals
+from testledger.readers.json_fields import objects
+from testledger.readers.loose import Fields, fields, text
 from testledger.readers.values import milliseconds, moment
 
 NAME = "ronsel"
@@ -73,7 +75,7 @@ def _text_within(folder: Path, file: str, label: str) -> str | None:
         if not (path.is_relative_to(os.path.realpath(folder)) and os.path.isfile(path)):  # noqa: PTH113 - never raises
             return None
         if path.stat().st_size > MAX_FILE_BYTES:
-            raise LedgerError(f"A file in {label} is over {MAX_FILE_BYTES // 1024**2:,} MB. Record smaller bodies.")
+            raise refusals.too_large(f"A file in {label}")
         return decode(path.read_bytes())
     except ValueError:  # No file has such a name.
         return None
@@ -89,8 +91,7 @@ def _entries(index: Fields, half_written: bool, label: str) -> list[Fields]:
             f"{label}/{_INDEX} is not as ronsel writes it: `flows` must list objects that each have a `file`. "
             "Use the folder as ronsel left it."
         )
-    if len(entries) > MAX_TESTS_PER_RUN:
-        raise LedgerError(f"{label} has more than {MAX_TESTS_PER_RUN:,} flows. Split the run.")
+    refusals.check_test_count(len(entries), label)
     for entry in entries:
         entry["file"] = entry["file"].replace("\\", "/").removeprefix("./")
     return entries

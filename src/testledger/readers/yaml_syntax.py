@@ -13,6 +13,8 @@ import yaml
 
 from testledger.errors import LedgerError
 from testledger.limits import MAX_NESTING, MAX_YAML_ALIASES
+from testledger.readers.loose import height
+from testledger.readers.refusals import too_deep
 
 _WORDS: dict[str, bool | None] = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
@@ -78,11 +80,11 @@ def _first_document(text: str, label: str, disguised: bool) -> Any:
             aliases += 1 + anchored.aliases
             if aliases > MAX_YAML_ALIASES:
                 raise LedgerError(f"{label} expands more than {MAX_YAML_ALIASES} YAML aliases. Write the values out.")
-            if depth + _height(anchored.value) > MAX_NESTING:
-                raise _too_deep(label)
+            if depth + height(anchored.value) > MAX_NESTING:
+                raise too_deep(label)
             return deepcopy(anchored.value)
         elif depth >= MAX_NESTING:
-            raise _too_deep(label)
+            raise too_deep(label)
         elif kind is yaml.SequenceStartEvent:
             value = []
             while type(item := next_event()) is not yaml.SequenceEndEvent:
@@ -116,16 +118,6 @@ def _plain_scalar(text: str) -> Any:
     if number.lastgroup:
         return int(text, 10 if number.lastgroup == "whole" else 0)
     return value if isfinite(value := float(text)) else text
-
-
-def _height(value: Any) -> int:
-    if not isinstance(value, dict | list):
-        return 0
-    return 1 + max(map(_height, value.values() if isinstance(value, dict) else value), default=0)
-
-
-def _too_deep(label: str) -> LedgerError:
-    return LedgerError(f"{label} is nested more than {MAX_NESTING} levels deep. Flatten it or leave it out.")
 
 
 def _undisguised(text: str) -> str:

@@ -1,0 +1,144 @@
+"""The JSON report of Apidog's command-line runner, and of its sibling Apifox."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import cycle
+
+from testledger.model import FAILING, Check, Run, Status, TestResult
+from testledger.model.wording import count
+from testledger.readers import postman, refusals
+from testledger.readers.document import Document
+from testledger.readers.json_fields import objects
+from testledger.readers.loose import Fields, fields, text
+from testledger.readers.postman import Call
+from testledger.readers.postman_secrets import secret_properties
+
+NAME = "apidog"
+
+_CONTRACTS = {"responseCode": "Status matches the specification", "schema": "Body matches the specification"}
+_FLOW_CONTROL = {"if", "else", "loop", "for", "forEach", "break"}
+
+
+def recognises(document: Document) -> bool:
+    report = fields(document.data)
+    if not (fields(report, "result", "stats") or fields(report, "run", "stats")):
+        return False
+    # A report that is cut off has lost both marks of its maker, which come last.
+    is_marked = "apidogCli" in fields(report, "collection") or "apidogVersion" in fields(report, "options")
+    return is_marked or {"steps", "iterations"} <= fields(report, "result", "stats").keys()
+
+
+def read(document: Document) -> Run:
+    report = fields(document.data)
+    collection, options = fields(report, "collection"), fields(report, "options")
+    # For a folder of scenarios, `result` covers them all and `run` only the first.
+    outcome = fields(report, "run") | fields(report, "result")
+    executions = objects(outcome.get("executions"))
+    name = text(collection.get("name") or fields(collection, "info").get("name"))
+    placed = [(path[1:], item) for path, item in postman.walk(collection)]  # The top folder is the scenario itself.
+    folders = {text(item.get("id")): path for path, item in placed}
+    failures = _failures(report)
+
+    calls = _calls_in_order(outcome, [item for _, item in placed], failures)
+    postman.add_executions(
+        calls, executions, cut_off=document.json.cut_off and "transfers" not in fields(report, "result")
+    )
+    postman.add_failures(calls, failures)
+    iterations = postman.stated(outcome, "iterations", "total")
+    rows = objects(options.get("iterationData"))
+    tests = []
+    for call in calls.values():
+        test = postman.test_of(call, name, folders.get(text(call.item.get("id")), ()), iterations)
+        test.module = name
+        test.checks += tuple(_contracts(call.execution, test))
+        test.parameters = dict(rows[call.iteration]) if call.iteration < len(rows) else None
+        tests.append(test)
+    unnamed = _unnamed_steps(tests, outcome, name, document.label)
+
+    owners = [collection, *(item for _, item in placed), *executions]
+    owners += [fields(owner, "request") for owner in owners]
+    properties = {"scenario": name} if name else {}
+    properties |= secret_properties(list(_variables(collection, options)), owners, [options.get("accessToken")])
+    run = postman.run_of(tests + unnamed, outcome, fields(collection, "environment").get("name"), properties)
+    if unnamed:
+        run.notices += (f"{document.label} counts {count(len(unnamed), 'step')} that it does not name.",)
+    if not executions:
+        run.notices += (f"{document.label} has no responses or times. `apidog --verbose run` records them.",)
+    return run
+
+
+def _failures(report: Fields) -> list[Fields]:
+    """Those of `run` name their step, and those of `result` cover later scenarios too."""
+
+    def identity(failure: Fields) -> tuple[str, ...]:
+        error = fields(failure, "error")
+        return postman.ref_of(failure), *(text(error.get(key)) for key in ("name", "index", "message"))
+
+    named, others = (objects(fields(report, part).get("failures")) for part in ("run", "result"))
+    known = set(map(identity, named))
+    return named + [failure for failure in others if identity(failure) not in known]
+
+
+def _calls_in_order(outcome: Fields, items: list[Fields], failures: list[Fields]) -> dict[str, Call]:
+    """Without `--verbose`, steps are listed with no names. Where there is no loop or condition, order gives them."""
+    if named := objects(outcome.get("steps")):
+        return {text(step.get("id")): Call(step) for step in named}
+    executed = objects(outcome.get("stepTree"))
+    kinds = {text(entry.get("type")) for entry in executed}
+    steps = [
+        item
+        for item in items
+        if "item" not in item and not item.get("disabled") and text(item.get("type") or "http") in kinds
+    ]
+    if not steps or any(text(item.get("type")) in _FLOW_CONTROL for item in items):
+        return {}
+    order = zip(executed, cycle(steps), strict=False)
+    calls = {text(entry.get("ref")): Call(step, index // len(steps)) for index, (entry, step) in enumerate(order)}
+    failed = [(calls[ref], failure) for failure in failures if (ref := postman.ref_of(failure)) in calls]
+    failures_agree = all(
+        call.iteration == postman.iteration_of(failure)
+        and fields(failure, "source").get("id", call.item.get("id")) == call.item.get("id")
+        for call, failure in failed
+    )
+    is_complete = len(executed) == len(steps) * max(1, postman.stated(outcome, "iterations", "total"))
+    ends_at_failure = any(postman.ref_of(failure) == text(executed[-1].get("ref")) for failure in failures)
+    return calls if failures_agree and (is_complete or ends_at_failure) else {}
+
+
+def _contracts(execution: Fields, test: TestResult) -> Iterator[Check]:
+    """A broken one is normally among the failures, and so a check already."""
+    listed_failures = "\n".join(check.message for check in test.checks)
+    for key, name in _CONTRACTS.items():
+        validation = fields(execution, "responseValidation", key)
+        message = text(validation.get("message"))
+        if validation.get("valid") is True:
+            yield Check(name, Status.PASSED)
+        elif validation.get("valid") is False and not (message and message in listed_failures):
+            if test.status is Status.PASSED or not test.message:
+                test.status, test.message, test.error_type = Status.FAILED, message, "ContractError"
+            yield Check(name, Status.FAILED, message)
+
+
+def _unnamed_steps(tests: list[TestResult], outcome: Fields, scenario: str, label: str) -> list[TestResult]:
+    """Steps that only the totals know: those of loops and later scenarios, and one that logged a console error."""
+    shown = Counter(test.status in FAILING for test in tests)
+    failed = max(postman.stated(outcome, "steps", "failed"), min(1, postman.stated(outcome, "requests", "failed")))
+    more_failed = max(0, failed - shown[True])
+    more_passed = max(0, postman.stated(outcome, "steps", "passed") - shown[False])
+    refusals.check_test_count(more_failed + more_passed, label)
+    why = "Apidog counts a failed step that its report does not name. `apidog --verbose run` shows which."
+    return [
+        *(
+            TestResult("Unnamed failed step", Status.FAILED, scenario, module=scenario, message=why)
+            for _ in range(more_failed)
+        ),
+        *(TestResult("Unnamed step", Status.PASSED, scenario, module=scenario) for _ in range(more_passed)),
+    ]
+
+
+def _variables(collection: Fields, options: Fields) -> Iterator[Fields]:
+    for scope in ("environment", "globals", "teamGlobals"):
+        yield from objects(fields(collection, scope, "variable").get("values"))
+        yield from objects(fields(options, scope).get("values"))
+    for given in (collection.get("variable"), options.get("envVar"), options.get("globalVar")):
+        yield from objects(given)

@@ -1,0 +1,188 @@
+"""What Newman and Apidog share: a test is one request in one iteration, and its assertions are checks."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from msgspec import Struct, field
+
+from testledger.model import Check, Run, RunInfo, Status, TestResult
+from testledger.model.identity import default_test_id
+from testledger.readers.json_fields import objects, whole
+from testledger.readers.loose import Fields, fields, text
+from testledger.readers.postman_http import request_of, response_of
+from testledger.readers.values import moment, without_colour
+
+_COMPARED_TEXTS = re.compile(r"expected '([^\n]{0,1000}?)' to (?:deeply )?equal '([^\n]{0,1000})'\Z")
+_SCRIPT_ERRORS = ("prerequestScript", "testScript", "scriptErrors")
+
+
+class Placed(NamedTuple):
+    """An item of a collection, under the names of its folders."""
+
+    folders: tuple[str, ...]
+    item: Fields
+
+
+class Call(Struct):
+    """What a report holds on one request in one iteration. Any part may be missing."""
+
+    item: Fields = field(default_factory=dict)
+    iteration: int = 0
+    execution: Fields = field(default_factory=dict)
+    failures: list[Fields] = field(default_factory=list)
+
+
+def walk(parent: Fields, folders: tuple[str, ...] = ()) -> Iterator[Placed]:
+    """Every folder and request, in order."""
+    for item in objects(parent.get("item")):
+        yield Placed(folders, item)
+        if "item" in item:
+            yield from walk(item, (*folders, text(item.get("name"))))
+
+
+def ref_of(entry: Fields) -> str:
+    return text(fields(entry, "cursor").get("ref"))
+
+
+def iteration_of(entry: Fields) -> int:
+    return whole(fields(entry, "cursor").get("iteration"))
+
+
+def add_executions(calls: dict[str, Call], executions: list[Fields], *, cut_off: bool) -> None:
+    """By `ref`, since each request that a script sends repeats the whole execution."""
+    if cut_off and executions:
+        # The last may have lost a broken assertion, or hold half of a secret, which masking would not recognise.
+        executions = executions[:-1]
+    for number, execution in enumerate(executions):
+        if item := fields(execution, "item"):
+            calls[ref_of(execution) or f"#{number}"] = Call(item, iteration_of(execution), execution)
+
+
+def add_failures(calls: dict[str, Call], failures: Iterable[Fields]) -> None:
+    """A failure may have no execution, as when a script fails and then skips its request."""
+    for failure in failures:
+        call = calls.setdefault(ref_of(failure), Call(iteration=iteration_of(failure)))
+        call.item = call.item or fields(failure, "source")
+        call.failures.append(failure)
+
+
+def test_of(call: Call, collection: str, folders: tuple[str, ...], iterations: int) -> TestResult:
+    execution, timings = call.execution, fields(call.execution, "timings")
+    request = request_of(execution.get("request") or call.item.get("request"))
+    response = response_of(fields(execution, "response"))
+    written = request_of(call.item.get("request")) if not call.item.get("name") else None
+    name = text(call.item.get("name")) or (f"{written.method} {written.url}" if written else "Unnamed request")
+    description = call.item.get("description") or fields(call.item, "request").get("description")
+    test = TestResult(
+        name=without_colour(name),
+        status=Status.PASSED,
+        suite=without_colour(" > ".join(folders) or collection),
+        module=without_colour(folders[0] if folders else collection),
+        variant=f"iteration {call.iteration + 1}",
+        started=moment(timings.get("started")),
+        duration=response.duration if response else _span(timings),
+        description=text(description.get("content") if isinstance(description, dict) else description),
+        request=request,
+        response=response,
+    )
+    if iterations <= 1 and not call.iteration:
+        # A lone iteration needs no label, but keeps its id for the day that a second row of data is added.
+        test.id, test.variant = default_test_id(test), ""
+    _judge(test, call)
+    return test
+
+
+def run_of(tests: list[TestResult], outcome: Fields, environment: Any, properties: Fields) -> Run:
+    timings, error = fields(outcome, "timings"), outcome.get("error")
+    info = RunInfo(
+        started=moment(timings.get("started")), duration=_span(timings), environment=text(environment) or None
+    )
+    reason = text(error.get("message") or error.get("code")) if isinstance(error, dict) else text(error)
+    crashed = None if error in (None, False, "") else f"The run was aborted: {reason or 'no reason is given.'}"
+    return Run(tests, info, crashed, properties=properties or None)
+
+
+def stated(outcome: Fields, kind: str, figure: str) -> int:
+    return whole(fields(outcome, "stats", kind).get(figure))
+
+
+def _span(timings: Fields) -> float | None:
+    started, completed = moment(timings.get("started")), moment(timings.get("completed"))
+    return (completed - started).total_seconds() if started and completed and completed >= started else None
+
+
+def _judge(test: TestResult, call: Call) -> None:
+    assertions = objects(call.execution.get("assertions"))
+    broken, thrown = _errors(call, assertions)
+    checks = [_check(assertion) for assertion in assertions]
+    shown = {(check.name, check.message) for check in checks}
+    checks += [check for check in map(_broken_check, broken) if (check.name, check.message) not in shown]
+    test.checks = tuple(checks)
+
+    lines = [f"{check.name}: {check.message}".rstrip(": ") for check in checks if check.status is Status.FAILED]
+    unanswered = [error for at, error in thrown if at.startswith(("request", "prerequest"))]
+    if unanswered or (thrown and not lines):
+        # Assertions on an answer that never came, or on a request that was never prepared, are not the cause.
+        cause = unanswered[0] if unanswered else thrown[0][1]
+        test.status, test.message = Status.ERROR, _message(cause)
+    elif lines or call.execution.get("passed") is False:
+        cause = broken[0] if broken else {}
+        test.status, test.message = Status.FAILED, "\n".join(lines)
+    else:
+        return
+    name = text(cause.get("name"))
+    test.error_type = "ContractError" if " " in name else name
+    others = [error for _, error in thrown if error is not cause]
+    test.trace = text(cause.get("stack"))
+    test.error_output = "\n".join(f"{text(error.get('name')) or 'Error'}: {_message(error)}" for error in others)
+
+
+def _errors(call: Call, assertions: list[Fields]) -> tuple[list[Fields], list[tuple[str, Fields]]]:
+    """Broken assertions, and other errors with where they arose. The list of failures says most, but may be cut off."""
+    found = [(text(failure.get("at")), _error_of(failure)) for failure in call.failures]
+    if not found:
+        execution = call.execution
+        found += [("request", fields(execution, "requestError"))] if execution.get("requestError") is not None else []
+        found += [(key, _error_of(entry)) for key in _SCRIPT_ERRORS for entry in objects(execution.get(key))]
+        found += [("assertion", _error_of(assertion)) for assertion in assertions if assertion.get("error")]
+    broken, thrown = [], []
+    for at, error in found:
+        if at.startswith("assertion") or "test" in error:
+            broken.append(error)
+        elif not (broken and error.get("name") == "AssertionFailure"):  # How `--bail` repeats a broken assertion.
+            thrown.append((at, error))
+    return broken, thrown
+
+
+def _error_of(entry: Fields) -> Fields:
+    error = entry.get("error")
+    return error if isinstance(error, dict) else {"message": error}
+
+
+def _message(error: Fields) -> str:
+    message, code = text(error.get("message")), text(error.get("code"))
+    return message if code in message else f"{message} ({code})" if message else code
+
+
+def _check(assertion: Fields) -> Check:
+    name = text(assertion.get("assertion") or assertion.get("name"))
+    if assertion.get("error"):
+        return _broken_check({**_error_of(assertion), "test": name})
+    if assertion.get("skipped"):  # Apidog calls these passed as well.
+        return Check(name, Status.SKIPPED)
+    return Check(name, Status.FAILED if assertion.get("passed") is False else Status.PASSED)
+
+
+def _broken_check(error: Fields) -> Check:
+    kind, message = text(error.get("name")), text(error.get("message"))
+    # A broken contract has a sentence for a name, and the request's name where an assertion has its own.
+    name = kind if " " in kind else text(error.get("test")) or "Assertion"
+    check = Check(name, Status.FAILED, message)
+    if error.get("expected") is not None:
+        check.expected, check.actual = error["expected"], error.get("actual")
+    elif compared := _COMPARED_TEXTS.search(message[:3000]):
+        check.actual, check.expected = compared.groups()
+    if isinstance(check.expected, str) or isinstance(check.actual, str):
+        check.subject = name  # The only word on what was compared, and so on whether it is a secret.
+    return check
