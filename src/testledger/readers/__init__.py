@@ -19,16 +19,17 @@ from testledger.readers.xml_document import XmlDocument
 __all__ = ["read_file"]
 
 _XML_FORMATS = ("junit", "trx", "nunit3", "nunit2", "xunit", "testng", "robot")
-# The first to recognise a file takes it. Apidog's report extends Newman's, and mochawesome's has Mocha's `stats`.
+# The first to recognise a file takes it. Go's stream of lines is never parsed as a whole.
+# Apidog's report extends Newman's, and mochawesome's has Mocha's `stats`.
 _JSON_FORMATS = (
-    *("native", "ctrf", "playwright", "jest", "mochawesome", "mocha", "pytest_json", "rspec"),
-    *("apidog", "newman", "cucumber", "go_test"),
+    *("go_test", "native", "ctrf", "playwright", "jest", "mochawesome", "mocha", "pytest_json", "rspec"),
+    *("apidog", "newman", "cucumber"),
 )
 
 _RESULT_SUFFIXES = {".xml", ".trx", ".tap", ".json", ".jsonl", ".ndjson"}
 # Results may follow console text only in files like these. In source code or a manual, they are an example.
 _CAPTURE_SUFFIXES = {*_RESULT_SUFFIXES, "", ".txt", ".log", ".out", ".output", ".stdout", ".junit", ".results"}
-_RESULT_NAME = r"(?i)^test-.*\.xml$|junit|result|report|\.trx$|^output\.xml$"
+_RESULT_NAME = r"^test-.*\.xml$|(?:junit|result|report).*\.(?:xml|json)$|\.trx$|^output\.xml$"
 _JSON_START = r'[ \t]*+(?:\{\s*+(?:"|\Z)|\[\s*+(?:[{\]]|\Z))'
 _TAP_START = r"TAP version \d|1\.\.\d|(?:not )?ok\b"
 
@@ -52,7 +53,7 @@ def read_file(path: Path, label: str) -> Run | None:
 def _read(document: Document) -> list[Run]:
     head, suffix = document.head, document.path.suffix.lower()
     starts_as_result = bool(re.match(f"<|{_JSON_START}|{_TAP_START}", head))
-    is_program = head.startswith("#!") or "\0" in head[:16]
+    is_program = head.startswith("#!") or "\0" in head[:1000]
     may_be_capture = suffix in _CAPTURE_SUFFIXES and not is_program
     if document.path.stat().st_size > MAX_FILE_BYTES:
         if starts_as_result or suffix in _RESULT_SUFFIXES:
@@ -106,7 +107,7 @@ def _read_plain_xml(document: Document) -> list[Run] | None:
 
 
 def _read_xml_after_console_text(document: Document) -> list[Run]:
-    content = document.as_utf8()
+    content = document.text.encode()
     start = xml_syntax.root_after_console_text(content, must_end=document.path.suffix.lower() not in (".xml", ".trx"))
     runs = [] if start is None else _read_xml(content, start, document.label)
     if runs:
@@ -130,7 +131,7 @@ def _read_json(document: Document) -> list[Run]:
     run = _read_as(_JSON_FORMATS, document)
     if not run:
         return _cut_off_too_early(document, is_result=False) if document.json.cut_off else []
-    if "json" in vars(document):
+    if run.formats != ("go",):
         run.notices += document.json.notices
         if document.json.cut_off:
             run.crashed = refusals.cut_off_reason(document.label)
@@ -139,7 +140,7 @@ def _read_json(document: Document) -> list[Run]:
 
 def _cut_off_too_early(document: Document, *, is_result: bool) -> list[Run]:
     """Too little is left to tell its format. Passing over a shard like that would turn its run green."""
-    if is_result or re.search(_RESULT_NAME, document.path.name):
+    if is_result or re.search(_RESULT_NAME, document.path.name.lower()):
         return [Run(crashed=refusals.cut_off_reason(document.label))]
     return []
 

@@ -9,7 +9,7 @@ from testledger.files import decode
 if TYPE_CHECKING:
     from testledger.readers.json_syntax import ParsedJson
 
-_HEAD_BYTES = 64 * 1024
+_HEAD_BYTES = 8 * 1024
 
 
 class Document:

@@ -1,5 +1,6 @@
 """JUnit XML, in the dialects of the many runners that write it."""
 
+import re
 from functools import cache
 
 from testledger.model import FAILING, Run, Status, TestResult
@@ -21,15 +22,15 @@ from testledger.readers.xml_document import (
 
 NAME = "junit"
 
+_PASSED = Status.PASSED  # Looking up an enum's member is slow enough to show in a large run.
 _SUITE_TAGS = ("testsuite", "testsuites")
 _STATED = {
     **dict.fromkeys(("notrun", "disabled", "skipped", "suppressed", "ignored", "pending"), Status.SKIPPED),
     **dict.fromkeys(("fail", "failed", "failure"), Status.FAILED),
     **dict.fromkeys(("error", "errored"), Status.ERROR),
 }
-_USUAL_ATTRIBUTES = {"name", "classname", "time"}
 # Others are kept as properties: GoogleTest's RecordProperty writes attributes.
-_KNOWN_ATTRIBUTES = {*_USUAL_ATTRIBUTES, "file", "line", "timestamp", "status", "result", "class", "failure"}
+_KNOWN_ATTRIBUTES = {"name", "classname", "time", "file", "line", "timestamp", "status", "result", "class", "failure"}
 _KNOWN_ATTRIBUTES |= {"assertions", "duration", "value_param", "type_param", CUT_OFF}
 
 
@@ -82,23 +83,18 @@ class _Reader:
         return self.suites[element]
 
     def _test(self, case: Element, suite: Suite) -> TestResult:
-        attributes: dict[str, str] = dict(case.items())  # type: ignore[arg-type]
-        name = attributes.get("name", "").strip()
-        classname = attributes.get("classname", "").strip()
+        name, classname, time = case.get("name"), case.get("classname"), case.get("time")
+        has_only_those = name is not None and classname is not None and time is not None and len(case.attrib) == 3
+        name, classname = name.strip() if name else "", classname.strip() if classname else ""
+        place = suite.place(classname, name)
         test = TestResult(
-            name or classname or "(unnamed)",
-            Status.PASSED,
-            suite.place(classname, name),
-            self.seconds(attributes.get("time")),
-            file=suite.file,
-            variant=suite.variant,
+            name or classname or "(unnamed)", _PASSED, place, self.seconds(time), "", suite.file, suite.variant
         )
-        has_more_attributes = not _USUAL_ATTRIBUTES.issuperset(attributes)
-        if has_more_attributes:
-            self._read_attributes(attributes, test, suite)
+        if not has_only_those:
+            self._read_attributes(dict(case.items()), test, suite)  # type: ignore[arg-type]
         if len(case):
             read_children(case, test)
-        return unless_cut_off(test, case) if has_more_attributes else test
+        return test if has_only_those else unless_cut_off(test, case)
 
     def _read_attributes(self, attributes: dict[str, str], test: TestResult, suite: Suite) -> None:
         if file := attributes.get("file"):
@@ -139,14 +135,16 @@ class _Reader:
             run.info.duration = self.seconds(element.get("time")) if suite.first_test == 0 else None
 
     def _fold_pytest_repeats(self, element: Element, suite: Suite) -> None:
-        tests, stated = self.run.tests, integer(element.get("tests"))
-        if stated is not None and len(tests) - suite.first_test != stated:
-            tests[suite.first_test :] = fold_repeats(tests[suite.first_test :], stated)
-            self.last_fault = min(self.last_fault, len(tests) - 1)
+        tests = self.run.tests
+        tests[suite.first_test :] = fold_repeats(tests[suite.first_test :], integer(element.get("tests")))
+        self.last_fault = min(self.last_fault, len(tests) - 1)
 
     def _add_own_failure(self, element: Element, suite: Suite, faults: list[Element]) -> TestResult | None:
         """An entry for a suite that failed outside its tests, or that counts failures and shows none."""
         failures, errors = integer(element.get("failures")) or 0, integer(element.get("errors")) or 0
+        if element.getparent() is None:
+            # When a test fails after its subtests passed, node says so only in its closing comments.
+            failures += sum(map(int, re.findall(r"<!-- (?:fail|cancelled) (\d{1,9}) -->", self.document.ending)))
         is_unexplained = failures + errors > 0 and self.last_fault < suite.first_test
         if not faults and (not is_unexplained or element.get(CUT_OFF)):
             return None

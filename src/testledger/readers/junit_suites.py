@@ -35,8 +35,8 @@ class Suite:
 
     def place(self, classname: str, name: str) -> str:
         """The `suite` of a test case."""
-        # jest-junit and CTest repeat the name as the class, Mocha's reporter puts the title there, node says "test".
-        if name.endswith(classname) and (name == classname or name.endswith(f" {classname}") or not classname):
+        # jest-junit and CTest repeat the name as the class, and Mocha's reporter puts the test's title there.
+        if classname in name and (name == classname or not classname or name.endswith(f" {classname}")):
             return self.path or self._place_from_name(name)
         place = self._places.get(classname)
         if place is None:
@@ -44,7 +44,7 @@ class Suite:
         return place
 
     def _place_of_class(self, classname: str) -> str:
-        if classname == "test":
+        if classname == "test":  # What node says of every test.
             return self.path
         if self._is_request and self.name:
             return self.name.replace(" / ", " > ")

@@ -25,6 +25,9 @@ _SCRIPT = re.compile(r"\S+\.(?:[cm]?[jt]sx?|t)")
 
 def recognises(document: Document) -> bool:
     """One "ok" proves nothing, so it takes a version line, a plan with test points, or a file that opens as TAP."""
+    is_named_tap = document.path.suffix.lower() == ".tap"
+    if not is_named_tap and not any(mark in document.text for mark in ("1..", "TAP version", "ok 1")):
+        return False
     text = without_colour(document.text)
 
     def has(line: str) -> bool:
@@ -36,7 +39,7 @@ def recognises(document: Document) -> bool:
         return True
     has_plan = has(r"1\.\.\d++[ \t]*+(?:[#\r\n]|$)")
     has_point = has(r"(?:(?:not )?ok(?:\s|$)|Bail out!)")
-    return (has_plan or has_point) if document.path.suffix.lower() == ".tap" else (has_plan and has_point)
+    return (has_plan or has_point) if is_named_tap else (has_plan and has_point)
 
 
 def read(document: Document) -> Run:
@@ -213,7 +216,7 @@ def _read_description(description: str, test: TestResult) -> bool:
     kind = (directive[1] or "").lower() if directive else ""
     if directive and kind:
         test.status = Status.SKIPPED
-        test.message = description[directive.end() :] or ("To do" if kind == "todo" else "")
+        test.message = description[directive.end() :].lstrip("- ") or ("To do" if kind == "todo" else "")
     elif directive:
         test.duration = seconds(directive[2])
     if name.endswith("ms") and (timed := re.search(r" in (\d{1,9})ms$", name)):  # bats --timing

@@ -9,20 +9,13 @@ from textwrap import dedent
 
 from testledger.model import FAILING, TestResult
 from testledger.readers.failure_text import error_type_from, message_from, paragraphs
-from testledger.readers.values import integer, milliseconds, relative_path
+from testledger.readers.values import milliseconds
 
 _FIELD = re.compile(r"([\w-]++):(?: ++(.*)|$)")
-_PLACES = (
-    r"""(?:fileName|file): ['"]?([^\n'"]{1,500})['"]?\s++(?:lineNumber|line): (\d+)""",  # node-tap
-    r"\(in test file ([^\n,]{1,500}), line (\d+)\)",  # Bats
-    r"\bat (\S{1,500}) line (\d+)",  # Test::More
-    r"(?m)(?:^|\()([^\n()]{1,500}?):(\d+):\d+\)?$",  # node, tape
-)
-_SEARCHED_CHARACTERS = 2000
 
 
 def block_fields(lines: list[str]) -> dict[str, str]:
-    """The top-level fields of a YAML block whose own indentation is already removed."""
+    """The top-level fields of a YAML block."""
     fields: dict[str, list[str]] = {}
     current: list[str] = []
     for line in dedent("\n".join(lines)).split("\n"):
@@ -46,7 +39,10 @@ def _scalar(first: str, rest: list[str]) -> str:
 
 
 def describe(test: TestResult, fields: dict[str, str], comments: str) -> None:
-    """Fields that have no place of their own become properties."""
+    """Fields that have no place of their own become properties.
+
+    So does the location: runners give it only for a failure, and a test's module must not change when it fails.
+    """
 
     def take(*names: str) -> str:
         return next((fields.pop(name) for name in names if name in fields), "")
@@ -54,7 +50,6 @@ def describe(test: TestResult, fields: dict[str, str], comments: str) -> None:
     if (duration := milliseconds(take("duration_ms"))) is not None:
         test.duration = duration
     take("type")
-    _locate(test, take("location", "at") or (comments if test.status in FAILING else ""))
     test.expected, test.actual = take("expected", "wanted", "expect") or None, take("actual", "found", "got") or None
     message, test.trace = take("message", "error"), take("stack")
     if test.status in FAILING:
@@ -69,17 +64,8 @@ def describe(test: TestResult, fields: dict[str, str], comments: str) -> None:
     test.properties = {**fields} or None
 
 
-def _locate(test: TestResult, text: str) -> None:
-    for pattern in _PLACES if text else ():
-        if place := re.search(pattern, text[:_SEARCHED_CHARACTERS]):
-            test.file, test.line = relative_path(place[1].strip().removeprefix("at ")), integer(place[2])
-            return
-
-
 def _message_in_comments(comments: str) -> str:
-    """Bats and Test::More say where before they say what, and pytest-tap puts a whole traceback there."""
-    if raised := re.search(r"(?m)^E {3,}(\S.*)", comments):
-        return raised[1]
+    """Bats and Test::More say where before they say what."""
     where = r"(?m)^ *+(?:\((?:in test file|from function) .*| in test file .*|Failed test.*|at \S++ line \d+\.)\n?"
     rest = re.sub(where, "", comments)
-    return rest.strip() if rest != comments else ""
+    return dedent(rest).strip() if rest != comments else ""

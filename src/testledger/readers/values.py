@@ -89,7 +89,7 @@ def _from_epoch(number: float) -> datetime:
 
 
 def _spelled_moment(text: str) -> datetime:
-    if re.fullmatch(r"\d{9,13}(\.\d+)?", text):
+    if len(text) > 8 and text.replace(".", "", 1).isdecimal():
         return _from_epoch(float(text))
     with suppress(ValueError):
         return datetime.fromisoformat(text)

@@ -17,7 +17,7 @@ CUT_OFF = "testledger-cut-off"
 """The attribute that repair puts on an element whose end is missing."""
 
 _CHUNK_BYTES = 64 * 1024
-_OPENING_BYTES = 4096
+_EXCERPT_BYTES = 4096
 _GROUPED_OR_DECIMAL = r"[1-9]\d{0,2},\d{3}"
 
 
@@ -25,7 +25,8 @@ class XmlDocument:
     def __init__(self, content: bytes, start: int, label: str) -> None:
         """`content` is UTF-8 and `start` is where the root begins. The parser never sees a DTD, so no entity exists."""
         self.label = label
-        self.opening = content[start : start + _OPENING_BYTES].decode(errors="ignore")
+        self.opening = content[start : start + _EXCERPT_BYTES].decode(errors="ignore")
+        self.ending = content[-_EXCERPT_BYTES:].decode(errors="ignore")
         root = re.match(r"<(?:[\w.-]+:)?([\w.-]+)", self.opening)
         self.root = root[1] if root else ""
         self.notices: dict[str, None] = {}
@@ -58,7 +59,8 @@ class XmlDocument:
             events=("end", "start-ns"),
             tag=tags,
             huge_tree=True,
-            resolve_entities="internal",  # With False, lxml lets an undefined entity end the document silently.
+            # With False, lxml lets an undefined entity end the document silently.
+            resolve_entities="internal",  # type: ignore[arg-type]
             remove_comments=True,
             remove_pis=True,
             collect_ids=False,

@@ -15,7 +15,7 @@ ESCAPE_STAND_IN = "\ufdd0".encode()
 """A noncharacter, which XML allows and no text uses. It carries colour codes through the parser."""
 
 _FORBIDDEN = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]")
-_REFERENCE = re.compile(rb"&#(?:[xX]([0-9a-fA-F]{1,8})|([0-9]{1,10}));")
+_REFERENCE = re.compile(rb"&#(?:x([0-9a-fA-F]{1,8})|([0-9]{1,10}));")
 _SURROGATE_PAIR = re.compile(
     rb"&#(?:x([dD][89abAB][0-9a-fA-F]{2})|(5[56]\d{3}));&#(?:x([dD][c-fC-F][0-9a-fA-F]{2})|(5[67]\d{3}));"
 )
@@ -48,11 +48,11 @@ class Rebuilt(NamedTuple):
 
 def with_legal_characters(content: bytes) -> bytes:
     """Control characters become their visible pictures (␀), whether they are raw or written as references."""
-    content = _FORBIDDEN.sub(lambda found: _legal(found[0][0]), content.rstrip(b"\0"))
+    content = _FORBIDDEN.sub(lambda found: _stand_in(found[0][0]), content.rstrip(b"\0"))
     for noncharacter in "\ufffe\uffff":
         content = content.replace(noncharacter.encode(), "\ufffd".encode())
     content = _SURROGATE_PAIR.sub(_joined_pair, content)
-    return _REFERENCE.sub(lambda found: _legal(_number(found[1], found[2])), content)
+    return _REFERENCE.sub(lambda found: _stand_in(_number(found[1], found[2])) or found[0], content)
 
 
 def _number(hexadecimal: bytes | None, decimal: bytes) -> int:
@@ -64,14 +64,15 @@ def _joined_pair(found: re.Match[bytes]) -> bytes:
     return chr(0x10000 + (high << 10) + low).encode() if 0 <= high < 0x400 and 0 <= low < 0x400 else found[0]
 
 
-def _legal(code: int) -> bytes:
+def _stand_in(code: int) -> bytes:
+    """Empty for a character that XML allows."""
     if code == 0x1B:
         return ESCAPE_STAND_IN
     if code < 0x20 and code not in b"\t\n\r":
         return chr(0x2400 + code).encode()
     if 0xD800 <= code < 0xE000 or code in (0xFFFE, 0xFFFF) or code > 0x10FFFF:
         return "\ufffd".encode()
-    return b"&#%d;" % code if code < 0x80 else chr(code).encode()
+    return b""
 
 
 def rebuild(content: bytes, start: int) -> Rebuilt:
@@ -93,7 +94,7 @@ class _Rebuilder:
         position = self._markup(position)
         while self.open and position < len(content):
             markup = self._find(b"<", position)
-            self.output += self._escape(content[position:markup])
+            self.output += self._escape(self._text(position, markup))
             position = markup
             if markup == len(content) or (content.startswith(b"<?xml ", markup) and not self._in_text()):
                 break  # A declaration means that the writer died and another began.
@@ -118,7 +119,7 @@ class _Rebuilder:
             return tag.end()
         if content.startswith(b"<![CDATA[", start):
             end = self._find(b"]]>", start)
-            self.output += content[start:end] + b"]]>"
+            self.output += b"<![CDATA[%b]]>" % self._text(start + 9, end)
             return end + 3
         if content.startswith(b"<!--", start) and not self._in_text():
             return self._find(b"-->", start) + 3
@@ -156,6 +157,12 @@ class _Rebuilder:
             if innermost == name:
                 return
             self.damaged = True
+
+    def _text(self, start: int, end: int) -> bytes:
+        """A word that the file's end cuts in two is dropped: half of a secret would not be recognised as one."""
+        if end == len(self.content):
+            end = max(self.content.rfind(space, start) for space in (b" ", b"\n")) + 1
+        return self.content[start:end]
 
     def _in_text(self) -> bool:
         return bool(self.open) and self.open[-1][0] in _TEXT_HOLDERS

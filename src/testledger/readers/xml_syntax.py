@@ -12,13 +12,12 @@ from testledger.readers.xml_document import XmlDocument
 
 ReadXml = Callable[[XmlDocument], Run | None]
 
-_ROOTS = (b"testsuites", b"testsuite", b"TestRun", b"test-results", b"test-run", b"testng-results", b"robot")
-_ROOTS += (b"assemblies", b"assembly")
+_ROOTS = b"testsuites testsuite TestRun test-results test-run testng-results robot assemblies assembly".split()
 _PROLOG = (
     rb"(?s)(?:\s++|\xef\xbb\xbf|<\?.*?(?:\?>|\Z)|<!--.*?(?:-->|\Z)|<!DOCTYPE[^\[>]*+(?:\[.*?(?:\]\s*+>|\Z)|>|\Z))*+"
 )
 _ELEMENT = rb"<[A-Za-z_][\w:.-]*+\s*+(?:/?>|[\w:.-]++\s*+(?:=|\Z)|/?\Z)"
-_RESULT_ROOT = rb"<(?:\w+:)?(?:%b)(?:\s++[\w:.-]++\s*+=|\s*+/?>)" % b"|".join(_ROOTS)
+_RESULT_ROOT = rb"<(?:\w+:)?(%b)(?:\s++[\w:.-]++\s*+=|\s*+/?>)" % b"|".join(_ROOTS)
 # At the start of a line, or after a declaration that is not inside a quoted string.
 _AMID_CONSOLE_TEXT = rb"""(?m)^(?:[^\n"'`<]*+<\?xml [^<>]*+>)?[ \t]*+(?:\xef\xbb\xbf)?(%b)""" % _RESULT_ROOT
 
@@ -35,18 +34,18 @@ def root_at_start(content: bytes) -> int | None:
 
 
 def root_after_console_text(content: bytes, *, must_end: bool) -> int | None:
-    found = re.search(_AMID_CONSOLE_TEXT, content)
-    if not found or (must_end and b"</%b>" % XmlDocument(content, found.start(1), "").root.encode() not in content):
+    found = re.search(_RESULT_ROOT, content) and re.search(_AMID_CONSOLE_TEXT, content)
+    if not found or (must_end and not re.compile(rb"</(?:\w+:)?%b>" % found[2]).search(content, found.end())):
         return None
     return found.start(1)
 
 
 def ends_before_its_root(content: bytes) -> bool:
     """Whether this may be a result file that was cut off within its first tag."""
-    rest = content[_after_prolog(content) :]
-    return b">" not in rest and any(
-        start.startswith(rest) or rest.startswith(start) for root in _ROOTS for start in [b"<%b " % root, b"<?xml"]
-    )
+    start = _after_prolog(content)
+    fragment = content[start : start + 20]
+    tags = [b"<%b " % root for root in _ROOTS]
+    return content.find(b">", start) < 0 and any(tag.startswith(fragment) or fragment.startswith(tag) for tag in tags)
 
 
 def read_documents(content: bytes, start: int, label: str, read: ReadXml) -> list[Run]:
@@ -57,35 +56,30 @@ def read_documents(content: bytes, start: int, label: str, read: ReadXml) -> lis
         pass  # Repair starts outside this block, which lets go of what was read so far.
     else:
         return [run] if run else []
-    from testledger.readers import xml_repair
+    from testledger.readers.xml_repair import ESCAPE_STAND_IN, with_legal_characters
 
-    content = content[start:]
-    legal = xml_repair.with_legal_characters(content)
-    has_control_characters = _has_stand_ins(legal) and legal != content
-    del content
-    runs = list(_read_repaired(legal, label, read))
-    if runs and has_control_characters:
-        runs[0].notices += (f"{label} has characters that XML forbids; colour codes were kept, others made visible.",)
-    if xml_repair.ESCAPE_STAND_IN in legal:
-        runs = msgspec.json.decode(
-            msgspec.json.encode(runs).replace(xml_repair.ESCAPE_STAND_IN, rb"\u001b"), type=list[Run]
-        )
-    return runs
-
-
-def _has_stand_ins(legal: bytes) -> bool:
-    return any(mark in legal for mark in (b"\xe2\x90", b"\xef\xb7\x90", b"\xef\xbf\xbd"))
+    legal = with_legal_characters(content[start:])
+    if len(legal) == len(content) - start and content.endswith(legal):
+        del legal
+        return list(_read_rebuilt(content, start, label, read))
+    try:
+        runs = [read(XmlDocument(legal, 0, label)) or Run()]
+    except etree.XMLSyntaxError:
+        runs = []
+    runs = runs or list(_read_rebuilt(legal, 0, label, read))
+    runs[0].notices += (f"{label} has characters that XML forbids; colour codes were kept, others made visible.",)
+    # An element cannot hold the escape character, so it goes back in once the elements are read.
+    return msgspec.json.decode(msgspec.json.encode(runs).replace(ESCAPE_STAND_IN, rb"\u001b"), type=list[Run])
 
 
-def _read_repaired(content: bytes, label: str, read: ReadXml) -> Iterator[Run]:
+def _read_rebuilt(content: bytes, start: int, label: str, read: ReadXml) -> Iterator[Run]:
     from testledger.readers.xml_repair import rebuild
 
     next_root = re.compile(_RESULT_ROOT)
-    start = 0
     while True:
         rebuilt = rebuild(content, start)
         try:
-            run = read(XmlDocument(rebuilt.content, 0, label)) or Run()
+            run = (read(XmlDocument(rebuilt.content, 0, label)) if rebuilt.content else None) or Run()
         except etree.XMLSyntaxError:
             raise refusals.too_deep(label) from None  # The only limit that the parser has left to meet.
         following = next_root.search(content, rebuilt.end)
@@ -106,5 +100,6 @@ def _read_repaired(content: bytes, label: str, read: ReadXml) -> Iterator[Run]:
 
 
 def _starts_a_document(content: bytes, position: int) -> bool:
+    """Whether what is left is the beginning of another document, which breaks off."""
     rest = content[position:].strip()
-    return bool(rest) and ends_before_its_root(rest) and not rest.endswith(b"-->")
+    return rest.startswith((b"<", b"\xef\xbb\xbf<")) and ends_before_its_root(rest) and not rest.endswith(b"-->")
