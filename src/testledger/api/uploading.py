@@ -11,6 +11,7 @@ from testledger.api.digests import render_digest
 from testledger.api.reports import render_report
 from testledger.api.selection import NO_LABELS, Inputs, Selected, as_list, select_runs
 from testledger.archive import Archive, DamagedRun, StoredRun
+from testledger.ci.gate import is_empty
 from testledger.errors import LedgerError
 from testledger.history.judgements import JudgedRun
 from testledger.history.replay import history_of
@@ -159,7 +160,7 @@ def _note(archive: Archive, stored: StoredRun, placed: Placed) -> None:
 
 
 def _is_due(judged: JudgedRun, settings: Settings) -> bool:
-    went_wrong = judged.totals.failed > 0 or judged.verdict in (Verdict.CRASHED, Verdict.EMPTY)
+    went_wrong = judged.totals.failed > 0 or judged.verdict is Verdict.CRASHED or is_empty(judged.totals)
     return went_wrong or settings.sharepoint.when == "always"
 
 

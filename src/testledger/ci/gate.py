@@ -5,7 +5,7 @@ from datetime import date
 from typing import NamedTuple
 
 from testledger.history.judgements import Cause, JudgedRun
-from testledger.model import MaskedRun, Verdict
+from testledger.model import MaskedRun, Totals, Verdict
 from testledger.model.text import one_line
 from testledger.model.wording import count, percent
 from testledger.settings.schema import CheckSettings
@@ -41,11 +41,16 @@ def decide(run: MaskedRun, judged: JudgedRun, rules: CheckSettings, today: date)
     return Decision(not refusals, refusals, allowances)
 
 
+def is_empty(totals: Totals) -> bool:
+    """An unverifiable test did run, and never fails a run."""
+    return not totals.passed + totals.failed + totals.unverifiable
+
+
 def _completeness(run: MaskedRun, judged: JudgedRun) -> Iterator[_Finding]:
     totals = judged.totals
     if judged.verdict is Verdict.CRASHED:
         yield _Finding(False, "no-crash", f"the run crashed. {one_line(run.crashed or judged.reason, 300)}")
-    elif not totals.passed + totals.failed + totals.unverifiable:
+    elif is_empty(totals):
         sentence = f"none of the run's {count(totals.total, 'test')} ran." if totals.total else "the run has no tests."
         yield _Finding(False, "not-empty", sentence)
 
@@ -75,9 +80,12 @@ def _test_drop(judged: JudgedRun, most: float | None) -> Iterator[_Finding]:
 
 def _failures(judged: JudgedRun, rules: CheckSettings, today: date) -> Iterator[_Finding]:
     by_excuse: dict[str | None, list[str]] = {}
+    old_causes = _old_causes(judged)
+    failed_before = judged.changes.still_failing if judged.changes else {}
     for cause in judged.causes:
         for test in cause.tests:
-            by_excuse.setdefault(_excuse(test, cause, judged, rules, today), []).append(test)
+            is_old = cause.id in old_causes and test in failed_before
+            by_excuse.setdefault(_excuse(cause, is_old, rules, today), []).append(test)
     left = by_excuse.pop(None, [])
     excused_as = {"allow-known": "known", "allow-flaky": "flaky", "only-new": "old"}
     for rule, adjective in excused_as.items():
@@ -98,16 +106,22 @@ def _failures(judged: JudgedRun, rules: CheckSettings, today: date) -> Iterator[
                 yield _Finding(False, "allow-known", sentence)
 
 
-def _excuse(test: str, cause: Cause, judged: JudgedRun, rules: CheckSettings, today: date) -> str | None:
+def _excuse(cause: Cause, is_old: bool, rules: CheckSettings, today: date) -> str | None:
     """The rule that lets this failure through, if one does."""
     if rules.allow_known and cause.known and today <= (cause.known.expires or date.max):
         return "allow-known"
     if rules.allow_flaky and cause.kind == "flaky":
         return "allow-flaky"
-    failed_before = judged.changes is not None and test in judged.changes.still_failing
-    if rules.only_new and failed_before and cause.first_bad.id != judged.ref.id:
-        return "only-new"
-    return None
+    return "only-new" if rules.only_new and is_old else None
+
+
+def _old_causes(judged: JudgedRun) -> set[str]:
+    """Those that the baseline has too. What a side branch brought stays new, however often the branch has run."""
+    older = [cause for cause in judged.causes if cause.first_bad.id != judged.ref.id]
+    if judged.changes and judged.previous and not judged.on_default_branch:
+        of_baseline = {run.id for run in (judged.changes.baseline, *judged.changes.still_failing.values())}
+        older = [cause for cause in older if cause.first_bad.id in of_baseline]
+    return {cause.id for cause in older}
 
 
 def _rate_decides(rules: CheckSettings) -> bool:
