@@ -8,8 +8,7 @@ from testledger.model import FAILING, Check, Run, Status, TestResult
 from testledger.model.wording import count
 from testledger.readers import postman, refusals
 from testledger.readers.document import Document
-from testledger.readers.json_fields import objects
-from testledger.readers.loose import Fields, fields, text
+from testledger.readers.loose import Fields, fields, objects, text
 from testledger.readers.postman import Call
 from testledger.readers.postman_secrets import secret_properties
 
@@ -63,7 +62,7 @@ def read(document: Document) -> Run:
     if unnamed:
         run.notices += (f"{document.label} counts {count(len(unnamed), 'step')} that it does not name.",)
     if not executions:
-        run.notices += (f"{document.label} has no responses or times. `apidog --verbose run` records them.",)
+        run.notices += ("The Apidog report has no responses or times. `apidog --verbose run` records them.",)
     return run
 
 

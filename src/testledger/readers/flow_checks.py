@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from testledger.model import Check, Status
-from testledger.readers.json_fields import objects
-from testledger.readers.loose import Fields, fields, listed, text
+from testledger.readers.loose import Fields, fields, listed, objects, text
 
 _PATH_IN_MESSAGE = re.compile(r"Missing key '(.*)' in |.*? at (.+)")
 

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 from testledger.model import Check, Request, Response, Status, Step
 from testledger.readers.flow_checks import checks_of
 from testledger.readers.flow_document import WrittenStep, yaml_fields
-from testledger.readers.json_fields import objects, whole
-from testledger.readers.loose import Fields, fields, listed, text
+from testledger.readers.loose import Fields, fields, listed, objects, text, whole
 from testledger.readers.values import seconds
 
 _HTTP_METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
@@ -32,7 +31,7 @@ def read_step(written: WrittenStep, number: int, label: str) -> StepOutcome:
     result = yaml_fields(written.result, label) or _execution_alone(written.result, step, label)
     execution, response, report = (fields(result, key) for key in ("execution", "response", "testReport"))
     step.duration = seconds(fields(execution, "times").get("duration"))  # Unlike those of run.json, in seconds.
-    step.retries = whole(execution.get("attempt"))
+    step.retries = whole(execution.get("attempt")) or 0
     step.request, step.parameters = _request(result.get("request"), text(definition.get("method")))
     step.response = _response(response)
     step.checks = tuple(checks_of(fields(definition, "test"), report, response))
@@ -44,7 +43,7 @@ def read_step(written: WrittenStep, number: int, label: str) -> StepOutcome:
         step.status, error_type = Status.ERROR, text(error.get("name")) or "Error"
         step.message, step.trace = _thrown_message(error), "\nCaused by: ".join(_stacks(error))
     elif broken or report.get("hasErrors") is True or stated in ("error", "failed"):
-        step.status, error_type = Status.FAILED, _BROKEN_ASSERTION
+        step.status, error_type = Status.FAILED, _kind_of_mismatch(broken)
         step.message = _broken_message(broken, _call(definition)) or text(error.get("message"))
     elif stated == "passed":
         step.status = Status.PASSED
@@ -97,12 +96,17 @@ def _response(response: Fields) -> Response | None:
     status, headers, body = response.get("status"), _headers(fields(response, "headers")), response.get("body")
     if status is None and headers is None and body is None:
         return None
-    code = whole(status) or None
+    code = whole(status)
     return Response(status=code, reason=text(status) if code is None else "", headers=headers, body=body)
 
 
 def _headers(headers: Fields) -> dict[str, str] | None:
     return {name: "\n".join(map(text, listed(value))) for name, value in headers.items()} or None
+
+
+def _kind_of_mismatch(broken: list[Check]) -> str:
+    aspect = broken[0].subject.partition(".")[0] if broken else ""
+    return {"status": "StatusAssertion", "body": "BodyAssertion"}.get(aspect, "Assertion")
 
 
 def _broken_message(broken: list[Check], call: str) -> str:

@@ -18,11 +18,19 @@ def listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
+def objects(value: Any) -> list[Fields]:
+    return [item for item in listed(value) if isinstance(item, dict)]
+
+
 def text(value: Any) -> str:
     """Any value as text: headers, titles and tags need not be strings."""
     if isinstance(value, str):
         return value
     return "" if value is None else json.dumps(value, ensure_ascii=False)
+
+
+def whole(value: Any) -> int | None:
+    return value if type(value) is int and 0 <= value < 2**31 else None
 
 
 def height(value: Any) -> int:

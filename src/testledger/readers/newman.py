@@ -5,8 +5,7 @@ from collections import Counter
 from testledger.model import FAILING, Run, Status, Step, TestResult
 from testledger.readers import postman
 from testledger.readers.document import Document
-from testledger.readers.json_fields import objects
-from testledger.readers.loose import Fields, fields, text
+from testledger.readers.loose import Fields, fields, objects, text
 from testledger.readers.postman_http import request_of
 from testledger.readers.postman_secrets import secret_properties
 

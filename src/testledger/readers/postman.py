@@ -8,8 +8,7 @@ from msgspec import Struct, field
 
 from testledger.model import Check, Run, RunInfo, Status, TestResult
 from testledger.model.identity import default_test_id
-from testledger.readers.json_fields import objects, whole
-from testledger.readers.loose import Fields, fields, text
+from testledger.readers.loose import Fields, fields, objects, text, whole
 from testledger.readers.postman_http import request_of, response_of
 from testledger.readers.values import moment, without_colour
 
@@ -46,7 +45,7 @@ def ref_of(entry: Fields) -> str:
 
 
 def iteration_of(entry: Fields) -> int:
-    return whole(fields(entry, "cursor").get("iteration"))
+    return whole(fields(entry, "cursor").get("iteration")) or 0
 
 
 def add_executions(calls: dict[str, Call], executions: list[Fields], *, cut_off: bool) -> None:
@@ -104,7 +103,7 @@ def run_of(tests: list[TestResult], outcome: Fields, environment: Any, propertie
 
 
 def stated(outcome: Fields, kind: str, figure: str) -> int:
-    return whole(fields(outcome, "stats", kind).get(figure))
+    return whole(fields(outcome, "stats", kind).get(figure)) or 0
 
 
 def _span(timings: Fields) -> float | None:

@@ -8,8 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from testledger.readers.json_fields import objects
-from testledger.readers.loose import Fields, fields, text
+from testledger.readers.loose import Fields, fields, objects, text
 
 _SECRET_OF_AUTH = re.compile(r"(?i)(?:secret|password|passphrase|token|verifier|\w(?<!param)key|^value)$")
 _TEMPLATE = re.compile(r"\{\{([^{}]+)\}\}")
@@ -31,7 +30,7 @@ def secret_properties(variables: list[Fields], owners_of_auth: Iterable[Any], kn
         elif long_enough := sorted(value for value in values if len(value) >= _SHORTEST_HUNTED):
             possible.setdefault(name, []).extend(long_enough)
     properties = {
-        "secrets": sorted(certain - {""}),
+        "secrets and passwords": sorted(certain - {""}),
         "variables that may be secret": {name: same[0] if len(same) == 1 else same for name, same in possible.items()},
     }
     return {name: value for name, value in properties.items() if value}

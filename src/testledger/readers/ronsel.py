@@ -9,15 +9,15 @@ from testledger.files import decode
 from testledger.limits import MAX_FILE_BYTES
 from testledger.model import FAILING, Run, RunInfo, Status, TestResult, Upload
 from testledger.model.wording import count
-from testledger.readers.json_syntax import ParsedJson, parse_json
 from testledger.readers import refusals
-from testledger.readers.json_fields import objects
-from testledger.readers.loose import Fields, fields, text
+from testledger.readers.json_syntax import ParsedJson, parse_json
+from testledger.readers.loose import Fields, fields, objects, text
 from testledger.readers.values import milliseconds, moment
 
 NAME = "ronsel"
 
 _INDEX = "run.json"
+_INDEX_KEYS = {"id", "trigger", "environment", "folder", "view", "status", "times"}
 _FLOW_SUFFIXES = (".md", ".markdown")
 _FINISHED = ("passed", "failed")
 
@@ -30,10 +30,12 @@ def recognises(folder: Path) -> bool:
     if parsed is None:
         return False
     index = fields(parsed.value)
-    if "flows" in index or (index and not parsed.cut_off):
-        return "flows" in index
+    if "flows" in index:
+        return not _INDEX_KEYS.isdisjoint(index) or any("file" in entry for entry in objects(index["flows"]))
+    if index and not parsed.cut_off:
+        return False
     # ronsel rewrites the file in place, so it can be caught empty or before its list of flows.
-    has_own_keys = "times" in index or next(iter(index), "") == "id"
+    has_own_keys = "id" in index and index.keys() <= _INDEX_KEYS
     return has_own_keys or any(True for _ in _recorded_copies(folder, str(folder)))
 
 
