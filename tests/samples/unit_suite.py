@@ -22,7 +22,7 @@ _FILES = {
         0.04,
         "create slug_is_unique variants hidden_when_draft price_history image_sizes related_products archive",
     ),
-    "catalog.test_categories": (0.03, "tree breadcrumbs move_subtree product_counts empty_is_hidden"),
+    "catalog.test_categories": (0.03, "tree breadcrumbs move_subtree product_counts empty_is_hidden sort_order"),
     "checkout.test_payment": (
         0.16,
         "pay_by_card pay_by_wallet pay_by_transfer saved_card declined_card strong_authentication paid_only_once",
@@ -43,7 +43,7 @@ _FILES = {
         0.42,
         "exact_title misspelling plural accents synonyms no_results filter_by_price filter_by_brand",
     ),
-    "search.test_suggest": (0.09, "prefix popular_first at_most_ten ignores_case"),
+    "search.test_suggest": (0.09, "prefix popular_first at_most_ten ignores_case skips_hidden"),
     "shipping.test_rates": (0.11, "domestic express europe overseas oversized pickup_point weekend_surcharge"),
     "shipping.test_labels": (0.13, "label_is_printed tracking_number return_label split_parcel customs_form"),
 }
