@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 
 from testledger.errors import LedgerError
 from testledger.limits import MAX_NESTING
+from testledger.readers.refusals import too_deep
 
 # Each failed start costs a pass over the text before it, in which the decoder counts lines.
 _MAX_FAILED_STARTS = 100
-_OPENING = r'\[\s*\{\s*"[^"\n]{0,100}"?|\{\s*"[^"\n]{0,100}"?'
+# The start of an object or of a list of objects; or, at the very end, an empty one or what is left of one.
+_OPENING = r'\[\s*+(?:\{\s*+"[^"\n]{0,100}"?|[\]{]?\s*+\Z)|\{\s*+(?:"[^"\n]{0,100}"?|\}?\s*+\Z)'
 _SURROGATE = r"\\u[dD][89a-fA-F][0-9a-fA-F]{2}"
 _SURROGATE_PAIR = r"\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}"
 
@@ -33,11 +35,16 @@ class _Piece(NamedTuple):
 def parse_json(text: str, label: str) -> ParsedJson:
     """The largest object or list in the text, joined with any others that open the same way."""
     text = _without_lone_surrogates(text)
-    pieces = list(_pieces(text, label))
+    pieces: list[_Piece] = []
+    for piece in _pieces(text, label):
+        if not (pieces and _is_log_line(piece.value)):
+            pieces.append(piece)
     if not pieces:
         return ParsedJson()
-    opening = max(pieces, key=lambda piece: piece.end - piece.start).opening
-    pieces = [piece for piece in pieces if opening.startswith(piece.opening)]
+    main = max(pieces, key=lambda piece: (not _is_log_line(piece.value), piece.end - piece.start))
+    if _is_log_line(main.value):
+        return ParsedJson(main.value)
+    pieces = [piece for piece in pieces if main.opening.startswith(piece.opening)]
     values = [_readable_part(text, piece, label) if piece.value is None else piece.value for piece in pieces]
     _check_nesting(values, label)
     value = values[0]
@@ -56,6 +63,21 @@ def parse_json(text: str, label: str) -> ParsedJson:
     return ParsedJson(value if value or fault is None else None, fault is not None, tuple(notices))
 
 
+def parse_embedded(text: str, label: str) -> Any:
+    """The JSON value that a string holds, of any type, or else the string itself."""
+    try:
+        value = json.loads(_without_lone_surrogates(text))
+    except (ValueError, RecursionError):
+        return text
+    _check_nesting([[value]], label)
+    return value
+
+
+def _is_log_line(value: Any) -> bool:
+    """A report has lists or objects inside it."""
+    return isinstance(value, dict) and not any(isinstance(child, dict | list) for child in value.values())
+
+
 def _without_lone_surrogates(text: str) -> str:
     """JavaScript writes half of a character when it shortens a string; no UTF-8 file can hold that."""
     if not re.search(_SURROGATE, text):
@@ -66,15 +88,10 @@ def _without_lone_surrogates(text: str) -> str:
 def _pieces(text: str, label: str) -> Iterator[_Piece]:
     decoder = json.JSONDecoder(strict=False, parse_constant=lambda _: None)  # NaN and Infinity say nothing.
     openings = re.compile(_OPENING)
-    found = re.match(r"\s*(?:\[\s*\]|\{\s*\}|\[?\s*\{?)\s*\Z", text[:100]) if len(text) < 100 else None
-    if found and text.strip():
-        bare = "".join(text.split())
-        yield _Piece(bare, text.index(bare[0]), len(text), {"[]": [], "{}": {}}.get(bare))
-        return
     position = last_end = failed_starts = 0
     while failed_starts < _MAX_FAILED_STARTS and (found := openings.search(text, position)):
         start, position = found.span()
-        follows_last = position > last_end >= 0 and not text[last_end:start].strip()
+        follows_last = last_end >= 0 and not text[last_end:start].strip()
         last_end = -1
         if not (follows_last or _stands_alone(text, start)):
             continue
@@ -85,7 +102,7 @@ def _pieces(text: str, label: str) -> Iterator[_Piece]:
             value, end = None, error.pos
             failed_starts += 1
         except RecursionError:
-            raise _too_deep(label) from None
+            raise too_deep(label) from None
         except ValueError:
             raise LedgerError(f"{label} holds a number with thousands of digits. Write it as text.") from None
         yield _Piece("".join(found[0].split()), start, end, value)
@@ -106,7 +123,7 @@ def _readable_part(text: str, piece: _Piece, label: str) -> Any:
         return jiter.from_json(head.encode(), partial_mode=True)
     except ValueError as error:
         if "recursion" in str(error):
-            raise _too_deep(label) from None
+            raise too_deep(label) from None
         return None
 
 
@@ -122,11 +139,7 @@ def _check_nesting(level: list[Any], label: str) -> None:
         ]
         if not level:
             return
-    raise _too_deep(label)
-
-
-def _too_deep(label: str) -> LedgerError:
-    return LedgerError(f"{label} is nested more than {MAX_NESTING} levels deep. Flatten it or leave it out.")
+    raise too_deep(label)
 
 
 def _joined(first: Any, second: Any) -> Any:

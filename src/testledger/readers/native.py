@@ -1,7 +1,6 @@
 """Our own JSON format, which `report --format json` writes and any script may."""
 
 from collections.abc import Sequence
-from hashlib import sha256
 from math import isfinite
 from typing import Any
 
@@ -11,7 +10,6 @@ from testledger.errors import LedgerError
 from testledger.model import FAILING, Attempt, Run, Status, Step, TestResult, Totals
 from testledger.model.identity import content_digest
 from testledger.readers.document import Document
-from testledger.readers.json_syntax import parse_json
 from testledger.readers.native_fields import run_info, validated
 
 NAME = "testledger"
@@ -65,7 +63,7 @@ def _tests(document: Document) -> list[TestResult]:
         try:
             tests.append(_test(entry, document.label, f"test {number}"))
         except LedgerError:
-            if number < len(entries or ()) or not parse_json(document.text, document.label).cut_off:
+            if number < len(entries or ()) or not document.json.cut_off:
                 raise
     return tests
 
@@ -77,16 +75,12 @@ def _test(entry: Any, label: str, place: str) -> TestResult:
         test.properties = {**others, **(test.properties or {})} or None
     if test.status is Status.PASSED and any(attempt.status in FAILING for attempt in test.attempts):
         test.flaky = True
-    _settle((test, *test.attempts))
+    _drop_impossible_durations((test, *test.attempts))
     return test
 
 
-def _settle(parts: Sequence[TestResult | Attempt | Step]) -> None:
+def _drop_impossible_durations(parts: Sequence[TestResult | Attempt | Step]) -> None:
     for part in parts:
         if part.duration is not None and not (isfinite(part.duration) and part.duration >= 0):
             part.duration = None
-        for attachment in part.attachments:
-            # A digest names a file in the archive, so it is never taken on trust.
-            if attachment.digest:
-                attachment.digest = sha256(attachment.data).hexdigest() if attachment.data else ""
-        _settle(part.steps)
+        _drop_impossible_durations(part.steps)

@@ -5,7 +5,6 @@ from pathlib import Path
 from testledger.errors import LedgerError
 from testledger.model import RunInfo
 from testledger.readers.document import Document
-from testledger.readers.json_syntax import parse_json
 from testledger.readers.native_fields import run_info
 
 _OUR_KEYS = {"started", "branch", "commit", "environment", "kind", "trigger", "build", "build_url"}
@@ -14,7 +13,7 @@ _KEYS_OF_RESULTS = {"flows", "format", "tests", "exitcode"}
 
 def read(path: Path, label: str) -> RunInfo | None:
     """None if the file only shares the name: ronsel's, a result file, or another tool's."""
-    raw, cut_off, _ = parse_json(Document(path, label).text, label)
+    raw, cut_off, _ = Document(path, label).json
     if isinstance(raw, list) or (raw and (raw.keys() & _KEYS_OF_RESULTS or not raw.keys() & _OUR_KEYS)):
         return None
     if raw is None or cut_off:

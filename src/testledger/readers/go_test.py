@@ -1,0 +1,201 @@
+"""The event stream of `go test -json`. A parent test and each of its subtests count."""
+
+import re
+from collections import defaultdict
+
+import msgspec
+
+from testledger.model import FAILING, Run, RunInfo, Status, TestResult
+from testledger.readers.document import Document
+from testledger.readers.json_fields import OUTSIDE_TESTS, name_of, with_attempts
+from testledger.readers.values import moment, relative_path, seconds
+
+NAME = "go"
+
+_VERDICTS = {"pass": Status.PASSED, "bench": Status.PASSED, "fail": Status.FAILED, "skip": Status.SKIPPED}
+_ACTIONS = {*_VERDICTS, "start", "run", "pause", "cont", "output", "build-output", "build-fail"}
+_FRAMING = r"(?m)^[ \t]*(?:=== (?:RUN|PAUSE|CONT|NAME|ATTR) |--- (?:PASS|FAIL|SKIP|BENCH): ).*\n?"
+_LOGGED = r"(?m)^[ \t]+[\w./-]+\.go:\d+: ?"
+_MESSAGE_ENTRIES = 3
+_NOT_BUILT = r"FAIL\s+(\S+) \[(?:build|setup) failed\]"
+
+
+class _Event(msgspec.Struct, rename="pascal", gc=False):
+    action: str
+    time: str = ""
+    package: str = ""
+    test: str = ""
+    output: str = ""
+    elapsed: float | None = None
+    import_path: str = ""
+    failed_build: str = ""
+    key: str = ""
+    value: str = ""
+
+
+class _Try(msgspec.Struct):
+    test: TestResult  # Not run, until its verdict comes.
+    output: list[str]
+
+
+class _Execution(msgspec.Struct):
+    """One run of one package's tests, until its verdict."""
+
+    output: list[str] = []
+    tries: list[_Try] = []
+
+
+_decode = msgspec.json.Decoder(_Event).decode
+
+
+def recognises(document: Document) -> bool:
+    text = document.text
+    found = text.find('"Action"')
+    if found < 0:
+        return False
+    end = text.find("\n", found)
+    event = _event(text[text.rfind("\n", 0, found) + 1 : end if end > 0 else None])
+    return bool(event and event.action in _ACTIONS and (event.package or event.test or event.import_path or event.time))
+
+
+def read(document: Document) -> Run:
+    stream = _Stream()
+    for line in document.text.split("\n"):
+        if event := _event(line):
+            stream.take(event)
+        elif line.strip():
+            stream.take_stray(line.rstrip("\r"))
+    return stream.run(document.label)
+
+
+def _event(line: str) -> _Event | None:
+    try:
+        return _decode(line[max(line.find("{"), 0) :])  # A CI log puts its own time before each line.
+    except (msgspec.DecodeError, RecursionError):
+        return None
+
+
+class _Stream:
+    def __init__(self) -> None:
+        self.tries: dict[tuple[str, str], list[_Try]] = defaultdict(list)
+        self.running: dict[str, _Execution] = defaultdict(_Execution)
+        self.build_output: dict[str, list[str]] = defaultdict(list)
+        self.errors: dict[str, TestResult] = {}
+        self.stray: list[str] = []
+        self.unexplained = 0  # Where the stray lines start that no failed build has claimed.
+        self.damaged = False
+        self.first_time = self.last_time = ""
+
+    def take(self, event: _Event) -> None:
+        self.first_time = self.first_time or event.time
+        self.last_time = event.time or self.last_time
+        if event.action.startswith("build-"):
+            self.build_output[event.import_path].append(event.output)
+        elif event.test:
+            self._take_for_test(event)
+        elif event.action in _VERDICTS:
+            self._finish_package(event)
+        elif (
+            event.action == "start"
+            or not event.output.startswith(("ok  \t", "FAIL\t"))
+            or event.package in self.running
+        ):
+            self.running[event.package].output.append(event.output)
+
+    def take_stray(self, line: str) -> None:
+        """Before Go 1.24, compiler errors and the line that reports them are plain text."""
+        self.damaged |= line.startswith(('{"Time"', '{"Action"')) or '{"Time"'.startswith(line)
+        self.stray.append(line)
+        if not_built := re.search(_NOT_BUILT, line):
+            self._fail_package(not_built[1], "\n".join(self.stray[self.unexplained :]))
+            self.unexplained = len(self.stray)
+
+    def _take_for_test(self, event: _Event) -> None:
+        tries = self.tries[event.package, event.test]
+        if event.action == "run" or not tries:
+            test = TestResult(name_of(event.test), Status.NOT_RUN, _suite(event.package), started=moment(event.time))
+            tries.append(_Try(test, []))
+            self.running[event.package].tries.append(tries[-1])
+        test = tries[-1].test
+        if event.output:
+            tries[-1].output.append(event.output)
+        elif event.action == "attr":
+            test.properties = test.properties or {}
+            test.properties[event.key] = event.value
+        if event.action in _VERDICTS:
+            test.status, test.duration = _VERDICTS[event.action], seconds(event.elapsed)
+
+    def _finish_package(self, event: _Event) -> None:
+        execution = self.running.pop(event.package, None) or _Execution()
+        failed = event.action == "fail"
+        output = "".join(self.build_output.get(event.failed_build, []) + execution.output)
+        unfinished = [tried for tried in execution.tries if tried.test.status is Status.NOT_RUN]
+        for tried in unfinished:
+            # Benchmarks get no verdict of their own, and neither does a test that a panic or a timeout ended.
+            tried.test.status = Status.FAILED if failed else Status.PASSED
+            tried.test.message = "It never finished: its package failed first." if failed else ""
+        if failed and unfinished:
+            unfinished[-1].output.append(output)
+        if failed and not any(tried.test.status in FAILING for tried in execution.tries):
+            self._fail_package(event.package, output or "\n".join(self.stray[self.unexplained :]))
+
+    def _fail_package(self, package: str, output: str) -> None:
+        lines = (line for line in output.splitlines() if line.strip() and not line.startswith(("#", "PASS", "FAIL")))
+        message = _panic(output) or next(lines, "The package failed outside its tests.")
+        error = TestResult(OUTSIDE_TESTS, Status.ERROR, _suite(package), message=message, trace=output.strip())
+        self.errors.setdefault(package, error)
+
+    def run(self, label: str) -> Run:
+        tests = []
+        for tries in self.tries.values():
+            *earlier, last = map(_described, tries)
+            tests.append(with_attempts(last, earlier) if earlier else last)
+        _explain_parents(tests)
+        started, ended = moment(self.first_time), moment(self.last_time)
+        info = RunInfo(
+            started=started, duration=seconds((ended - started).total_seconds()) if started and ended else None
+        )
+        run = Run([*tests, *self.errors.values()], info, output="\n".join(self.stray))
+        if self.running or self.damaged or (self.build_output and not self.first_time and not run.tests):
+            run.crashed = f"{label} is cut off or damaged: not every package in it has its final result."
+        return run
+
+
+def _suite(package: str) -> str:
+    """Outside any module, Go names a package by its folder, after an underscore."""
+    return relative_path(package[1:]) if package.startswith("_/") else package
+
+
+def _described(tried: _Try) -> TestResult:
+    test = tried.test
+    output = re.sub(_FRAMING, "", "".join(tried.output)).rstrip()
+    if test.status is Status.PASSED or not output:
+        test.output = output
+        return test
+    # The stream does not tell errors from other logging; what stopped a test is among the last things it said.
+    logged = re.split(_LOGGED, output)
+    said = "".join(logged[1:][-_MESSAGE_ENTRIES:] if test.status in FAILING else logged[1:][-1:]) or output
+    last_said = "\n".join(line.strip() for line in said.strip().splitlines())
+    if test.status in FAILING:
+        test.trace = output
+        test.message = _panic(output) or test.message or last_said
+        test.error_type = "panic" if test.message.startswith("panic: ") else ""
+    else:
+        test.message, test.output = last_said, output
+    return test
+
+
+def _panic(output: str) -> str:
+    found = re.search(r"(?m)^(?:panic|fatal error): .*", output)
+    return found[0].partition(" [recovered")[0] if found else ""
+
+
+def _explain_parents(tests: list[TestResult]) -> None:
+    """A parent that only failed through a subtest takes that failure, so that the two count as one bug."""
+    silent = {(test.suite, test.name): test for test in tests if test.status in FAILING and not test.message}
+    for child in tests:
+        name = child.name
+        while child.status in FAILING and child.message and "/" in name:
+            name = name.rpartition("/")[0]
+            if parent := silent.pop((child.suite, name), None):
+                parent.message, parent.trace, parent.error_type = child.message, child.trace, child.error_type

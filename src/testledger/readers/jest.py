@@ -1,0 +1,115 @@
+"""The JSON report of Jest and of Vitest."""
+
+from collections.abc import Iterator
+from textwrap import dedent
+
+from testledger.model import Attempt, Run, RunInfo, Status, TestResult
+from testledger.readers.document import Document
+from testledger.readers.failure_text import error_type_from, paragraphs
+from testledger.readers.json_fields import (
+    OUTSIDE_TESTS,
+    assembled,
+    before_frames,
+    name_of,
+    objects,
+    status_of,
+    suite_of,
+    texts,
+    unrecorded_attempts,
+    whole,
+)
+from testledger.readers.loose import Fields, fields, text
+from testledger.readers.values import milliseconds, moment, relative_path, without_colour
+
+NAME = "jest"
+
+_STATUSES = {"passed": Status.PASSED, "failed": Status.FAILED}
+_STATUSES |= dict.fromkeys(("pending", "skipped", "todo", "disabled"), Status.SKIPPED)
+_FILE_FAILED = "Test suite failed to run"
+
+
+def recognises(document: Document) -> bool:
+    report = fields(document.data)
+    return not report.keys().isdisjoint(("numTotalTests", "numTotalTestSuites", "numFailedTestSuites"))
+
+
+def read(document: Document) -> Run:
+    report = document.data
+    files = objects(report.get("testResults"))
+    entries = [entry for file in files for entry in _entries(file)]
+    started = moment(report.get("startTime"))
+    ended = max(filter(None, (moment(file.get("endTime")) for file in files)), default=None)
+    info = RunInfo(started=started)
+    if started and ended and ended >= started:
+        info.duration = (ended - started).total_seconds()
+    # Vitest calls a run without test files unsuccessful; that one is only empty.
+    failed = whole(report.get("numFailedTests")) > 0 or (report.get("success") is False and bool(files))
+    claims_tests = whole(report.get("numTotalTests")) > 0
+    run = assembled(entries, info, document.label, claims_tests=claims_tests, claims_failure=failed)
+    if report.get("wasInterrupted"):
+        run.crashed = f"{document.label} says that the run was interrupted."
+    return run
+
+
+def _entries(file: Fields) -> Iterator[TestResult | None]:
+    # The second spelling of each key is what Jest hands to a results processor, which many save as it is.
+    path = relative_path(text(file.get("name") or file.get("testFilePath")))
+    message = text(file.get("message") or file.get("failureMessage"))
+    cases = objects(file.get("assertionResults") or file.get("testResults"))
+    yield from (_test(case, path) for case in cases)
+
+    failed = file.get("status") == "failed" or bool(file.get("testExecError"))
+    explained = any(case.get("status") == "failed" for case in cases)
+    # Jest's message repeats its tests' failures, each under a bullet; Vitest's holds only the file's own error.
+    has_own_error = _FILE_FAILED in message or (bool(message.strip()) and "●" not in message)
+    if failed and (has_own_error or not explained):
+        yield _file_error(path, message)
+
+
+def _file_error(path: str, report: str) -> TestResult:
+    detail = dedent(without_colour(report).rpartition(_FILE_FAILED)[2]).strip()
+    message = before_frames(detail).partition("\n\n")[0] or "A hook failed, or the file did not load."
+    return TestResult(
+        OUTSIDE_TESTS, Status.ERROR, path, file=path, message=message, trace=detail, error_type=error_type_from(detail)
+    )
+
+
+def _test(case: Fields, path: str) -> TestResult | None:
+    status = status_of(case.get("status"), _STATUSES)
+    if status is None:
+        return None
+    test = TestResult(
+        name=name_of(case.get("title") or case.get("fullName")),
+        status=status,
+        suite=suite_of(path, *texts(case.get("ancestorTitles"))),
+        duration=milliseconds(case.get("duration")),
+        file=path,
+        line=whole(fields(case, "location").get("line")) or None,
+        started=moment(case["startAt"]) if "startAt" in case else None,
+        tags=tuple(texts(case.get("tags"))),
+        properties=fields(case, "meta") or None,
+    )
+    errors = texts(case.get("failureMessages"))
+    if status is Status.PASSED and errors:  # Vitest's only sign of a retry.
+        test.attempts = tuple(map(_attempt, errors))
+    elif retries := whole(whole(case.get("invocations")) - 1):
+        reasons = tuple(map(_attempt, texts(case.get("retryReasons"))))
+        test.attempts = reasons + unrecorded_attempts(retries - len(reasons))
+    test.flaky = status is Status.PASSED and bool(test.attempts)
+    if errors and status is not Status.PASSED:
+        _add_failure(test, errors, objects(case.get("failureDetails")))
+    elif case["status"] == "todo":
+        test.message = "To do"
+    return test
+
+
+def _add_failure(test: TestResult, errors: list[str], details: list[Fields]) -> None:
+    test.message, test.error_type = before_frames(errors[0]), error_type_from(errors[0])
+    test.trace = paragraphs(dict.fromkeys(errors))
+    compared = fields(details[0].get("matcherResult") or details[0]) if details else {}
+    if not compared.get("pass"):  # After `.not`, "expected" is the very value that was not wanted.
+        test.expected, test.actual = compared.get("expected"), compared.get("actual")
+
+
+def _attempt(stack: str) -> Attempt:
+    return Attempt(Status.FAILED, message=before_frames(stack), trace=stack, error_type=error_type_from(stack))

@@ -1,0 +1,107 @@
+"""What the readers of runners' JSON share."""
+
+import re
+from base64 import b64decode
+from collections.abc import Iterable, Mapping
+
+from testledger.files import decode
+from testledger.model import FAILING, Attachment, Attempt, Run, RunInfo, Status, TestResult
+from testledger.model.wording import count
+from testledger.readers.loose import Fields, listed, text
+from testledger.readers.values import stable_name
+
+OUTSIDE_TESTS = "(outside any test)"
+"""The name of the entry that stands for a failure which belongs to no test."""
+
+_MOST_RETRIES = 100
+
+
+def texts(value: object) -> list[str]:
+    """A list of strings, which some runners shorten to a lone string."""
+    return list(filter(None, map(text, listed(value))))
+
+
+def whole(value: object) -> int:
+    """A count or a line number; 0 where there is none."""
+    return value if type(value) is int and 0 < value < 2**31 else 0
+
+
+def objects(value: object) -> list[Fields]:
+    return [item for item in listed(value) if isinstance(item, dict)]
+
+
+def name_of(value: object) -> str:
+    return stable_name(text(value)) or "(unnamed)"
+
+
+def suite_of(*levels: str) -> str:
+    return " > ".join([stable_name(level) for level in levels if level])
+
+
+def before_frames(stack: str) -> str:
+    """The message of an error that JavaScript, Java or Ruby printed with its stack."""
+    frames = re.search(r"\n(?:(?:\x1b\[[0-9;]{0,12}m)?[ \t]{1,12}at |\S{1,500}:\d+:in )", stack)
+    return (stack[: frames.start()] if frames else stack).strip()
+
+
+def status_of(word: object, words: Mapping[str, Status]) -> Status | None:
+    """None where there is no word. One that the format does not define is an error, never a pass."""
+    return words.get(word.lower(), Status.ERROR) if word and isinstance(word, str) else None
+
+
+def embedded(name: str, media_type: str, content: str) -> Attachment:
+    """From base64. Text is unpacked so that it can be masked; older runners do not encode it at all."""
+    try:
+        data = b64decode("".join(content.split()), validate=True)
+        if not any(kind in media_type for kind in ("text/", "json", "xml", "yaml")):
+            return Attachment(name, media_type, data=data)
+        data.decode()  # A plain word can be valid base64 by chance, but then seldom of valid text.
+    except ValueError:
+        return Attachment(name, media_type, text=content)
+    return Attachment(name, media_type, text=decode(data))
+
+
+def unrecorded_attempts(retries: int) -> tuple[Attempt, ...]:
+    """For runners that count the failed tries but keep nothing of them."""
+    return tuple(Attempt(Status.FAILED) for _ in range(min(retries, _MOST_RETRIES)))
+
+
+def with_attempts(test: TestResult, earlier: Iterable[TestResult]) -> TestResult:
+    test.attempts = tuple(
+        Attempt(
+            status=tried.status,
+            duration=tried.duration,
+            message=tried.message,
+            trace=tried.trace,
+            error_type=tried.error_type,
+            output="\n".join(filter(None, (tried.output, tried.error_output))),
+            steps=tried.steps,
+            attachments=tried.attachments,
+        )
+        for tried in earlier
+    )
+    test.flaky = test.status is Status.PASSED and any(attempt.status in FAILING for attempt in test.attempts)
+    return test
+
+
+def assembled(
+    entries: list[TestResult | None],
+    info: RunInfo,
+    label: str,
+    *,
+    claims_tests: bool = False,
+    claims_failure: bool = False,
+) -> Run:
+    """The run, crashed if its entries fall short of what its header claims. None is an entry without a result."""
+    run = Run([test for test in entries if test], info)
+    failing = [test for test in run.tests if test.status in FAILING]
+    for test in failing:
+        if test.status is Status.ERROR and not (test.message or test.trace):
+            test.message = "The runner recorded neither a clear result nor a reason."
+    if missing := len(entries) - len(run.tests):
+        run.crashed = f"{label} lists {count(missing, 'test')} without a result."
+    elif claims_failure and not failing:
+        run.crashed = f"{label} says that the run failed but lists no failed test."
+    elif claims_tests and not entries:
+        run.crashed = f"{label} counts tests but lists none."
+    return run

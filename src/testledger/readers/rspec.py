@@ -1,0 +1,81 @@
+"""RSpec's JSON report."""
+
+from testledger.model import Run, RunInfo, Status, TestResult
+from testledger.readers.document import Document
+from testledger.readers.failure_text import paragraphs
+from testledger.readers.json_fields import (
+    OUTSIDE_TESTS,
+    assembled,
+    name_of,
+    objects,
+    status_of,
+    suite_of,
+    texts,
+    whole,
+)
+from testledger.readers.loose import Fields, fields, text
+from testledger.readers.values import relative_path, seconds, without_colour
+
+NAME = "rspec"
+
+_STATUSES = {"passed": Status.PASSED, "failed": Status.FAILED, "pending": Status.SKIPPED}
+
+
+def recognises(document: Document) -> bool:
+    report = fields(document.data)
+    examples = report.get("examples")
+    # The summary comes last, so a file that is cut off is known by its examples.
+    return isinstance(examples, list) and (
+        "summary_line" in report or any("full_description" in example for example in objects(examples[:1]))
+    )
+
+
+def read(document: Document) -> Run:
+    report = document.data
+    summary, messages = fields(report, "summary"), texts(report.get("messages"))
+    entries = [_test(example) for example in objects(report.get("examples"))]
+    if whole(summary.get("errors_outside_of_examples_count")):
+        errors = [message for message in messages if "error occurred" in message]
+        entries += map(_outside_error, errors or [paragraphs(messages)])
+    run = assembled(
+        entries,
+        RunInfo(duration=seconds(summary.get("duration"))),
+        document.label,
+        claims_tests=whole(summary.get("example_count")) > 0,
+        claims_failure=whole(summary.get("failure_count")) > 0,
+    )
+    run.output = paragraphs(messages)
+    run.properties = {"seed": report["seed"]} if "seed" in report else None
+    return run
+
+
+def _test(example: Fields) -> TestResult | None:
+    status = status_of(example.get("status"), _STATUSES)
+    if status is None:
+        return None
+    # For a shared example, `file_path` is where it is defined and `id` starts with the spec that ran it.
+    defined_in = relative_path(text(example.get("file_path")))
+    path = relative_path(text(example.get("id")).rpartition("[")[0]) or defined_in
+    description = text(example.get("description"))
+    error = fields(example, "exception")
+    message = text(error.get("message")).strip("\n")
+    return TestResult(
+        name=name_of(description),
+        status=status,
+        suite=suite_of(path, text(example.get("full_description")).removesuffix(description).strip()),
+        duration=seconds(example.get("run_time")),
+        file=path,
+        line=(whole(example.get("line_number")) or None) if path == defined_in else None,
+        message=message or text(example.get("pending_message")),
+        trace="\n".join(texts(error.get("backtrace"))),
+        error_type=text(error.get("class")),
+    )
+
+
+def _outside_error(report: str) -> TestResult:
+    """A spec that did not load, or a failed suite or context hook."""
+    trace = without_colour(report).strip()
+    headline = trace.partition("\n")[0]
+    path = relative_path(headline.partition("while loading ")[2].removesuffix("."))
+    message = trace.partition("\n# ")[0].strip()
+    return TestResult(OUTSIDE_TESTS, Status.ERROR, path, file=path, message=message, trace=trace)
