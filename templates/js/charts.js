@@ -17,7 +17,7 @@ function drawChart(plot) {
   const [high, low] = [y[0][0], y.at(-1)[0]];
   const margin = (high - low) * 0.04;
   const layout = {
-    margin: { t: 8, r: 20, b: 20, l: 44 },
+    margin: { t: 8, r: 20, b: 20, l: 48 },
     font: { family: getComputedStyle(plot).fontFamily, size: 11, color: colour("soft") },
     paper_bgcolor: "transparent",
     plot_bgcolor: "transparent",
@@ -25,7 +25,7 @@ function drawChart(plot) {
     hoverdistance: 60,
     hoverlabel: { bgcolor: colour("card"), bordercolor: colour("line"), font: { color: colour("text") } },
     xaxis: { ...ticks(x), range: [-0.6, points.length - 0.4], showgrid: false, zeroline: false, tickangle: 0 },
-    yaxis: { ...ticks(y), range: [low - margin, high + margin], gridcolor: colour("line"), zeroline: false, fixedrange: true },
+    yaxis: { ...ticks(y), range: [low - margin, high + margin], gridcolor: colour("line"), zeroline: false, fixedrange: true, ticklabelstandoff: 4 },
   };
   const canvas = element("div", { className: "zoomable", role: "img", ariaLabel: (plot.label ??= plot.firstElementChild.ariaLabel) });
   plot.replaceChildren(canvas);

@@ -16,7 +16,7 @@ from testledger.site.folder import SiteFolder, refuse_foreign
 
 
 class Built(NamedTuple):
-    index: Path
+    page: Path  # The one to open.
     added: list[Added]
     runs: list[JudgedRun]  # Every run on the site, newest first.
     written: int  # Files that changed.

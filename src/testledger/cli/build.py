@@ -58,7 +58,7 @@ def build(
             publish_to_github([select_stored(subjects[0].info.id, settings, terminal)], settings)
         say_verdict(subjects[0], terminal)
     changes = f"{count(len(built.runs), 'run')}; {count(built.written, 'file')} written, {built.removed:,} removed"
-    terminal.result(f"Open {built.index} ({changes})")
+    terminal.result(f"Open {built.page} ({changes})")
     subject_ids = [run.info.id for run in reversed(subjects)]
     passed = not check or _pass_the_gate(subject_ids, settings, terminal)
     if upload:

@@ -27,7 +27,7 @@ _RESPELLINGS = {
 
 def say_verdict(run: JudgedRun, terminal: Terminal) -> None:
     terminal.result(f"{VERDICTS[run.verdict].word}: {run.reason}", COLOURS.get(run.verdict, "yellow"))
-    terminal.result(f"Run {run.info.id}: {outcome(run.totals)}")
+    terminal.result(f"Run {run.info.id}: {outcome(run)}")
 
 
 def print_document(document: BytesIO, format: str) -> None:

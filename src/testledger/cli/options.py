@@ -81,8 +81,9 @@ def label_options(command: Command) -> Command:
 
     @wraps(command)
     def with_labels(**arguments: Any) -> Any:
-        given = {name: arguments.pop(f"label_{name}") or None for name in _LABELS}
-        return command(labels=Labels(**given | {"started": _moment(given["started"])}), **arguments)
+        given: dict[str, Any] = {name: arguments.pop(f"label_{name}") or None for name in _LABELS}
+        given["started"] = _moment(given["started"])
+        return command(labels=Labels(**given), **arguments)
 
     decorated: Command = with_labels
     for name, (metavar, description) in reversed(_LABELS.items()):

@@ -11,6 +11,7 @@ from testledger.model.text import one_line
 from testledger.model.wording import percent
 from testledger.settings import Settings
 from testledger.site.data import runs_json
+from testledger.views.labels import pass_rate
 
 EXAMPLE = """\b
 Example:
@@ -43,5 +44,5 @@ def _row(run: JudgedRun, settings: Settings) -> tuple[str, ...]:
     info, totals = run.info, run.totals
     started = f"{run.ref.started.astimezone(settings.zone):%Y-%m-%d %H:%M}"
     labels = (one_line(label or "-", 40) for label in (info.build, info.kind, info.environment, info.branch))
-    figures = (str(totals.total), str(totals.failed), percent(totals.pass_rate))
+    figures = (str(totals.total), str(totals.failed), percent(pass_rate(run)))
     return (one_line(info.id), started, run.verdict.value, *figures, *labels)

@@ -31,9 +31,9 @@ def duration(seconds: float | None) -> str:
     if minutes < 60:
         return f"{minutes} min {rest} s" if rest else f"{minutes} min"
     hours, minutes = divmod(minutes, 60)
-    if hours < 48:
-        return f"{hours} h {minutes} min" if minutes else f"{hours} h"
-    return f"{round(hours / 24)} days"
+    if hours < 10 and minutes:
+        return f"{hours} h {minutes} min"
+    return f"{round(seconds / 3600)} h" if hours < 47 else f"{round(hours / 24)} days"
 
 
 def day(moment: datetime, zone: tzinfo, *, year: bool = False) -> str:

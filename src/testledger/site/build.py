@@ -61,7 +61,7 @@ def _write_dashboards(pages: Pages, history: History, health: Mapping[Stream, St
             "dashboard.html",
             "dashboard",
             dashboard=site_dashboard(history, shown_streams, runs, links, settings) if main else None,
-            streams=choices(main, links),
+            streams=sorted(choices(main, links)),
             branches=choices(side, links),
             current=current,
             default_branch=history.default_branch,

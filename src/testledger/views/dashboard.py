@@ -22,6 +22,8 @@ from testledger.views.watchlist import Watchlist, watchlist
 RUNS_IN_STRIP = 30
 RUNS_IN_TRENDS = 200
 STREAMS_IN_DETAIL = 4
+MODULES_ALONE = 20
+MODULES_BESIDE_OTHERS = 10
 _TREND_MARKS = {"worse": "down", "better": "up"}
 
 
@@ -41,6 +43,7 @@ class Panel(NamedTuple):
     latest: RunLine
     now: heat.RollUp
     first_day: str
+    last_day: str
     strip: list[Square]
     rows: list[heat.HeatRow]
     more_modules: int
@@ -64,7 +67,9 @@ def runs_by_stream(history: History) -> dict[Stream, list[JudgedRun]]:
 
 
 def on_default_branch(health: Mapping[Stream, StreamHealth]) -> list[StreamHealth]:
-    return [each for each in health.values() if each.window[-1].on_default_branch]
+    """The most urgent first."""
+    streams = (each for each in health.values() if each.window[-1].on_default_branch)
+    return sorted(streams, key=lambda each: _urgency(each.window[-1]))
 
 
 def site_dashboard(
@@ -88,10 +93,11 @@ def period_dashboard(
     settings: Settings,
 ) -> Dashboard:
     streams = on_default_branch(health)
-    runs = {
-        stream: [run for run in runs if start <= run.ref.started <= end]
-        for stream, runs in runs_by_stream(history).items()
-    }
+    runs = {}
+    for stream, every in runs_by_stream(history).items():
+        # The figures are set against the period before, so the charts show that too.
+        recent = [run for run in every if start - run.ref.started <= end - start and run.ref.started <= end]
+        runs[stream] = recent if recent and recent[-1].ref.started >= start else []
     headline = history.headline([each.stream for each in streams], start, end)
     return _dashboard(history, streams, runs, headline, links, settings)
 
@@ -101,7 +107,7 @@ def branch_dashboard(health: StreamHealth, runs: list[JudgedRun], links: Links, 
     verdict = VERDICTS[latest.verdict]
     lead = Lead(f"{health.stream.branch}: {verdict.word}", latest.reason, verdict.tone)
     lead = lead._replace(url=links.run(latest.info.id), link_text="Open the run")
-    return Dashboard(lead, "", [], [_panel(health, runs, 30, links, settings)], None, links)
+    return Dashboard(lead, "", [], [_panel(health, runs, MODULES_ALONE, links, settings)], None, links)
 
 
 def _dashboard(
@@ -112,16 +118,23 @@ def _dashboard(
     links: Links,
     settings: Settings,
 ) -> Dashboard:
-    active = sorted((each for each in streams if runs[each.stream]), key=lambda each: _urgency(runs[each.stream][-1]))
-    most_rows = 30 if len(active) == 1 else 8
+    active = [each for each in streams if runs[each.stream]]
     panels = [
-        _panel(health, runs[health.stream], most_rows if position < STREAMS_IN_DETAIL else 0, links, settings)
+        _panel(health, runs[health.stream], _most_rows(runs[health.stream], position, len(active)), links, settings)
         for position, health in enumerate(active)
     ]
     zone = settings.zone
     period = f"{day(headline.start, zone)} to {day(headline.end, zone, year=True)}"
     attention = watchlist(history, streams, headline, links, settings)
     return Dashboard(_lead(headline, links), period, figures(headline.now, headline.before), panels, attention, links)
+
+
+def _most_rows(runs: list[JudgedRun], position: int, streams: int) -> int:
+    """Beside others, a stream shows its worst modules; one with nothing to tell shows only its verdicts."""
+    if streams == 1:
+        return MODULES_ALONE
+    quiet = position > 0 and all(run.verdict is Verdict.PASSED for run in runs[-RUNS_IN_STRIP:])
+    return 0 if quiet or position >= STREAMS_IN_DETAIL else MODULES_BESIDE_OTHERS
 
 
 def _urgency(latest: JudgedRun) -> tuple[int, float]:
@@ -154,6 +167,7 @@ def _panel(health: StreamHealth, runs: list[JudgedRun], most_rows: int, links: L
         latest=run_line(latest, links, settings),
         now=heat.RollUp(*map(sum, zip(*now.values(), strict=True))),
         first_day=day(window[0].ref.started, settings.zone),
+        last_day=day(latest.ref.started, settings.zone),
         strip=heat.verdict_strip(window, links),
         rows=heat.heat_rows(names[:most_rows], window, now, Modules(settings.modules).owner, links),
         more_modules=max(len(names) - most_rows, 0),

@@ -109,7 +109,7 @@ class EvidenceMaker(NamedTuple):
     module_of: Callable[[TestResult], str]
     file_url: FileUrl
 
-    def __call__(self, test: TestResult) -> Evidence:
+    def of(self, test: TestResult) -> Evidence:
         judged, failing = self.judged, test.status in FAILING
         return Evidence(
             test=test,

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from testledger.history.judgements import Stream
+from testledger.history.judgements import JudgedRun, Stream
 from testledger.model import Status, TestResult, Totals, Verdict
 from testledger.model.wording import count, percent
 
@@ -82,8 +82,14 @@ def shares(totals: Totals) -> list[Share]:
     return result
 
 
-def outcome(totals: Totals) -> str:
+def pass_rate(run: JudgedRun) -> float | None:
+    """A crashed run shows none: 100% of the few tests that it reached would look like good news."""
+    return None if run.verdict is Verdict.CRASHED else run.totals.pass_rate
+
+
+def outcome(run: JudgedRun) -> str:
     """Such as "300 tests, 8 failed, 290 passed, 2 skipped (pass rate 97.3%)"."""
+    totals, rate = run.totals, pass_rate(run)
     counts = {
         "failed": totals.failed,
         "passed": totals.passed,
@@ -92,7 +98,7 @@ def outcome(totals: Totals) -> str:
         "not run": totals.not_run,
     }
     parts = [count(totals.total, "test"), *(f"{tests:,} {word}" for word, tests in counts.items() if tests)]
-    return ", ".join(parts) + ("" if totals.pass_rate is None else f" (pass rate {percent(totals.pass_rate)})")
+    return ", ".join(parts) + ("" if rate is None else f" (pass rate {percent(rate)})")
 
 
 def stream_name(stream: Stream, *, with_branch: bool = False) -> str:

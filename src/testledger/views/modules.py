@@ -15,6 +15,7 @@ from testledger.views.links import Links, history_anchor
 from testledger.views.test_list import Square
 
 MOST_GRID_ROWS = 1000
+MOST_QUIET_GRID_ROWS = 40  # A larger module lists its always-green tests below the grid.
 
 
 class ModuleTable(NamedTuple):
@@ -71,7 +72,7 @@ class StreamModules:
     def history(self, name: str, links: Links) -> ModuleHistory:
         window, tracks = self._health.window, self.tracks[name]
         eventful = sorted((track for track in tracks if track.marks.strip("p-") or track.now != "p"), key=_worst_first)
-        in_grid = eventful[:MOST_GRID_ROWS]
+        in_grid = sorted(tracks, key=_worst_first) if len(tracks) <= MOST_QUIET_GRID_ROWS else eventful[:MOST_GRID_ROWS]
         gridded = {track.id for track in in_grid}
         by_suite: dict[str, list[GridRow]] = {}
         for track in tracks:

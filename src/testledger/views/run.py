@@ -58,7 +58,7 @@ class RunView:
         self._module_of = Modules(settings.modules).of
         # A test's row in its module's grid lasts only while the run is recent, and on the default branch.
         tracked = links if judged.on_default_branch and detail.test_list else Links(None)
-        self._evidence = EvidenceMaker(judged, self._repository, tracked, self._module_of, file_url)
+        self._evidence = EvidenceMaker(judged, self._repository, tracked, self._module_of, file_url).of
         notable = [test for test in run.tests if test.status is not Status.PASSED or test.flaky]
         self._notable = {test.id: test for test in notable}
         self._retried = [test for test in notable if test.status is Status.PASSED][:MOST_FEATURED]
@@ -83,6 +83,11 @@ class RunView:
     @property
     def is_small(self) -> bool:
         return len(self.run.tests) <= MOST_TESTS_UNFOLDED
+
+    @property
+    def is_large(self) -> bool:
+        """Then the browser is told to lay out only what is in view."""
+        return len(self.run.tests) > MOST_NAMED_SQUARES
 
     @property
     def upload(self) -> Upload | None:

@@ -7,7 +7,7 @@ from testledger.history.judgements import JudgedRun
 from testledger.model import RunInfo, Totals
 from testledger.model.wording import day, day_and_time, duration, percent
 from testledger.settings import Settings
-from testledger.views.labels import VERDICTS, Label, Share, outcome, shares, stream_name
+from testledger.views.labels import VERDICTS, Label, Share, outcome, pass_rate, shares, stream_name
 from testledger.views.links import Links, web_url
 from testledger.views.repository import Commit, Repository
 
@@ -57,8 +57,8 @@ def run_line(run: JudgedRun, links: Links, settings: Settings) -> RunLine:
         when=f"{day_and_time(started, zone, year=True)} {started.astimezone(zone).tzname()}",
         totals=run.totals,
         shares=shares(run.totals),
-        outcome=outcome(run.totals),
-        pass_rate=percent(run.totals.pass_rate),
+        outcome=outcome(run),
+        pass_rate=percent(pass_rate(run)),
         duration=duration(run.duration),
         seconds=run.duration or 0,
         commit=Repository.of(info, settings).commit(info.commit),

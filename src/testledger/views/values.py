@@ -57,7 +57,11 @@ def diff(expected: Json, actual: Json) -> list[DiffLine]:
     if isinstance(expected, str) != isinstance(actual, str) and as_text(expected) == as_text(actual):
         # They differ only in type, which quotes make visible.
         expected, actual = (msgspec.json.encode(value).decode() for value in (expected, actual))
-    old, new = (["(nothing)"] if value is None else plain(as_text(value)).split("\n") for value in (expected, actual))
+    trailing = "\n" if all(str(value).endswith("\n") for value in (expected, actual)) else ""
+    old, new = (
+        ["(nothing)"] if value is None else plain(as_text(value)).removesuffix(trailing).split("\n")
+        for value in (expected, actual)
+    )
     if old == new or len(old) == len(new) == 1:
         return _replaced(old, new)
     head, tail = _equal_ends(old, new)

@@ -10,6 +10,7 @@ from testledger.model.wording import duration
 from testledger.settings import Settings
 from testledger.views.bugs import BugLine, bug_line, open_bugs
 from testledger.views.charts import sparkline
+from testledger.views.labels import stream_name
 from testledger.views.links import Links
 
 ITEMS_IN_LIST = 6
@@ -56,7 +57,8 @@ def watchlist(
 ) -> Watchlist:
     shown = {health.stream for health in streams}
     still_open = sorted(
-        (bug for bug in open_bugs(history) if bug.stream in shown), key=lambda bug: bug.kind != "feature_bug"
+        (bug for bug in open_bugs(history) if bug.stream in shown),
+        key=lambda bug: (bug.kind != "feature_bug", -len(bug.tests)),
     )
     fixed = [bug for bug in history.bugs if bug.stream in shown and _fixed_since(bug, headline.start)]
     flaky = [(health.stream, test) for health in streams for test in health.flaky]
@@ -87,7 +89,11 @@ def watchlist(
         ),
         pending=ItemList.of(
             [
-                Item(check.name, links.test(health.stream, check.module, check.id), check.message or check.module)
+                Item(
+                    check.name,
+                    links.test(health.stream, check.module, check.id),
+                    f"{stream_name(health.stream)} · {check.message or check.module}",
+                )
                 for health in streams
                 for check in health.pending
             ]

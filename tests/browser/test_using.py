@@ -1,0 +1,94 @@
+"""What a reader does on the pages."""
+
+import json
+
+import pytest
+from playwright.sync_api import expect
+
+
+@pytest.fixture
+def page(new_page, sample):
+    page = new_page(permissions=["clipboard-read", "clipboard-write"])
+    page.goto((sample / "test-site/index.html").as_uri())
+    yield page
+    assert page.trouble == []
+
+
+def open_latest_run(page):
+    page.locator(".latest a").first.click()
+
+
+def test_the_cause_and_the_commit_are_one_click_from_the_headline(page):
+    page.click("text=See the bug")
+    expect(page.locator("pre.error")).to_contain_text("KeyError: 'currency'")
+    expect(page.get_by_text("Compare commits")).to_be_in_viewport()
+    page.click("text=Copy as Markdown")
+    assert page.evaluate("navigator.clipboard.readText()").startswith("## Feature bug")
+
+
+def test_a_point_on_a_trend_opens_its_run(page, sample):
+    point = page.locator(".plot").nth(1).locator(".point").last
+    point.scroll_into_view_if_needed()
+    point.hover(force=True)
+    expect(page.locator(".hovertext")).to_contain_text("#445")
+    point.click(force=True)
+    latest = json.loads((sample / "test-site/data/runs.json").read_text("utf-8"))[0]
+    page.wait_for_url(f"**/{latest['page']}")
+
+
+def test_search_finds_an_always_green_test_by_keyboard(page):
+    page.keyboard.press("/")
+    page.keyboard.type("percent_off")
+    expect(page.locator(".search .popup a")).to_have_count(1)
+    page.keyboard.press("Enter")
+    expect(page.locator(":target")).to_contain_text("test_percent_off")
+    expect(page.locator(":target")).to_be_in_viewport()
+
+
+def test_the_bug_menu_is_current_on_an_old_page(page, sample):
+    page.goto(min((sample / "test-site/runs").glob("2026-11-*")).as_uri())
+    page.click(".bug-menu summary")
+    expect(page.locator(".bug-menu li")).to_have_count(2)
+
+
+def test_the_error_is_in_view_and_a_square_opens_its_failure(page):
+    open_latest_run(page)
+    expect(page.locator("pre.error").first).to_be_in_viewport()
+    page.locator(".squares a").nth(3).click()
+    expect(page.locator(":target pre.error")).to_be_in_viewport()
+
+
+def test_the_keyboard_reaches_a_failure_and_the_filters(page):
+    open_latest_run(page)
+    for _ in range(120):
+        page.keyboard.press("Tab")
+        if page.evaluate("document.activeElement.matches('.test:not([open]) > summary')"):
+            page.keyboard.press("Enter")
+        if page.evaluate("document.activeElement.id") == "only-all":
+            break
+    assert page.locator(".test:not([open])").count() == 0
+    page.keyboard.press("ArrowRight")
+    expect(page.locator(".rows > li:visible")).to_have_count(8)
+
+
+def test_printing_opens_every_failure(page):
+    open_latest_run(page)
+    assert page.locator("pre.error:visible").count() == 1
+    page.emulate_media(media="print")
+    assert page.locator("pre.error:visible").count() == 8
+
+
+def test_runs_filter_by_environment_and_sort_by_score(page):
+    page.click("nav >> text=Runs")
+    page.select_option("select[aria-label=Environment]", "uat")
+    expect(page.locator("tbody tr:visible")).to_have_count(3)
+    page.select_option("select[aria-label=Environment]", "")
+    page.click("button:text('Score')")
+    expect(page.locator("tbody tr").first).to_contain_text("Environment error")
+
+
+def test_filters_cover_the_whole_history(page, long_history):
+    page.goto((long_history / "runs.html").as_uri())
+    expect(page.locator("tbody tr")).to_have_count(105)
+    page.click("label[for=only-f]")
+    expect(page.locator("tbody tr:visible th a")).to_have_text(["#0"])

@@ -1,0 +1,58 @@
+from pathlib import Path
+
+import pytest
+
+from testledger import LedgerError, load_settings
+
+
+def from_file(content, name="testledger.toml", **options):
+    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return load_settings(**options)
+
+
+def test_flags_win_over_variables_which_win_over_the_file(here):
+    environ = {"TESTLEDGER_TITLE": "variable", "TESTLEDGER_OUT": "variable", "TESTLEDGER_CHECK_ONLY_NEW": "true"}
+    file = 'title = "file"\nout = "file"\narchive = "file"\n[check]\nshards = 2'
+    settings = from_file(file, environ=environ, title="flag", out=None)
+    assert (settings.title, settings.out, settings.archive) == ("flag", Path("variable"), Path("file"))
+    assert (settings.check.only_new, settings.check.shards, settings.full_runs) == (True, 2, 30)
+
+
+def test_pyproject_serves_when_there_is_no_file_of_our_own(here):
+    assert from_file('[project]\nname = "x"\n[tool.testledger]\ntitle = "Shop"', "pyproject.toml").title == "Shop"
+    assert from_file('title = "Own"').title == "Own"
+
+
+def test_paths_are_relative_to_the_file(here):
+    (here / "ci").mkdir()
+    assert from_file("out = 'pages\\site'", "ci/ledger.toml", file="ci/ledger.toml").out == Path("ci/pages/site")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_file_saved_on_windows_reads_the_same(here, encoding):
+    assert from_file('title = "Größe"\r\nfull_runs = 5\r\n'.encode(encoding)).title == "Größe"
+
+
+@pytest.mark.parametrize(
+    ("content", "told"),
+    [
+        ('titel = "hunter2-secret"', "Did you mean `title`"),
+        ("only_new = true", "Did you mean `check.only_new`"),
+        ('[[modules]]\nmatch = "a"\nownr = "hunter2-secret"', r"Did you mean `modules\[0\].owner`"),
+        ('details = "hunter2-secret"', "must be one of all, failures"),
+        ('full_runs = "hunter2-secret"', "`full_runs` is not valid"),
+        ('time_zone = "hunter2-secret"', "such as Europe/Oslo"),
+        ('[sharepoint]\nclient_secret = "hunter2-secret"', "environment variables only"),
+        ("title = “hunter2-secret”", "line 1.*straight quotes"),
+        ('out = "C:\\temp\\new"', "single quotes"),
+    ],
+)
+def test_a_mistake_names_the_file_and_the_remedy_but_no_value(here, content, told):
+    with pytest.raises(LedgerError, match=rf"testledger\.toml.*{told}") as error:
+        from_file(content)
+    assert "hunter2" not in str(error.value)
+
+
+def test_a_mistyped_variable_suggests_the_nearest(here):
+    with pytest.raises(LedgerError, match="TESTLEDGER_ARCHIV is not a setting. Did you mean `TESTLEDGER_ARCHIVE`"):
+        load_settings(environ={"TESTLEDGER_ARCHIV": "x"})
