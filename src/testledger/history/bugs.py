@@ -3,7 +3,13 @@
 from msgspec.structs import replace
 
 from testledger.history.causes import Group
-from testledger.history.flakiness import BROKEN_AFTER, failures_running, flaky_because, passed_on_failing_commit
+from testledger.history.flakiness import (
+    BROKEN_AFTER,
+    failures_running,
+    flaky_because,
+    passed_on_failing_commit,
+    repeated_commits,
+)
 from testledger.history.judgements import Bug, BugEvent, BugState, Cause, JudgedRun, RunRef
 from testledger.history.judging import Judgement
 from testledger.history.state import GONE_AFTER, Case, StreamState
@@ -120,10 +126,10 @@ def _reconsider(case: Case, state: StreamState, marks: dict[str, str]) -> None:
         for track in tracks:
             track.trail = track.trail[:-2] + ("E" if track.trail[-2].isupper() else "e") + track.trail[-1]
         return
-    commit = state.window[-1].commit
-    if commit == bug.last_seen.commit and all(passed_on_failing_commit(t.trail, state.window) for t in tracks):
+    commit, commits = state.window[-1].commit, repeated_commits(state.window)
+    if commit == bug.last_seen.commit and all(passed_on_failing_commit(track.trail, commits) for track in tracks):
         bug.kind, bug.reason = "flaky", f"It failed and then passed on commit {(commit or '')[:8]}."
-    elif len(bug.events) > 1 and all(found := [flaky_because(track.trail, state.window) for track in tracks]):
+    elif len(bug.events) > 1 and all(found := [flaky_because(track.trail, commits) for track in tracks]):
         bug.kind, bug.reason = "flaky", f"{'The test' if len(tracks) == 1 else 'One of its tests'} {found[0]}."
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from testledger.history.flakiness import BROKEN_AFTER, failures_running, flaky_because
+from testledger.history.flakiness import BROKEN_AFTER, Commits, failures_running, flaky_because, repeated_commits
 from testledger.history.judgements import ModuleTotals, RunRef
 from testledger.history.outages import Outage, outage_of
 from testledger.history.rules import Rules
@@ -44,13 +44,13 @@ def group_failures(
     groups = _by_error([(test, symptom_of(test)) for test in failed], past, rules)
     if past.tracks:
         groups = _join_modules_down(groups, _modules_down(failed, modules, past, rules), run, past, rules)
-    window = [*past.window[1 - WINDOW :], run]
+    commits = repeated_commits([*past.window[1 - WINDOW :], run])
     for group in groups:
         if stated and not group.kind_is_stated:
             group.kind, group.kind_is_stated = stated, True
             group.reason = f"The results state that this is {_KIND_NAMES[stated]}."
         elif not group.reason:
-            group.kind, group.reason = _flaky_or_bug(group, window, past)
+            group.kind, group.reason = _flaky_or_bug(group, commits, past)
     return groups
 
 
@@ -96,7 +96,8 @@ def _join_modules_down(
     if not down:
         return groups
     same_code = run.commit is not None and run.commit == past.window[-1].commit
-    kept, joined = [], []
+    kept: list[Group] = []
+    joined: list[Group] = []
     for group in groups:
         inside = sum(rules.modules.of(test) in down for test, _ in group.failures)
         is_suspect = not group.reason and group.key not in past.open_cases and inside * 2 > len(group.failures)
@@ -112,12 +113,12 @@ def _join_modules_down(
     return [*kept, Group(key, failures, "environment_error", reason)]
 
 
-def _flaky_or_bug(group: Group, window: list[RunRef], past: StreamState) -> tuple[FailureKind, str]:
+def _flaky_or_bug(group: Group, commits: Commits, past: StreamState) -> tuple[FailureKind, str]:
     evidence = ""
     for test, symptom in group.failures:
         got_over = past.troubled.get(test.id)
         if got_over is None:
-            return "feature_bug", _plain_bug(group, past)
+            return "feature_bug", _plain_bug(past)
         track = past.tracks[test.id]
         is_edited = bool(test.version and track.version and test.version != track.version)
         trail = track.trail[1 - WINDOW :] + ("F" if is_edited else "f")
@@ -125,8 +126,8 @@ def _flaky_or_bug(group: Group, window: list[RunRef], past: StreamState) -> tupl
         subject = "The test" if len(group.failures) == 1 else "One of its tests"
         if running >= BROKEN_AFTER:
             return "feature_bug", f"{subject} has failed at least {BROKEN_AFTER} times running."
-        if not (found := flaky_because(trail, window)):
-            return "feature_bug", _plain_bug(group, past)
+        if not (found := flaky_because(trail, commits)):
+            return "feature_bug", _plain_bug(past)
         if got_over and symptom.fingerprint not in got_over:
             return "feature_bug", f"{subject} is flaky, but this cause is new."
         evidence = evidence or found
@@ -135,12 +136,10 @@ def _flaky_or_bug(group: Group, window: list[RunRef], past: StreamState) -> tupl
     return "flaky", f"All {count(len(group.failures), 'test')} are flaky; one {evidence}."
 
 
-def _plain_bug(group: Group, past: StreamState) -> str:
+def _plain_bug(past: StreamState) -> str:
     if not past.tracks:
         return "The error does not point to the environment, and there is too little history to tell if it is flaky."
-    tests = "the test has" if len(group.failures) == 1 else "not all of its tests have"
-    record = "no record" if len(group.failures) == 1 else "a record"
-    return f"The error does not point to the environment, and {tests} {record} of flakiness."
+    return "The error does not point to the environment, and flakiness does not explain it."
 
 
 def listed(names: Iterable[str]) -> str:

@@ -17,27 +17,35 @@ _SPELL = re.compile("f+")
 _NO_EVIDENCE = str.maketrans("r", "p", "esun-")
 
 
-def flaky_because(trail: Trail, window: Sequence[RunRef]) -> str | None:
-    """The evidence, to follow "It" or a test's name. The trail and the window end with the same run."""
+Commits = list[str | None]
+
+
+def repeated_commits(window: Sequence[RunRef]) -> Commits:
+    """The commit of each run, or nothing when none was run twice."""
+    named = [run.commit for run in window if run.commit]
+    return [run.commit for run in window] if len(set(named)) < len(named) else []
+
+
+def flaky_because(trail: Trail, commits: Commits) -> str | None:
+    """The evidence, to follow "It" or a test's name. The trail and the commits end with the same run."""
     marks = trail.lower()
     retries = marks.count("r")
     if marks.count("p", max(marks.rfind("f"), marks.rfind("r")) + 1) >= RECOVERED_AFTER:
         return None
     if retries:
         return f"passed only on retry in {retries} of the last {count(len(marks), 'run')}"
-    if commit := passed_on_failing_commit(trail, window):
+    if commit := passed_on_failing_commit(trail, commits):
         return f"failed and then passed on commit {commit[:8]}"
     if marks.count("f") > 1 and (flips := _flips(trail)) >= LEAST_FLIPS:
         return f"flipped between passing and failing {flips} times in the last {len(marks)} runs"
     return None
 
 
-def passed_on_failing_commit(trail: Trail, window: Sequence[RunRef]) -> str | None:
-    commits = [run.commit for run in window[-len(trail) :]]
-    if len(set(commits)) == len(commits):
+def passed_on_failing_commit(trail: Trail, commits: Commits) -> str | None:
+    if not commits:
         return None
     failed_on: set[str | None] = set()
-    for mark, commit in zip(_without_bugs(trail), commits, strict=True):
+    for mark, commit in zip(_without_bugs(trail), commits[-len(trail) :], strict=True):
         if mark.isupper():
             failed_on.clear()
         if mark in "fF":
@@ -55,9 +63,10 @@ def failures_running(trail: Trail) -> int:
 def flaky_tests(state: StreamState) -> dict[str, str]:
     """The evidence for each, leaving out those whose present failure is a bug."""
     found = {}
+    commits = repeated_commits(state.window)
     for test_id, got_over in state.troubled.items():
         trail = state.tracks[test_id].trail
-        if evidence := flaky_because(trail, state.window):
+        if evidence := flaky_because(trail, commits):
             spell = state.failing.get(test_id)
             is_new = spell and spell.kind == "feature_bug" and got_over and spell.fingerprint not in got_over
             if not is_new and failures_running(trail) < BROKEN_AFTER:

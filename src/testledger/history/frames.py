@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 
@@ -19,6 +20,7 @@ class Origin(NamedTuple):
 
     file: str  # Without folders.
     function: str  # Empty when anonymous or not shown.
+    is_called: bool  # Though nameless, it was called from another file and so is not the test's own body.
 
 
 # The search starts from the extension, which is rare, and then looks back a bounded way for the path.
@@ -47,6 +49,7 @@ _FOREIGN_PATH = (
     "/_/src/",
     "/usr/include/",
     "/__cypress/runner/",
+    "/sandbox-script.js",
 )
 _FOREIGN_CODE = re.compile(
     r"\bat (?:\S*/)?(?:javax?|jakarta|jdk|sun|com\.sun|kotlinx?|scala|groovy|junit|okhttp3|reactor|System|Microsoft"
@@ -56,6 +59,11 @@ _FOREIGN_CODE = re.compile(
 )
 _NAME_BEFORE = re.compile(r"\bat (?:async |new )?(?:\S*/)?([^\s(/]+)(?: \[as \w+\])? ?\(")
 _NAME_AFTER = re.compile(r"(?:, in |: in |:in [`'](?:block (?:\(\d+ levels\) )?in )?)([\w.#?!<>]+)")
+_NAME_ABOVE = re.compile(r"\.(\w+)\([^()]*\)\n\t$")
+# Compilers wrap the name that a person wrote: `<Pay>d__3.MoveNext`, `lambda$pay$0`.
+_WRAPPED_NAME = re.compile(r"(?:<|lambda\$)(\w+)(?:>[a-z]__|\$\d)")
+# JavaScript engines name an anonymous test after whatever it calls or is passed to.
+_NO_NAME = re.compile(r"to[A-Z]\w*|expect|it|test|fn|eval|func\d+|.*[<>].*")
 _DEFINITION = re.compile(r"def (\w+)\(")
 
 
@@ -68,11 +76,16 @@ def origin(trace: str) -> Origin | None:
     # In Java the root cause comes last, each with its innermost frame first.
     for section in reversed(trace.split("\nCaused by: ")):
         own = (frame for frame in _scan(section) if frame.in_project)
-        if innermost := next(own, None):
-            if innermost.file.endswith(".py"):
-                *_, innermost = innermost, *own
-            return Origin(innermost.file.replace("\\", "/").rpartition("/")[2], _function(section, innermost))
+        if first := next(own, None):
+            *_, innermost = (first, *own) if first.file.endswith(".py") else (first,)
+            file, function = _base_name(innermost), _function(section, innermost)
+            is_called = not function and any(_base_name(frame) != file for frame in chain([first], own))
+            return Origin(file, function, is_called)
     return None
+
+
+def _base_name(frame: Frame) -> str:
+    return frame.file.replace("\\", "/").rpartition("/")[2]
 
 
 def _scan(trace: str) -> Iterator[Frame]:
@@ -111,6 +124,11 @@ def _function(trace: str, frame: Frame) -> str:
     if not named and frame.file.endswith(".py"):
         # pytest prints the function's source above the place.
         named = _DEFINITION.match(trace, trace.rfind("def ", 0, frame.start))
-    if not named or "<" in named[1].rpartition(".")[2]:
+    elif frame.file.endswith(".go"):
+        named = _NAME_ABOVE.search(trace, max(frame.start - _LONGEST_PATH, 0), frame.start)
+    if not named:
         return ""
-    return named[1].rpartition(".")[2]
+    if wrapped := _WRAPPED_NAME.search(named[1]):
+        return wrapped[1]
+    name = named[1].rpartition(".")[2].rpartition("#")[2]
+    return "" if _NO_NAME.fullmatch(name) else name

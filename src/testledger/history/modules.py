@@ -17,13 +17,10 @@ def _words(text: str) -> frozenset[str]:
 _TEST_ROOTS = _words("test tests __tests__ spec specs e2e cypress features testing unittests integrationtests")
 _ROOTS = _TEST_ROOTS | {"src", "source"}
 _WORKSPACES = _words("packages apps libs services crates plugins projects")
-_CONVENTIONAL = (
-    _ROOTS
-    | _WORKSPACES
-    | _words(
-        ". .. lib app main java kotlin scala groovy resources unit integration functional acceptance feature it "
-        "internal pkg cmd modules suites testcases flows playwright robot root"
-    )
+_PROJECT_TOPS = _ROOTS | _WORKSPACES
+_CONVENTIONAL = _PROJECT_TOPS | _words(
+    ". .. lib app main java kotlin scala groovy resources unit integration functional acceptance feature it "
+    "internal pkg cmd modules suites testcases flows playwright robot root"
 )
 _DOMAINS = _words("com org net io dev edu gov co de fr uk nl ch no se fi dk it es pl cz at be ca au br jp cn ru in eu")
 _HOSTS = _words("github gitlab bitbucket co com org gov ac")
@@ -33,7 +30,7 @@ _LAYERS = _words(
 )
 _EXTENSIONS = _words(
     "py js jsx ts tsx mjs cjs mts cts vue rb go rs php java kt scala groovy cs fs swift dart ex exs c cc cpp cxx "
-    "feature robot md t bats sh lua dll"
+    "feature robot md t bats sh ps1 lua dll"
 )
 _TEST_AFFIX = r"^(?:[Tt]ests?[_ -]|Test(?=[A-Z]))|(?:[._ -](?i:tests?|specs?|cy|e2e)|Tests?|TestCase|Specs?|IT)+$"
 _LONGEST_PATH = 500
@@ -57,7 +54,8 @@ class Modules:
         place = (test.suite, test.file)
         module = self._by_place.get(place)
         if module is None:
-            module = self._by_place[place] = _default(test.suite[:_LONGEST_PATH], test.file[-_LONGEST_PATH:])
+            file = test.file[-_LONGEST_PATH:].replace("\\", "/")
+            module = self._by_place[place] = _default(test.suite[:_LONGEST_PATH], file)
         return module
 
     def owner(self, module: str) -> str | None:
@@ -77,14 +75,16 @@ def _leads_to(pattern: str, module: str) -> bool:
 
 
 def _default(suite: str, file: str) -> str:
-    levels = [level.strip() for level in suite.split(" > ")]
-    # A file's name says less than a package, and a describe title less than either.
+    levels = [level.strip() for level in re.split(" [>/›] ", suite)]
+    if file.endswith((".robot", ".html", ".txt")) and len(levels) > 1:
+        levels, file = levels[1:], ""  # Robot's top suite is the folder that was run.
     for level in levels:
-        if _is_path(level) and (len(file) <= len(level) or not file.replace("\\", "/").endswith(level)):
-            return _from_path(level)
-        if not _is_path(level) and re.fullmatch(r"[^\W\d][\w$+-]*(?:(?:\.|::|\\)[\w$+`-]+)+(?:[(\[<].*)?", level):
+        if _is_path(level):
+            return _from_path(file if file.endswith(level) else level)
+        if re.fullmatch(r"[^\W\d][\w$+-]*(?:(?:\.|::|\\)[\w$+`-]+)+(?:[(\[<].*)?", level):
             return _from_qualified_name(re.split(r"\.|::|\\", re.split(r"[(\[<$+`]", level)[0]))
-    if file:
+    # A describe title says more than a file's bare name, and less than its folders.
+    if "/" in file or (file and not suite):
         return _from_path(file)
     return next(map(_stem, _telling(levels)), levels[-1] or UNGROUPED)
 
@@ -103,7 +103,7 @@ def _from_path(path: str) -> str:
         return _from_import_path([*folders, file])
     if folders and (not folders[0] or folders[0].endswith(":")):
         # What lies above the project differs between machines.
-        inside = next((at for at, folder in enumerate(folders) if folder.lower() in _ROOTS | _WORKSPACES), None)
+        inside = next((at for at, folder in enumerate(folders) if folder.lower() in _PROJECT_TOPS), None)
         folders = [] if inside is None else folders[inside:]
     for at, folder in enumerate(folders[:-1]):
         if folder in _DOMAINS and folders[at - 1] in ("java", "kotlin", "scala", "groovy"):
@@ -130,8 +130,8 @@ def _from_qualified_name(parts: list[str]) -> str:
     if packages[0][0].isupper():
         return _from_namespace(packages, last)
     # In Python a test file follows its folders, and classes follow the file.
-    end = next((at for at, part in enumerate(parts) if part.startswith("test_") or part.endswith("_test")), None)
-    end = len(packages) if end is None else end
+    files = (at for at, part in enumerate(parts) if part.startswith("test_") or part.endswith("_test"))
+    end = next(files, len(packages))
     return _from_folders(parts[:end], parts[end])
 
 

@@ -21,7 +21,7 @@ def history_of(archive: Archive, settings: Settings, progress: Progress = SILENT
     listing = archive.listing()
     default_branch = default_branch_of((run.info for run in listing.runs), settings.default_branch)
     ledger, problems = _replay(archive, listing.runs, default_branch, settings, progress, save=True)
-    damaged = [f"{damage.path} is damaged and was left out: {damage.problem}" for damage in listing.damaged]
+    damaged = [str(DamagedRun(damage.path, damage.problem)) for damage in listing.damaged]
     return History(ledger, {run.info.id: run for run in listing.runs}, damaged + problems, settings.zone)
 
 

@@ -15,11 +15,18 @@ TITLE_LENGTH = 120
 _MESSAGE_LENGTH = 2000
 _TRACE_LENGTH = 20_000
 _GIST_LINES = 3
-_GIST_LENGTH = 300
+_GIST_LENGTH = 400
+_PATTERN_LENGTH = 200  # Well short of the gist, whose cut moves with the length of its numbers.
 
-_TYPED = re.compile(r"((?:\w+(?:\.|::|\\))*(?:[A-Z]\w*)?(?:Error|Exception|Failure))(?: \[\w+\])?(?: ?:\s*|$)")
+_TYPED = re.compile(
+    r"((?:\w+(?:\.|::|\\))*(?:[A-Z]\w*)?(?:Error|Exception|Failure)|(?:[a-z_]\w*\.)+[A-Z]\w+)(?: \[\w+\])?(?: ?:\s*|$)"
+)
 _END_OF_MESSAGE = re.compile(r"at \S.*[:(]|File \"|Call log:|Stack ?[Tt]race:|goroutine \d|\+ +where |>? ?\d+ \|")
-_NOISE = re.compile(r"(?:=== [A-Z]+|--- FAIL|Error Trace:|Test:|Failure/Error:|Traceback |note: run with)|\W*$")
+_NOISE = re.compile(
+    r"=== [A-Z]+|--- FAIL|Error Trace:|Test:|Failure/Error:|Traceback |note: run with|Use -v+ to|\(compared using"
+    r"|[-+] (?:Expected|Received|actual|expected)\b[-+\s\d]*(?:expected|actual)?$|\W*$"
+)
+_WRAPPING = re.compile(r'^failed on (?:setup|teardown) with "|^: | // (?:Object\.is|deep) equality')
 _PLACE = re.compile(r"(?:thread '.*' (?:\(\d+\) )?panicked at )?\S+\.\w+:\d+(?::\d+)?(?::\s*|$)")
 _VARYING = re.compile(
     r"(?<![\w.~-])(?:[A-Za-z]:|~)?(?:[/\\][\w.@~+-]+){2,}[/\\]"  # The folders of an absolute path.
@@ -31,16 +38,19 @@ _RUN_OF_VALUES = re.compile(r"#(?:[\s.,:/+#-]*#)?(?: ?(?:ms|s|seconds?)\b)?")
 _WORD = re.compile(r"[^\W\d_]{2,}")
 _SAYS_NOTHING = frozenset(
     """
-    a actual actually after an and are areequal assert assertion assertionerror asserted asserting async be been but
-    call callback called check compared comparison condition deep deeply did differ differs do does done empty ensure
-    eq eql equal equality equals error errors exceeded exception exit expect expectation expected expecting fail
-    failed failure false falsy for found got greater had has have hook hooks identical if in is isfalse isnotnull
-    isnull istrue it left length less match matches message nil no none not null object of ok or out output promise
-    received resolves result returning right rhs lhs same satisfied should strict strictly test tests than that the
-    this threw thrown time timed timeout to tobe tobedefined tobefalsy tobenull tobetruthy toequal tostrictequal true
-    truthy two undefined unexpected unknown using value values want wanted was were with within
+    a actual actually after an and are areequal assert asserted assertfalse asserting assertion assertionerror
+    asserttrue async at be been but call callback called check code compared comparison condition deep deeply did diff
+    differ differs do does done empty ensure eq eql equal equality equals error errors evaluated exceeded exception
+    exit exited expect expectation expected expecting expression fail failed failure false falsy for found got greater
+    had has have hook hooks identical if in index invoked is isfalse isnotnull isnull istrue it jest left length less
+    lhs match matches message ms must nil no none nonetype not null object of ok or out output promise received
+    resolves result returning rhs right same satisfied settimeout should specified strict strictly test tests than
+    that the these this threw thrown time timed timeout to tobe tobedefined tobefalsy tobenull tobetruthy toequal
+    tostrictequal true truthy two undefined unexpected unknown using value values want wanted was were which with
+    within
     """.split()  # noqa: SIM905
 )
+_PLACEHOLDERS = ("", "failed", "failure", "error", "test failure", "test setup failure", "collection failure")
 _COMPARING = re.compile(r"(?i)\b(?:assert|expect(?:ed|ing|s)?\b|should\b|want(?:ed)?\b|not (?:equal|found in))| [!=]= ")
 _ASSERTION_TYPE = re.compile(r"Assert|Comparison|Expectation")
 _PROGRAMMING_ERROR = re.compile(
@@ -83,12 +93,14 @@ def symptom_of(test: TestResult, attempt: Attempt | None = None) -> Symptom:
     is_telling = not _SAYS_NOTHING.issuperset(_WORD.findall(pattern.lower()))
     place = _place(test, origin(trace or message), is_telling)
     http_status = response.status if response else None
-    title = ": ".join(filter(None, (error_type, gist))) or "Failed without a message"
+    # Some runners give a macro or a matcher as the type.
+    is_class = error_type[:1].isupper() and not error_type.isupper()
+    title = ": ".join(filter(None, (error_type if is_class else "", gist))) or "Failed without a message"
     if not is_telling:
-        title = f"{one_line(title, TITLE_LENGTH * 2 // 3)} in {test.name}"
+        title = f"{_cut(title.rstrip('.'), TITLE_LENGTH * 2 // 3)} ({_cut(place[-1], TITLE_LENGTH // 3 - 3)})"
     return Symptom(
-        digest(error_type, pattern, place, http_status),
-        title if len(title) <= TITLE_LENGTH and title.isprintable() else one_line(title, TITLE_LENGTH),
+        digest(error_type, pattern[:_PATTERN_LENGTH], place, http_status),
+        _cut(title, TITLE_LENGTH),
         _nature(error_type, gist),
         error_type,
         gist,
@@ -96,6 +108,10 @@ def symptom_of(test: TestResult, attempt: Attempt | None = None) -> Symptom:
         trace,
         http_status,
     )
+
+
+def _cut(text: str, limit: int) -> str:
+    return text if len(text) <= limit and text.isprintable() else one_line(text, limit)
 
 
 def _failing_path(steps: Sequence[Step]) -> Iterator[Step]:
@@ -114,9 +130,9 @@ def _is_long(name: str) -> bool:
 
 
 def _type_and_gist(stated_type: str, message: str, trace: str, name: str) -> tuple[str, str]:
-    gist = _gist(message)
+    gist = _gist(_message_in(message) if "\nE   " in message else message)
     # Some runners give "Failed" or the test's name as the message, and the real one in the trace.
-    if trace and (gist == name or gist.lower().strip(".") in ("", "failed", "failure", "error", "test failure")):
+    if trace and (gist == name or gist.startswith("self = ") or gist.lower().strip(".") in _PLACEHOLDERS):
         gist = _gist(_message_in(trace).removeprefix(name)) or gist
     if typed := _TYPED.match(gist):
         stated_type, gist = typed[1], gist[typed.end() :]
@@ -143,19 +159,21 @@ def _gist(message: str) -> str:
             line = line[place.end() :]
         if not _NOISE.match(line):
             lines.append(line)
-        if len(lines) == _GIST_LINES:
+        # pytest follows a comparison with a diff of the same values.
+        if len(lines) == _GIST_LINES or line.startswith(("assert ", "AssertionError: assert ")):
             break
-    return " ".join(" ".join(lines).split())[:_GIST_LENGTH]
+    gist = " ".join(" ".join(lines).split())[:_GIST_LENGTH]
+    return _WRAPPING.sub("", gist.removesuffix('"') if gist.startswith("failed on ") else gist)
 
 
 def _place(test: TestResult, frame: Origin | None, is_telling: bool) -> tuple[str, ...]:
     """What failures must share besides their words. When the words say nothing, that is a function or the test."""
     base_name = test.name.partition("[")[0].partition("(")[0].strip() or test.name
     if frame and frame.function and frame.function != base_name.rpartition(".")[2]:
-        return frame
-    if not is_telling:
-        return (test.suite, base_name)
-    return (frame.file,) if frame else ()
+        return (frame.file, frame.function)
+    if is_telling or (frame and frame.is_called):
+        return (frame.file,) if frame else ()
+    return (test.suite, base_name)
 
 
 def _nature(error_type: str, gist: str) -> Nature:
