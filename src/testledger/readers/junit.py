@@ -74,12 +74,12 @@ class _Reader:
         """Made when the first thing inside it ends, as are the suites around it."""
         if element not in self.suites:
             lineage = [*self.document.ancestors(element, *_SUITE_TAGS), element]
-            file = self.root_suite_file
+            file = ""
             for depth, outer in enumerate(lineage, start=1):
                 if outer not in self.suites:
                     self.suites[outer] = Suite(lineage[:depth], len(self.run.tests), file, self.suites_seen)
                     self.suites_seen += 1
-                file = self.suites[outer].file
+                file = self.suites[outer].file or self.root_suite_file
         return self.suites[element]
 
     def _test(self, case: Element, suite: Suite) -> TestResult:

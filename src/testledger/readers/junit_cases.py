@@ -87,8 +87,10 @@ def _read_skip(skip: Element, test: TestResult) -> None:
     if kind == "pytest.xfail":
         message = f"Expected failure: {message}" if message else "Expected failure"
     test.message = message or ("To do" if kind == "todo" else "")
-    is_unverifiable = kind.lower() == "unverifiable" or message[:12].lower() == "unverifiable"
-    test.status = Status.UNVERIFIABLE if is_unverifiable else Status.SKIPPED
+    if kind.lower() == "unverifiable" or message[:12].lower() == "unverifiable":
+        test.status = Status.UNVERIFIABLE
+    else:
+        test.status = Status.NOT_RUN if kind == "not_run" else Status.SKIPPED
 
 
 def _read_unverifiable(test: TestResult, stated: str | None) -> None:

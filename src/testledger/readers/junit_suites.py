@@ -54,7 +54,7 @@ class Suite:
         return place
 
     def _place_from_name(self, name: str) -> str:
-        if not re.fullmatch(r"[\w$]++(?:\.[\w$]++)++", name):
+        if not re.fullmatch(r"[\w$]++(?:\.[\w$]++)*+", name):
             return ""
         return name if self.is_pytest else name.rpartition(".")[0]  # pytest names a module that it could not collect.
 

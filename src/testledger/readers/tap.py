@@ -39,7 +39,11 @@ def recognises(document: Document) -> bool:
         return True
     has_plan = has(r"1\.\.\d++[ \t]*+(?:[#\r\n]|$)")
     has_point = has(r"(?:(?:not )?ok(?:\s|$)|Bail out!)")
-    return (has_plan or has_point) if is_named_tap else (has_plan and has_point)
+    if is_named_tap:
+        return (
+            has_plan or has_point or any(start.startswith(text) for start in ("TAP version 1", "1..", "not ok", "ok"))
+        )
+    return has_plan and has_point
 
 
 def read(document: Document) -> Run:

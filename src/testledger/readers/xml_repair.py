@@ -138,7 +138,8 @@ class _Rebuilder:
             value = self.content[tag.end() : value_end.start()]
             if tag["quote"] in value:
                 self.escaped = True
-                self.damaged |= name not in _TEXT_HOLDERS and bool(_MARKUP.search(value))
+                # A missing quote would swallow the tags after it, which loses nothing only if this is a failure.
+                self.damaged |= name not in (b"failure", b"error") and bool(_MARKUP.search(value))
             if _PLAIN_KEY.fullmatch(tag["key"]) and tag["key"] != CUT_OFF.encode():
                 attributes.setdefault(tag["key"], self._escape(value).replace(b'"', b"&quot;"))
             tag = value_end

@@ -25,13 +25,14 @@ NAME = "xunit"
 
 _STATUSES = {"Pass": Status.PASSED, "Fail": Status.FAILED, "Skip": Status.SKIPPED, "NotRun": Status.SKIPPED}
 # Maven descriptors and Windows manifests have an `assembly` root too.
-_OPENING = (
-    r"\s(?:test-framework|run-date|total|passed|failed)=|<(?:collection|test)\s|^<assemblies[^<]*(?:</assemblies>|$)"
-)
+_OPENING = r"\s(?:test-framework|run-date|total|passed|failed)=|<(?:collection|test)\s"
+_WITHOUT_ASSEMBLY = r"<assemblies[^<]*+(?:</assemblies>|(?:<[^>]*+)?\Z)"  # Empty, or cut off before the first.
 
 
 def recognises(document: XmlDocument) -> bool:
-    return document.root in ("assemblies", "assembly") and bool(re.search(_OPENING, document.opening))
+    if document.root not in ("assemblies", "assembly"):
+        return False
+    return bool(re.search(_OPENING, document.opening) or re.match(_WITHOUT_ASSEMBLY, document.opening))
 
 
 def read(document: XmlDocument) -> Run:
