@@ -1,0 +1,106 @@
+"""Listing folders and expanding globs, past what is never a result and never through a link that leads out."""
+
+import os
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import NamedTuple
+
+OUR_MARKERS = frozenset({"testledger-archive.json", ".testledger-site.json", "testledger-site.json"})
+_ENVIRONMENT_MARKERS = frozenset({"pyvenv.cfg", "conda-meta"})
+_FOREIGN_FOLDERS = frozenset(
+    {".git", ".hg", ".svn", ".idea", ".vscode", ".vs", "__MACOSX"}
+    | {"node_modules", "bower_components", ".yarn", ".pnpm-store", ".npm", ".gradle", ".m2", ".nuget", ".cargo"}
+    | {"site-packages", "__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache", ".hypothesis"}
+)
+
+
+class Listing(NamedTuple):
+    """Names, sorted."""
+
+    files: list[str]
+    folders: list[str]
+
+    @property
+    def is_ours(self) -> bool:
+        return not OUR_MARKERS.isdisjoint(self.files)
+
+    @property
+    def is_foreign(self) -> bool:
+        return self.is_ours or not _ENVIRONMENT_MARKERS.isdisjoint((*self.files, *self.folders))
+
+
+def list_folder(folder: Path, root: Path) -> Listing:
+    """Links are listed if they end under `root`, a resolved path. Pipes and devices are not listed."""
+    files, folders = [], []
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.name in _FOREIGN_FOLDERS or entry.name.startswith("._"):
+                continue
+            if entry.is_symlink() and not _ends_under(entry.path, root):
+                continue
+            if entry.is_dir():
+                folders.append(entry.name)
+            elif entry.is_file():
+                files.append(entry.name)
+    return Listing(sorted(files), sorted(folders))
+
+
+def real(path: Path | str) -> Path:
+    """Unlike `Path.resolve`, it takes a loop of links calmly."""
+    return Path(os.path.realpath(path))
+
+
+def _ends_under(link: str, root: Path) -> bool:
+    target = real(link)
+    return target.is_relative_to(root) and target.exists()
+
+
+def files_under(root: Path) -> Iterator[Path]:
+    return (folder / name for folder, listing in _folders_under(root, real(root)) for name in listing.files)
+
+
+def is_glob(text: str) -> bool:
+    return any(character in text for character in "*?[")
+
+
+def expand(pattern: str) -> list[Path]:
+    """As a shell with `**` would."""
+    parts = Path(pattern).parts
+    first = next(position for position, part in enumerate(parts) if is_glob(part))
+    base = Path(*parts[:first])
+    root = real(base)
+    found = [base]
+    for part in parts[first:]:
+        folders = [path for path in found if path.is_dir()]
+        if part == "**":
+            found = [below for folder in folders for below, _ in _folders_under(folder, root)]
+        else:
+            found = [folder / name for folder in folders for name in _matching(folder, part, root)]
+    return found
+
+
+def _matching(folder: Path, part: str, root: Path) -> Iterable[str]:
+    if not is_glob(part):
+        return [part] if (folder / part).exists() else []
+    listing = readable_listing(folder, root)
+    names = [] if listing.is_foreign else sorted((*listing.files, *listing.folders))
+    return [name for name in names if fnmatch(name, part) and (part[0] == "." or name[0] != ".")]
+
+
+def _folders_under(top: Path, root: Path) -> Iterator[tuple[Path, Listing]]:
+    waiting = [top]
+    while waiting:
+        folder = waiting.pop()
+        listing = readable_listing(folder, root)
+        if folder is top or not listing.is_foreign:
+            yield folder, listing
+            # A link that is listed ends inside the tree, where the walk comes anyway.
+            waiting += [folder / name for name in reversed(listing.folders) if not (folder / name).is_symlink()]
+
+
+def readable_listing(folder: Path, root: Path) -> Listing:
+    try:
+        return list_folder(folder, root)
+    except PermissionError:
+        return Listing([], [])

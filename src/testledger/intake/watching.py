@@ -1,0 +1,92 @@
+"""Collecting only the results that were written after a given moment."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from testledger.errors import LedgerError
+from testledger.intake import metadata, tree
+from testledger.intake.collecting import Assembly
+from testledger.intake.discovery import Discovery, paths_for
+from testledger.intake.grouping import groups_of
+from testledger.intake.labels import Labels
+from testledger.model import Run, RunInfo
+from testledger.progress import Progress
+from testledger.settings import Settings
+
+
+class Watch:
+    """Notes what the inputs hold now. Files are compared with themselves, as a clock can differ from a disk's."""
+
+    def __init__(
+        self,
+        inputs: Sequence[str | Path],
+        labels: Labels,
+        settings: Settings,
+        progress: Progress,
+        environ: Mapping[str, str] = os.environ,
+    ) -> None:
+        metadata.check_shard(labels, environ)
+        self._inputs = [str(given) for given in inputs]
+        if "-" in self._inputs:
+            raise LedgerError("--results cannot be standard input. Have the command write its results to a file.")
+        self._settings = settings
+        self._progress = progress
+        self._assembly = Assembly(labels, "one_run", settings, progress, environ)
+        self._host = metadata.HostVariables(environ, None, None)
+        self._before = {_state(path) for given in self._inputs for path in _files_about(given)}
+        self._began = datetime.now(UTC)
+
+    def collect(self) -> Run:
+        """One run of all that is new or changed. With nothing readable, a crashed one."""
+        where = "" if self._inputs == ["."] else f" in {', '.join(self._inputs)}"
+        try:
+            run, reason = self._written(), f"The command wrote no results{where}."
+        except LedgerError as error:
+            run, reason = None, str(error)
+        run = run or self._assembly.labelled(Run(info=RunInfo(started=self._began), crashed=reason))
+        # Each go is a run of its own, even with the same results as the last.
+        if run.info.start_is_guessed:
+            run.info.started, run.info.start_is_guessed = self._began, False
+        return self._host.apply_to_the_only(run, is_run_folder=False)
+
+    def _written(self) -> Run | None:
+        with ExitStack() as cleanup:
+            discovery = Discovery(self._settings, self._progress, cleanup, lambda path: _state(path) in self._before)
+            notices = []
+            for given in self._inputs:
+                known = len(discovery.sources)
+                if _existing(given):
+                    discovery.add([given])
+                if len(discovery.sources) == known:
+                    notices.append(f"The command wrote no results in {given}.")
+            groups = groups_of(discovery.sources.values(), discovery.run_folders, "one_run")
+            if run := next(self._assembly.runs(groups), None):
+                run.notices += tuple(notices)
+            return run
+
+
+def _existing(given: str) -> list[Path]:
+    with suppress(LedgerError):
+        return paths_for(given)[0]
+    return []
+
+
+def _files_about(given: str) -> Iterator[Path]:
+    """With the neighbours of files, as a run.json or an Allure result brings its whole folder."""
+    paths = _existing(given)
+    for folder in {path.parent for path in paths if not path.is_dir()} | {Path(given).parent}:
+        if folder.is_dir():
+            yield from (folder / name for name in tree.readable_listing(folder, tree.real(folder)).files)
+    for path in paths:
+        yield from tree.files_under(path) if path.is_dir() else (path,)
+
+
+def _state(path: Path) -> tuple[int, ...]:
+    try:
+        status = path.stat()
+    except OSError:
+        return ()
+    return status.st_ino, status.st_mtime_ns, status.st_size
