@@ -9,14 +9,17 @@ from testledger.masking.keys import CERTAIN, Keys, Kind, describes
 from testledger.masking.patterns import reader
 
 _KEY_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
-_CLOSERS = rb"""(?:["'`*\]]|\(\)|":\w+(?:":\w+)?\]|</(?:b|strong|code|span)>)*"""
+_CLOSERS = rb"""(?:["'`*\]]|\(\)|\} |":\w+(?:":\w+)?\]|</(?:b|strong|code|span)>)*"""
 _SEPARATOR = rb"(===?|!==?|=>|:=|\?=|->|[=:]|\xef\xbc\x9a)"
 # What languages print between the separator and the literal: types, wrappers and string prefixes.
 _WRAPPERS = (
-    rb"(?:\*\*\s|</(?:b|strong)> ?|(?:<(?:code|span)>)|\s{0,40}string\(\d+\) |\(string\) (?:\(len=\d+\) )?|!!\w+ |&(?=\")"
+    rb"(?:\*\*\s|</(?:b|strong)> ?|(?:<(?:code|span)>)|\s{0,40}string\(\d+\) "
+    rb"|\(string\) (?:\(len=\d+\) )?|!!\w+ |&(?=\")"
     rb"|(?:&(?:'static )?)?(?:[Ss]tr(?:ing)?|SecretStr|bytes|Optional\[str\])\??(?: \| None)? = "
-    rb"|(?:new )?(?:Some|Ok|Optional(?:\.of)?|Just|Secret\w*(?:::new)?|String(?:::from)?|Text|\[\]byte|Buffer\.from|Value)\((?=b?[\"'])"
-    rb"|Optional\[(?=\w*\d)|(?:[bBuUrRfLN@$]|rb|br)(?=[\"']))*+"
+    rb"|(?:new )?(?:Some|Ok|Optional(?:\.of)?|Just|Secret\w*(?:::new)?|String(?:::from)?|Text"
+    rb"|\[\]byte|Buffer\.from|Value)\((?=b?[\"'])"
+    rb"|Optional\[(?=\w*\d)|\[\]string(?=\{)"
+    rb"|\r?\n[ \t]{1,80}+(?=\"[^\"\n]{1,4096}+\"(?! ?:))|(?:<<|\")(?=\"\w)|(?:[bBuUrRfLN@$]|rb|br)(?=[\"']))*+"
 )
 _DEEPEST = 3
 _MOST_LINES = 200
@@ -54,7 +57,7 @@ class Assignments:
         return [
             Rule("key", self._keys.trigger + gap + value, self._read),
             Rule("key", rb"(?i:password|passwd|pwd)" + gap + rb"\d", self._read),
-            Rule("key", self._keys.hint_trigger + gap + rb"""b?["']?(?:\w+ |\w+:)?[\w+/%.!#-]{12}""", self._read),
+            Rule("key", self._keys.hint_trigger + gap + rb"""b?["']?(?:\w+[ :=])?[\w+/%.!#-]{12}""", self._read),
         ]
 
     def _read(self, data: bytes, start: int, _: int) -> Iterator[Span]:
@@ -63,12 +66,17 @@ class Assignments:
         if not key or not gap:
             return
         at, separator, kind = gap.end(), gap[2], key.kind
-        if separator == b":" and not gap[3] and gap.start(2) == key.end and _is_part_of_address(data, key, at):
+        if key.name == b"PASS" and separator == b":":
+            return  # A test's status.
+        if separator == b":" and not gap[3] and _is_part_of_address(data, key, at):
             return
         if separator in (b"==", b"===", b"!=", b"!==", b"->") and kind is Kind.TOKEN:
             kind = Kind.HINT
         if quoted := extents.quoted_at(data, at):
             yield from _in_quotes(data, key._replace(kind=kind), quoted[0])
+            # A plan or an audit log shows the old value, then the new.
+            if changed := reader(rb""" [-=]> (?=["'])""").match(data, quoted[1]):
+                yield from extents.secrets_in(data, extents.value_at(data, changed.end()), kind)
         elif extents.placeholder_at(data, at):
             return
         elif block := reader(rb"([|>][+-]?\d?|<<[-~]?[A-Z]+)?[ \t]*\r?\n").match(data, at):
@@ -80,7 +88,7 @@ class Assignments:
             yield from extents.cookies(data, at, len(data))
         elif kind is Kind.AUTHORIZATION or (kind is not Kind.FAINT and extents.scheme_at(data, at)):
             yield from extents.credentials(data, at, len(data))
-        elif not (separator == b"=" and gap[3] and not gap[1] and reader(rb"[\w.-]{1,60}=[^=\s]").match(data, at)):
+        elif not (separator == b"=" and gap[3] and not gap[1] and _is_next_setting(data, key, at)):
             yield from _bare(data, key._replace(kind=kind), separator, bool(gap[3]), extents.bare_at(data, at))
 
     def _in_brackets(self, data: bytes, at: int, kind: Kind) -> Iterator[Span]:
@@ -117,7 +125,13 @@ class Assignments:
             return
         elif outer is Kind.COOKIE and inner:
             yield from extents.secrets_in(data, span, Kind.HINT)
-        elif is_quoted and (outer is not Kind.TOKEN or len(value) >= 8):
+        elif outer is Kind.TOKEN and (
+            values.is_name(value)
+            or (value.isalpha() and value.isupper())
+            or not reader(rb"[\w+/=.:~!@#$%*-]{8,}").fullmatch(value)
+        ):
+            return  # A lexer's tokens.
+        elif is_quoted:
             spans = extents.secrets_in(data, span, outer)
             yield from (found._replace(sure=values.is_password_like(data[found.start : found.end])) for found in spans)
         elif outer is not Kind.FAINT:
@@ -149,9 +163,19 @@ class Assignments:
 
 def _is_part_of_address(data: bytes, key: Key, at: int) -> bool:
     """As in `token::parse`, `//token:…@host`, `secret:prod/db` in an ARN, or an image's tag."""
+    if data[key.end] != ord(":"):
+        return reader(rb"\]:[a-z-]+").match(data, key.end) is not None  # A style's selector.
     if key.before.endswith((b"//", b":")) or data[at : at + 1] == b":":
         return True
-    return reader(rb"v?\d+[.:]\d|latest\b|(?:read|write|list|create|delete|jar)\b").match(data, at) is not None
+    return (
+        reader(rb"(?:[a-z][\w.-]{0,60}:)?v?\d+[.:]\d|latest\b|(?:read|write|list|create|delete|jar)\b").match(data, at)
+        is not None
+    )
+
+
+def _is_next_setting(data: bytes, key: Key, at: int) -> bool:
+    """What follows an empty `password= ` in a log or a shell."""
+    return reader(rb"[\w.-]{1,60}=[^=\s]" + (rb"|[a-z./]+ " if key.name.isupper() else b"")).match(data, at) is not None
 
 
 def _in_quotes(data: bytes, key: Key, span: Span) -> Iterator[Span]:
@@ -198,9 +222,17 @@ def _is_short_password(key: Key, separator: bytes, value: bytes) -> bool:
 
 def _is_code(key: Key, separator: bytes, spaced: bool, value: bytes, after: bytes) -> bool:
     """A line of source, in a traceback say, names where the secret comes from."""
-    call = reader(rb"[$@&*!]?([A-Za-z_][\w.:?>$-]*+)(?:[(\[{]|<[A-Z])").match(value)
-    if call and not values.is_random(call[1]) and (values.is_name(call[1]) or not values.is_password_like(call[1])):
-        return spaced or values.is_name(call[1]) or values.is_common(call[1])
+    is_statement = spaced and separator != b":" and bool(key.before)
+    if call := reader(rb"[$@&*!]?([A-Za-z_][\w.:?>$-]*+)(?:[(\[{]|<[A-Z])").match(value):
+        callee = call[1]
+        if (
+            values.is_name(callee)
+            or values.is_common(callee)
+            or (callee.isalpha() and callee.islower() and (spaced or after))
+        ):
+            return True
+        if is_statement and reader(rb"[._]|[a-z]{4}").search(callee):
+            return True
     if reader(
         rb"(?:\[[BC]|[\w.$]+\.[A-Z][\w$]+)@[0-9a-f]{4,8}|0x[0-9a-f]{6,16}|[:@]\w*(?i:pass|token|secret)\w*"
     ).fullmatch(value):
@@ -209,11 +241,17 @@ def _is_code(key: Key, separator: bytes, spaced: bool, value: bytes, after: byte
         return False
     if value.lower() == key.name.lower().rpartition(b".")[2]:
         return bool(after or key.before.strip()) or separator != b":"
-    in_source = after[:1] in (b",", b")", b";", b"}") or (spaced and separator != b":" and bool(key.before))
+    in_source = is_statement or after.startswith((b",", b")", b";", b"}", b" = ", b" | "))
+    if in_source and value.isalpha() and key.before.endswith((b'"', b"'")) and separator == b":" and len(value) < 8:
+        return True
     if values.is_name(value):
         dotted = reader(rb"\.|::|->").search(value) and any(map(values.is_common, reader(rb"\w+").findall(value)))
         return bool(dotted) or (in_source and (spaced or values.is_common(value)))
-    return spaced and separator != b":" and bool(key.before) and values.is_common(value)
+    if is_statement and reader(rb"_[a-z]+|[a-z_]+(?:\.\w+)+").fullmatch(value):
+        return not values.is_random(value.rpartition(b".")[0])
+    return is_statement and (
+        values.is_common(value) or (key.kind is Kind.TOKEN and value.isalpha() and len(value) < 10)
+    )
 
 
 def _is_prose(key: Key, value: bytes, after: bytes) -> bool:
@@ -228,7 +266,7 @@ def _is_prose(key: Key, value: bytes, after: bytes) -> bool:
         return key.kind is Kind.TOKEN and in_sentence and not values.is_password_like(value) and len(value) < 20
     if key.kind is Kind.TOKEN:
         return values.is_common_word(value) or (len(value) < 8 and (in_sentence or goes_on))
-    return goes_on and (values.is_common_word(value) or values.is_message(value + after[:20]) and len(value) < 6)
+    return goes_on and (values.is_common_word(value) or (values.is_message(value + after[:20]) and len(value) < 6))
 
 
 def _further_words(key: Key, spaced: bool, after: bytes) -> int:

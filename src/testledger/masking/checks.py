@@ -32,7 +32,7 @@ def mask_checks(test: TestResult, keys: Keys, data: DataMasker) -> Iterator[tupl
     pattern = re.compile(rf"{re.escape(MASK)}|(?<![\w.])(?:{'|'.join(map(re.escape, quoted))})(?!\w)")
     for fact in facts:
         if not isinstance(fact, Check) or keys.hides_data(fact.subject):
-            for field in _QUOTING:
+            for field in (*_QUOTING, "name") if isinstance(fact, Check) else _QUOTING:
                 if value := getattr(fact, field, None):
                     masked = rewritten(value, lambda text: pattern.sub(MASK, text))
                     setattr(fact, field, masked)

@@ -8,7 +8,7 @@ from testledger.masking.patterns import reader, searcher
 
 # Reports that cannot hold the escape character spell it out, or leave a replacement character.
 COLOUR = rb"(?:\x1b|\\(?:u001[bB]|x1[bB]|033|e)|#x1[bB]|&#27;|&#x1[bB];|\^\[|\xef\xbf\xbd|\xe2\x90\x9b)\[[0-9;:]*[mK]"
-ESCAPE = rb"""\\["'\\/nrt]|\\u00[2-7][0-9a-fA-F]|%[0-7][0-9a-fA-F]|&(?:quot|apos|lt|gt|amp|#\d\d|#0\d\d|#x[2-7][0-9a-fA-F]);"""
+ESCAPE = rb"""\\["'\\/nrt]|(?:\\u00|%)[0-7][0-9a-fA-F]|&(?:quot|apos|lt|gt|amp|#0?\d\d|#x[2-7][0-9a-fA-F]);"""
 _NAMED = {
     **{b"\\n": b"\n", b"\\r": b"\r", b"\\t": b"\t"},
     **{b"&quot;": b'"', b"&apos;": b"'", b"&lt;": b"<", b"&gt;": b">", b"&amp;": b"&"},

@@ -17,7 +17,7 @@ _QUOTED = (
 )
 # Punctuation ends a bare value only where it looks like syntax, since passwords hold punctuation too.
 _BARE = (
-    rb"(?:[\w!#$%*+./:=?@^~(\x80-\xff-]++|\[masked\]|[\[{]"
+    rb"(?:[\w!#$%*+./:=?@^~(\x80-\xff-]++|\[masked\]|\{|\[(?!\\[rn])"
     rb"|&(?![\w.\[\]%-]{1,60}=|&|\s|$|\w{2,4};|#\w{2,4};)|[;,|](?![\w. -]{1,40}[=:]|[\s\"'{\[\\]|$)"
     rb"|[\"'`)\]}>]++(?=[\w!#$%*@^~])|<(?!/|br\b)|\\(?![nrt\"']))++"
 )
@@ -67,17 +67,19 @@ def secrets_in(data: bytes, span: Span, kind: Kind) -> Iterator[Span]:
 
 def is_secret(value: bytes, kind: Kind) -> bool:
     if kind is Kind.FAINT:
-        mixed_case = value not in (value.lower(), value.upper())
+        mixed_case = len(reader(rb"[a-z0-9][A-Z]").findall(value, 0, 100)) > 1 and not value.isupper()
         return len(value) >= 16 and mixed_case and values.is_random(value) and not values.is_location(value)
-    if kind is Kind.HINT:
-        return values.is_password_like(value) and not values.is_uuid(value) and not is_label(value)
+    if kind in (Kind.HINT, Kind.SESSION):
+        return kind is Kind.HINT if values.is_uuid(value) else values.is_password_like(value) and not is_label(value)
     if len(value) > values.LONGEST_JUDGED:
         return True
     if values.is_placeholder(value) or values.is_location(value) or values.is_message(value):
         return False
     if kind is Kind.PASSWORD:
         # A form's label or selector.
-        return not reader(rb"Password:?|[#.][a-z_-]*pass[A-Za-z_-]*|input\[.*").fullmatch(value)
+        return not reader(
+            rb"(?:Passwor[dt]|Mot de passe|Contrase..a|Senha|Wachtwoord):?|[#.][a-z_-]*pass[A-Za-z_-]*|input\[.*"
+        ).fullmatch(value)
     return len(value) >= 8 if value.isdigit() else reader(rb"[\w\x80-\xff].*\w\w|.{8}").search(value) is not None
 
 
@@ -123,7 +125,7 @@ def cookies(data: bytes, start: int, end: int) -> Iterator[Span]:
         if cookie[1].lower() in _COOKIE_ATTRIBUTES:
             date = reader(rb", \d[\w :-]{1,30}").match(data, at, end)
             at = date.end() if date else at
-        elif value and MASK_BYTES != value and not values.is_placeholder(value):
+        elif value and value != MASK_BYTES and not values.is_placeholder(value):
             yield Span(*cookie.span(2), sure=values.is_password_like(value) and not is_label(value))
         gap = reader(rb"; *|, *(?=[\w.-]{1,60}=)").match(data, at, end)
         if not gap:

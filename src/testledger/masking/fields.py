@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from itertools import compress
+from enum import Enum
+from functools import cached_property
+from itertools import compress, count
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -13,6 +15,7 @@ from testledger.model import Attachment, Json, Run, RunInfo, TestResult
 
 # Our own words and digests, which a user's pattern must not spoil.
 _NOT_FROM_INPUT = {(RunInfo, "id_from"), (Run, "stated_verdict"), (Attachment, "digest")}
+_CONTAINERS = (dict, list, tuple)
 _BATCH = 1000  # Small enough to stay in the processor's cache while each field is read.
 
 
@@ -36,36 +39,27 @@ def columns(facts: Sequence[Struct]) -> Iterator[Column]:
             values = list(map(read, batch))
             filled = list(filter(None, values))
             types = set(map(type, filled))
-            if children := _children(filled, types):
-                for group in children.values():
-                    yield from columns(group)
-            elif types & {str, dict, list, tuple}:
+            if all(issubclass(kind, Struct) for kind in types):
+                yield from columns(filled)
+            elif types <= {tuple, list} and isinstance(filled[0][0], Struct):
+                yield from columns([item for value in filled for item in value])
+            elif any(issubclass(kind, (str, *_CONTAINERS)) and not issubclass(kind, Enum) for kind in types):
                 yield Column(list(compress(batch, values)), field, filled, is_text=types == {str})
 
 
-def _children(values: list[Any], types: set[type]) -> dict[type, list[Struct]]:
-    children: dict[type, list[Struct]] = defaultdict(list)
-    if all(issubclass(kind, Struct) for kind in types):
-        children[type(values[0])] = values
-    elif types <= {tuple, list} and isinstance(values[0][0], Struct):
-        children[type(values[0][0])] = [item for value in values for item in value]
-    return children
-
-
 def strings_in(value: Json, found: list[str]) -> None:
-    if type(value) is str:
-        found.append(value)
-    elif isinstance(value, dict):
-        found += (key for key in value if type(key) is str)
-        for item in value.values():
-            strings_in(item, found)
-    elif isinstance(value, list | tuple):
-        for item in value:
-            strings_in(item, found)
+    pending = [value]
+    for item in pending:
+        if isinstance(item, str):
+            found.append(item)
+        elif isinstance(item, _CONTAINERS):
+            pending += item
+            if isinstance(item, dict):
+                pending += item.values()
 
 
 def rewritten(value: Json, rewrite: Callable[[str], str]) -> Json:
-    if type(value) is str:
+    if isinstance(value, str):
         return rewrite(value)
     if isinstance(value, dict):
         return rekeyed([(rewritten(key, rewrite), rewritten(item, rewrite)) for key, item in value.items()])
@@ -95,13 +89,22 @@ class Places:
 
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._tests: dict[int, int] = {}
 
     def of(self, owner: Struct, field: str) -> str:
-        if not self._tests:
-            self._tests = {id(fact): n for n, test in enumerate(self._run.tests, start=1) for fact in facts_in(test)}
-        part = field if isinstance(owner, Run | RunInfo | TestResult) else f"{type(owner).__name__.lower()} {field}"
-        return f"test {self._tests[id(owner)]}, {part}" if id(owner) in self._tests else f"the run's {part}"
+        if isinstance(owner, Run | RunInfo):
+            return f"the run's {field}"
+        if isinstance(owner, TestResult):
+            return f"test {self._tests[id(owner)]}, {field}"
+        part = f"{type(owner).__name__.lower()} {field}"
+        return f"test {self._parts[id(owner)]}, {part}" if id(owner) in self._parts else f"the run's {part}"
+
+    @cached_property
+    def _tests(self) -> dict[int, int]:
+        return dict(zip(map(id, self._run.tests), count(1)))
+
+    @cached_property
+    def _parts(self) -> dict[int, int]:
+        return {id(fact): number for number, test in enumerate(self._run.tests, start=1) for fact in facts_in(test)}
 
 
 def facts_in(fact: Struct) -> Iterator[Struct]:
@@ -109,6 +112,6 @@ def facts_in(fact: Struct) -> Iterator[Struct]:
     for value in filter(None, astuple(fact)):
         if isinstance(value, Struct):
             yield from facts_in(value)
-        elif type(value) is tuple and isinstance(value[0], Struct):
+        elif isinstance(value, tuple) and isinstance(value[0], Struct):
             for item in value:
                 yield from facts_in(item)

@@ -5,7 +5,7 @@ from base64 import b64decode, b64encode
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from itertools import compress, count
-from os.path import commonprefix
+from operator import ne
 from urllib.parse import quote, quote_plus
 
 import re2
@@ -17,6 +17,7 @@ from testledger.masking.patterns import literal, options, reader, searcher
 SHORTEST = 8
 _LONGEST = 1024  # A longer value is hunted in pieces.
 _MOST_SEARCHED = 2000  # With more beginnings than this, re2's automaton outgrows its memory.
+_MOST_REPEATS = 8
 _SHORTEST_HALF = 4
 _ELLIPSIS = rb"[^\s.]{4}(?:\.\.\.|\xe2\x80\xa6)|(?:\.\.\.|\xe2\x80\xa6)[^\s.]{4}"
 _URL_SAFE = bytes.maketrans(b"+/", b"-_")
@@ -54,21 +55,22 @@ class Hunter:
         heads = {form[:SHORTEST] for form in self._forms}
         self._heads = frozenset(memoryview(b"".join(heads)).cast("Q"))
         self._search = None
-        if 0 < len(heads) <= _MOST_SEARCHED:
-            self._search = re2.compile(b"|".join(map(literal, sorted(heads))), options()).search
+        if len(heads) <= _MOST_SEARCHED:
+            signs = [*map(literal, sorted(heads)), _ELLIPSIS, escapes.COLOUR]
+            self._search = re2.compile(b"|".join(signs), options()).search
 
     def suspects(self, joined: bytes) -> bool:
         return bool(self.finds(joined))
 
     def finds(self, data: bytes) -> list[Find]:
-        return escapes.through_colour(data, self._in_plain) if self._forms else []
+        return [] if self._search and not self._search(data) else escapes.through_colour(data, self._in_plain)
 
     def _in_plain(self, data: bytes) -> list[Find]:
         finds = [Find(at, at + length, _RULE) for at in self._starts(data) if (length := self._length_at(data, at))]
         return [*finds, *self._halves(data)] if b"..." in data or b"\xe2\x80\xa6" in data else finds
 
     def _starts(self, data: bytes) -> Iterator[int]:
-        """Where the first eight bytes of some form stand."""
+        """Where a form may start, going by its first eight bytes."""
         if self._search:
             at = 0
             while hit := self._search(data, at):
@@ -88,7 +90,7 @@ class Hunter:
             form = self._forms[place - 1]
             if text.startswith(form):
                 return len(form)
-            text = commonprefix([text, form])
+            text = text[: next(compress(count(), map(ne, text, form)))]
         return 0
 
     def _halves(self, data: bytes) -> Iterator[Find]:
@@ -151,6 +153,8 @@ def _escaped(text: str, secret: bytes) -> Iterator[str]:
 
 
 def _pieces(form: bytes) -> Iterator[bytes]:
-    if len(form) >= SHORTEST:
-        yield from (form[start : start + _LONGEST] for start in range(0, len(form) - _LONGEST, _LONGEST))
-        yield form[-_LONGEST:]
+    for start in range(0, len(form), _LONGEST):
+        piece = form[start : start + _LONGEST] if start + _LONGEST < len(form) else form[-_LONGEST:]
+        # Padding and other repetition would match at every step of its own kind.
+        if len(piece) >= SHORTEST and piece.count(piece[:SHORTEST]) <= _MOST_REPEATS:
+            yield piece

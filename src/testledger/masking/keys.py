@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from enum import Enum, auto
 from functools import lru_cache
 
-from testledger.masking.patterns import any_of, literal, searcher, to_bytes
+from testledger.masking.patterns import any_of, literal, searcher
 
 
 class Kind(Enum):
@@ -14,6 +14,7 @@ class Kind(Enum):
     AUTHORIZATION = auto()
     COOKIE = auto()
     HINT = auto()  # Secret if the value looks like one.
+    SESSION = auto()  # The same, but logs also number their sessions with UUIDs.
     FAINT = auto()  # Secret if the value looks like one and could not be a digest or an id.
 
 
@@ -21,26 +22,40 @@ CERTAIN = frozenset({Kind.PASSWORD, Kind.TOKEN, Kind.AUTHORIZATION, Kind.COOKIE}
 
 _PASSWORDS = "password passwd passphrase passcode pwd pswd passwort kennwort wachtwoord senha contrasena mnemonic"
 _TOKENS = "token secret credential creds jwt bearer"
-_KEY_USES = """api access secret private priv signing encryption encrypt crypto master account license licence
-    subscription client app application auth shared session ssh deploy hmac aes service admin consumer storage
-    functions sas tls webhook write preshared"""
+_KEY_USES = """
+    api access secret private priv signing encryption encrypt crypto master account license licence subscription
+    client app application auth shared session ssh deploy hmac aes service admin consumer storage functions sas tls
+    webhook write preshared
+"""
 _PASS_USES = "db store key require ssh user smtp mail ftp admin root sql"
+_CODE_USES = "recovery backup"
 _SHORT_PASSWORDS = "pass pw psw psk pin otp totp cvv cvc"
 _HINTS = "auth authentication session sessionid sessid sid csrf xsrf signature hmac pepper"
 
-_OTHER_PASSES = """first second third last next single multi one two render compiler lint test tests should must will did
-    all total num count by proxy fastcgi uwsgi grpc low high band boarding expected is forward backward gpio led"""
-_OTHER_KEYS = """primary foreign sort cache idempotency public pub partition object row hash range routing group lookup unique
-    map index project issue translation message dedup dedupe lock shard s3 file host publishable site"""
-_OTHER_TOKENS = """has is use num max min total count page next continuation cancellation cancel sync eos bos pad unk sep cls
-    mask stop start end current last prev unexpected expected lookahead design color"""
-_NEUTRAL = """value val str string text plain plaintext raw b64 base64 hex encoded data base confirmation confirm again repeat
-    new old prod production staging dev test uat qa header"""
-_DESCRIBING = """count counts type types kind url uri endpoint length len min max size limit file path dir name names id ids arn
-    ref field label placeholder hint policy expiry expires expiration ttl timeout lifetime at time date age error errors
-    message status state valid enabled required prefix format algorithm alg method mode version provider source store
-    selector input regex pattern rate usage used stdin scope scopes issuer audience description title user username login
-    email host port region domain owner sock helper class service manager index position line fingerprint sha sha256"""
+_OTHER_PASSES = """
+    first second third last next single multi one two render compiler lint test tests should must will did all total
+    num count by proxy fastcgi uwsgi grpc low high band boarding expected is forward backward gpio led
+"""
+_OTHER_KEYS = """
+    primary foreign sort cache idempotency public pub partition object row hash range routing group lookup unique map
+    index project issue translation message dedup dedupe lock shard s3 file host publishable site
+"""
+_OTHER_TOKENS = """
+    has is use num max min total count page next continuation cancellation cancel sync eos bos pad unk sep cls mask
+    stop start end current last prev unexpected expected lookahead design color
+"""
+_NEUTRAL = """
+    value val str string text plain plaintext raw b64 base64 hex encoded data base confirmation confirm again repeat
+    new old prod production staging dev test uat qa header
+"""
+_DESCRIBING = """
+    count counts type types kind url uri endpoint length len min max size limit file path dir name names id ids arn
+    ref field label placeholder hint policy expiry expires expiration ttl timeout lifetime at time date age error
+    errors message status state valid enabled required prefix format algorithm alg method mode version provider source
+    store selector input regex pattern rate usage used stdin scope scopes issuer audience description title user
+    username login email host port region domain owner sock helper class service manager index position line
+    fingerprint sha sha256
+"""
 
 
 def _set(words: str) -> frozenset[str]:
@@ -74,13 +89,14 @@ class Keys:
         # re2 folds only ASCII in bytes, so other alphabets are spelled in each case.
         spellings = [[case(word) for word in words] for words in self._extra for case in (str, str.upper, str.title)]
         own = [rb"[ _.-]?".join(literal(word.encode()) for word in words) for words in spellings]
-        nouns = [any_of(f"{_PASSWORDS} {_TOKENS} authorization cookie"), any_of(_KEY_USES) + rb"[ _.-]?key", *own]
+        nouns = [any_of(f"{_PASSWORDS} {_TOKENS} authorization cookie"), *own]
+        nouns += any_of(_KEY_USES) + rb"[ _.-]?key", any_of(_CODE_USES) + rb"[_-]?code"
         self.trigger = rb"(?i:(?:%b)[\w.-]*|%b\d?)" % (b"|".join(nouns), any_of(_SHORT_PASSWORDS))
         """Matches from a secret word to the end of its key."""
-        self.hint_trigger = rb"(?i:%b(?:[_.-]?(?:id|data))?)" % any_of(f"{_HINTS} key")
+        self.hint_trigger = rb"(?i:%b(?:[_.-]?(?:id|data|\d+))?)" % any_of(f"{_HINTS} key")
 
-    def mentioned_in(self, text: str) -> bool:
-        return searcher(self.trigger).search(to_bytes(text)) is not None
+    def mentioned_in(self, data: bytes) -> bool:
+        return searcher(self.trigger + b"|" + self.hint_trigger).search(data) is not None
 
     def _hides_data(self, key: str) -> bool:
         """In structured data, a key's value goes if the key so much as mentions a secret."""
@@ -98,10 +114,12 @@ class Keys:
             return Kind.PASSWORD
         while len(words) > 1 and (words[-1].isdigit() or words[-1] in _SKIPPED):
             words.pop()
+        if words[-3:] == ["public", "key", "token"]:
+            return None  # Part of every .NET assembly's name.
         if kind := _kind_of_last(words, shouted=key.isupper()):
             return kind
         if words[-1] == "id" and words[-2:-1] in (["session"], ["secret"]):
-            return Kind.HINT
+            return Kind.SESSION if words[-2] == "session" else Kind.HINT
         if words[-1] in _DESCRIPTION:
             return None
         earlier = (_kind_of_last(words[:end], shouted=False) for end in range(1, len(words)))
@@ -126,4 +144,8 @@ def _kind_of_last(words: list[str], *, shouted: bool) -> Kind | None:
         return Kind.HINT if shouted and before else Kind.FAINT
     if last in ("signature", "hmac"):
         return Kind.HINT if before else Kind.FAINT
-    return Kind.HINT if last in _HINT or last.endswith(("sessionid", "sessid")) else None
+    if one == "code" and before in _CODE_USES.split():
+        return Kind.TOKEN
+    if last.endswith(("session", "sessionid", "sessid")) or last == "sid":
+        return Kind.SESSION
+    return Kind.HINT if last in _HINT else None

@@ -1,6 +1,7 @@
 """Secrets that stand beside their key without an equals sign: in pairs, elements, tables, calls, flags and prose."""
 
 from collections.abc import Iterator
+from itertools import cycle
 
 from testledger.masking import extents, values
 from testledger.masking.assignments import key_at
@@ -16,7 +17,11 @@ _VALUE_FOLLOWS = (
 _PART_FOLLOWS = rb"""["']\r?\n(?:Content-[^\n]*\n)*\r?\n"""
 _VALUE_FIRST = rb"""(?i:value)["']?\s?[:=]\s?["'][^"'\n]+["'],?\s*["']?(?i:name|key)["']?\s?[:=]\s?["'][\w.-]*?"""
 _ELEMENT = rb"""["']?(?: [\w:]+="[^"<>\n]*")*>\s*"""
-_LINK = rb"(?:(?:is|was|to|of|as|now|set|being|used|value|for [\w@.-]+|changed|reset|updated|provided|equals?):? +)*"
+_LINK = (
+    rb"(?:(?:is|was|to|of|as|now|set|being|used|value|for [\w@.-]+|changed|reset|updated|provided|equals?"
+    rb"|\xe2\x94\x82):? +)*"  # The last is a table's drawn border.
+)
+_TAKES_SECRET = rb"(?i:fill|type|send_?keys|set_?(?:text|value)|to_?(?:be|equal)|is_?equal_?to|equals?|should\(\)\.be)"
 _RULE_ROW = rb"[ \t]*[|+][ :|+-]*-[ :|+-]*\r?(?:\n|$)"
 _LONGEST_ROW = 2000
 
@@ -34,14 +39,17 @@ class Layouts:
             Rule("name and value", _VALUE_FIRST + key, self._reversed_pair),
             Rule("element", key + _ELEMENT + rb"(?:[^<\s]|<!\[)", self._element),
             Rule("table", key + rb"[`*]* *\|", self._table),
-            Rule("argument", key + rb"""(?:["']\)?(?:, ?|\.\w+\()|\)?\.\w+\(|\()b?["']""", self._argument),
+            Rule("argument", key + rb"""(?:["']\)?, ?|["']?\)*\.%b\(|\(|,<<)b?["']""" % _TAKES_SECRET, self._argument),
+            Rule("statement", rb"(?i:insert into) \S+ ?\([^()\n]*%b[^()\n]*\)\s*(?i:values)\s*\(" % key, self._insert),
             Rule("flag", rb"(?:^|[^\w-])--?(?:[\w.-]*?)" + key + rb"[ \t]+[^\s-]", self._flag),
-            Rule("prose", key + rb"[ \t]+" + _LINK + unusual, self._prose),
+            Rule("prose", key + rb",?[ \t]+" + _LINK + unusual, self._prose),
             Rule("prose", rb"(?:login \S+\s+password|(?:ENV|ARG|setenv|setx) \w*%b) +\S" % key, self._directive),
         ]
 
     def _pair(self, data: bytes, start: int, end: int) -> Iterator[Span]:
-        if not (key := key_at(self._keys, data, start)):
+        key = key_at(self._keys, data, start)
+        is_named = rb"""(?i:name|key|field|header|id)["']?\s*(?:=>|[:=])\s*["']?(?:\w+[ \[:])?$|>(?:\w+ )?$|s:\d+:"$"""
+        if not key or not reader(is_named).search(key.before):
             return
         if data[end - 1] in b"\n>":
             whole = reader(rb"[^\r\n]*+" if data[end - 1] == ord("\n") else rb"[^<\r\n]*+").match(data, end)
@@ -74,11 +82,13 @@ class Layouts:
     def _table(self, data: bytes, start: int, end: int) -> Iterator[Span]:
         """The cell beside the key or, if the key heads a column, the cells below it."""
         key = key_at(self._keys, data, start)
-        cell = key and reader(rb"\|[ `*]*(?:\w+ )?$").search(key.before)
+        cell = key and reader(rb"(?:^|\s)\|[ `*]*(?:\w+ )?$|\|.*\|[ `*]*$").search(key.before)
         line_end = _line_end(data, end)
         if not key or not cell or line_end - end >= _LONGEST_ROW:
             return
         line_start = data.rfind(b"\n", max(0, start - _LONGEST_ROW), start) + 1
+        if not data[end - 1 : line_end].rstrip().endswith(b"|"):
+            return
         beside = _cell(data, end, line_end, 0)
         previous = data[max(0, line_start - _LONGEST_ROW) : line_start].rstrip(b"\r\n").rpartition(b"\n")[2]
         is_first = not previous.lstrip().startswith(b"|")
@@ -94,7 +104,7 @@ class Layouts:
             line_end = row.end()
             below = _cell(data, row.start(), line_end, column)
             if below and not reader(_RULE_ROW).match(data, row.start() + 1):
-                yield from extents.secrets_in(data, below, key.kind)
+                yield from extents.secrets_in(data, below, Kind.HINT if key.kind is Kind.TOKEN else key.kind)
 
     def _argument(self, data: bytes, start: int, end: int) -> Iterator[Span]:
         """As in `setPassword("…")`, `("Authorization", "…")` and `["--token", "…"]`."""
@@ -107,9 +117,7 @@ class Layouts:
         if key.name.startswith(b"-"):
             is_value = not value.startswith(b"-") and _takes_value(key.name)
         elif data[key.end] == ord("("):
-            is_value = (
-                reader(rb"(?i)(?:.*\.|set_?|with_?|.*\.set_?|.*\.with_?)[a-z_]{0,12}").fullmatch(key.name) is not None
-            )
+            is_value = reader(rb"(?i).*\.[a-z]{0,14}|(?:.*\.)?(?:set|with)[a-z_]{0,24}").fullmatch(key.name) is not None
             is_value = (
                 is_value
                 and not values.is_common(value)
@@ -122,6 +130,16 @@ class Layouts:
             yield from extents.secrets_in(data, span, key.kind)
         elif key.kind in CERTAIN:
             yield from extents.secrets_in(data, span, Kind.HINT)
+
+    def _insert(self, data: bytes, start: int, end: int) -> Iterator[Span]:
+        names = data[start:end].partition(b"(")[2].partition(b")")[0].decode(errors="replace").split(",")
+        item = reader(rb"""\s*+(?:N?'((?:[^'\\]++|''|\\.)*+)'|"([^"]*+)"|[^,()'"]*+(?:\(\))?)\s*+(?:,|\)(?:,\s*\()?)""")
+        for kind in cycle(map(self._keys.kind, names)):
+            if not (value := item.match(data, end, end + _LONGEST_ROW)):
+                return
+            if kind and value.lastindex:
+                yield from extents.secrets_in(data, Span(*value.span(value.lastindex)), kind)
+            end = value.end()
 
     def _flag(self, data: bytes, start: int, end: int) -> Iterator[Span]:
         key = key_at(self._keys, data, data.index(b"-", start))
@@ -137,14 +155,20 @@ class Layouts:
 
     def _prose(self, data: bytes, start: int, _: int) -> Iterator[Span]:
         key = key_at(self._keys, data, start)
-        link = key and reader(rb"[ \t]++" + _LINK).match(data, key.end)
+        link = key and reader(rb",?[ \t]++" + _LINK).match(data, key.end)
         if not key or not link or key.kind not in CERTAIN:
+            return
+        if link[0].startswith(b",") and not key.before.endswith(b"["):
             return
         span = extents.value_at(data, link.end())
         value = data[span.start : span.end]
         is_quoted = span.start > link.end()
+        if value.startswith(b"(") and not is_quoted:
+            return
         if len(value) > values.LONGEST_JUDGED:
             yield span if values.is_random(value) else Span(span.end, span.end)
+        elif values.is_uuid(value):
+            yield from [span] if key.name.lower().endswith((b"token", b"key", b"password")) else []
         elif key.kind is not Kind.PASSWORD:
             is_digest = len(value) in (7, 8, 40) and value.isalnum() and value.islower() and link[0].strip()
             if (

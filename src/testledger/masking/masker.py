@@ -1,6 +1,7 @@
 """The masking stage: first by the keys of structured data, then by rules over text, then by value."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -18,7 +19,7 @@ from testledger.masking.scanner import Scanner
 from testledger.masking.structured import DataMasker
 from testledger.masking.texts import Masked, Texts
 from testledger.model import MaskedRun, Run, Step, TestResult
-from testledger.model.identity import digest, settle_run_id, settle_test_ids
+from testledger.model.identity import default_test_id, digest, settle_run_id, settle_test_ids
 from testledger.model.wording import count
 from testledger.progress import SILENT, Progress
 from testledger.settings.schema import MaskingSettings
@@ -79,6 +80,7 @@ class Masker:
         flows = [test for test in filter(attrgetter("steps"), run.tests) if _is_flow(test.steps)]
         for flow in flows:
             flow.version = None
+        numbered = _take_derived_ids(run.tests)
         columns = list(fields.columns([run]))
         data = DataMasker(self._keys, self._allowed)
         if any(column.field == "subject" and any(map(self._keys.hides_data, column.values)) for column in columns):
@@ -97,6 +99,8 @@ class Masker:
             run.notices += (shortening.notice(tally.shortened),)
         for flow in flows:
             flow.version = _version(_written(flow))
+        for test, number in numbered:
+            test.id = default_test_id(test) + number
         settle_test_ids(run.tests)
         return tally
 
@@ -124,6 +128,20 @@ class Masker:
             if b"://" in value or b";" in value:
                 found.update(find.secret for find in self._scanner.finds(value))
         return {secret for value in found - self._allowed for secret in secrets_within(value)} - self._allowed
+
+
+def _take_derived_ids(tests: Sequence[TestResult]) -> list[tuple[TestResult, str]]:
+    """Empty the ids that only repeat a test's names, and return the ` #2` that each ended in.
+
+    They follow the masked names. Read as text, the joins between the names could look like a key and its value.
+    """
+    taken = []
+    for test in filter(attrgetter("id"), tests):
+        number = test.id.removeprefix(default_test_id(test))
+        if not number or (number != test.id and re.fullmatch(r"(?: #\d+)+", number)):
+            taken.append((test, number))
+            test.id = ""
+    return taken
 
 
 def _strings(column: fields.Column, data: DataMasker, tally: _Tally) -> list[str]:

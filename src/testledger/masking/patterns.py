@@ -28,6 +28,16 @@ def searcher(source: bytes) -> Searcher:
 
 
 @cache
+def set_of(sources: tuple[bytes, ...]) -> Any:
+    """Tells in one pass which of the patterns occur."""
+    patterns = re2.Set.SearchSet(options())
+    for source in sources:
+        patterns.Add(source)
+    patterns.Compile()
+    return patterns
+
+
+@cache
 def reader(source: bytes) -> re.Pattern[bytes]:
     return re.compile(source)
 

@@ -29,6 +29,7 @@ _BEFORE_PASSWORD = (
     rb"rabbitmqctl (?:add_user|change_password) \S+ ",
     rb"vault login ",
     rb"::add-mask::",
+    rb":5432:[\w*-]+:[\w*-]+:",  # A line of .pgpass.
 )
 _BEFORE_LITERAL = (
     rb"(?i:identified (?:with \w+ )?by (?:password )?)",
@@ -70,6 +71,11 @@ def _literals(kind: Kind) -> Callable[[bytes, int, int], Iterator[Span]]:
     return read
 
 
+def _typed(data: bytes, start: int, _: int) -> Iterator[Span]:
+    if (quoted := reader(_STRING).search(data, start)) and not values.is_common(quoted[0][1:-1]):
+        yield from extents.secrets_in(data, Span(quoted.start() + 1, quoted.end() - 1), Kind.PASSWORD)
+
+
 def _piped(data: bytes, start: int, _: int) -> Iterator[Span]:
     echo = reader(rb"echo (?:-n )?").match(data, start)
     if echo:
@@ -81,6 +87,12 @@ RULES = (
     Rule("command", _BEFORE_USER + rb"""["']?[\w.@/+-]+[:%]""", _after_user),
     Rule("command", rb"echo (?:-n )?[^\s|]+ \| [^\n|]*(?:--password-stdin|--with-token|sudo -S)", _piped),
     Rule("statement", rb"""(?:%b)["']""" % b"|".join(_BEFORE_LITERAL), _password),
+    Rule(
+        "typed text",
+        rb"(?i:typ(?:e|es|ed|ing)|enter(?:s|ed|ing)?|fill(?:ing)?)(?: text)? %b in(?:to)? (?:\w+ ){0,3}\S*(?i:password)"
+        % _STRING,
+        _typed,
+    ),
     # pytest explains where a compared value came from; chai names the property.
     Rule(
         "assertion",

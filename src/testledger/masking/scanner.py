@@ -1,6 +1,7 @@
 """Running every rule over a text, in one pass where the text is harmless."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import count
 
 import re2
 
@@ -10,10 +11,12 @@ from testledger.masking.assignments import Assignments
 from testledger.masking.finds import Find, Rule
 from testledger.masking.keys import Keys
 from testledger.masking.layouts import Layouts
-from testledger.masking.patterns import Searcher, options, searcher
+from testledger.masking.patterns import Searcher, options, searcher, set_of
 
 _DEEPEST_ESCAPING = 3
 _OVERLAP = 64  # How much of a trigger's match may hold the start of the next.
+_MANY_MATCHES = 1000
+_WINDOW = 4096
 
 
 class Scanner:
@@ -21,17 +24,16 @@ class Scanner:
         self._rules = [*shapes.RULES, *Assignments(keys).rules(), *Layouts(keys).rules(), *phrases.RULES]
         self._own = [_own_pattern(pattern, number) for number, pattern in enumerate(patterns, start=1)]
         self._escaped = (
-            rb"""(?:%b|%b|(?i:bearer|basic)|KEY-+)["' :=|>]*(?:%b)|(?i:%%3A%%2F%%2F[^\s&]*%%40|%%(?:3F|26)sig)|:\\/\\/[^\s/]*@"""
+            rb"""(?:%b|%b|(?i:bearer|basic)|KEY-+)["' :=|>]*(?:%b)"""
+            rb"|(?i:%%3A%%2F%%2F[^\s&]*%%40|%%(?:3F|26)sig)|:\\/\\/[^\s/]*@"
             % (keys.trigger, keys.hint_trigger, escapes.ESCAPE)
         )
-        self._triggers = re2.Set.SearchSet(options())
-        for trigger in (*(rule.trigger for rule in self._rules), self._escaped, escapes.COLOUR):
-            self._triggers.Add(trigger)
-        self._triggers.Compile()
+        self._triggers = set_of((*(rule.trigger for rule in self._rules), self._escaped, escapes.COLOUR))
 
     def suspects(self, joined: bytes) -> bool:
         """Whether any of the texts joined by newlines may hold a secret."""
-        return bool(self._triggers.Match(joined)) or any(pattern.search(joined) for pattern in self._own)
+        # A user's pattern may be anchored to a whole text, which joining would hide.
+        return bool(self._own or self._triggers.Match(joined))
 
     def finds(self, data: bytes) -> list[Find]:
         fired = self._triggers.Match(data) or ()
@@ -42,9 +44,9 @@ class Scanner:
     def _search(self, data: bytes, depth: int = 0) -> list[Find]:
         return self._run(data, self._triggers.Match(data) or (), depth)
 
-    def _run(self, data: bytes, fired: tuple[int, ...], depth: int) -> list[Find]:
+    def _run(self, data: bytes, fired: Sequence[int], depth: int) -> list[Find]:
         finds: list[Find] = []
-        for number in fired:
+        for number in sorted(fired):
             if number < len(self._rules):
                 finds += _apply(self._rules[number], data)
             elif number == len(self._rules) and depth < _DEEPEST_ESCAPING:
@@ -88,7 +90,15 @@ def _own_pattern(pattern: str, number: int) -> Searcher:
 
 def _apply_own(pattern: Searcher, name: str, data: bytes) -> Iterator[Find]:
     group = pattern.groupindex.get(b"secret", 0)
-    for match in pattern.finditer(data):
+    at = 0
+    for matches in count():
+        # One search is linear, but `a.*b|a` reads to the end again for every match. After many, look nearby first.
+        match = pattern.search(data, at, at + _WINDOW) if matches > _MANY_MATCHES else None
+        if not match or match.end() > at + _WINDOW // 2:
+            match = pattern.search(data, at)
+        if not match or at > len(data):
+            return
         start, end = match.span(group)
         if start < end:
             yield Find(start, end, name, data[start:end])
+        at = max(match.end(), match.start() + 1)

@@ -8,7 +8,7 @@ from testledger.masking.finds import Rule, Span
 from testledger.masking.patterns import any_of, reader
 
 _PREFIXES = any_of(r"""
-    gh[pousr]_ github_pat_ gl(?:pat|dt|rt|ptt|cbt|ft|oas|soat|agent|imt)- GR1348941 ATATT ATBB ATCTT bkua_ CCIPAT_
+    gh[pousr]_ github_pat_ gl(?:pat|dt|rt|ptt|cbt|ft|oas|soat|agent|imt)- GR1348941 ATATT3x ATBB ATCTT3x bkua_ CCIPAT_
     xox[abeoprs][-.] xapp- [sr]k_(?:live|test|prod)_ whsec_ sq0(?:atp|csp)- EAAA shp(?:at|ss|ca|pa)_
     AIza ya29\. GOCSPX- 1//0 npm_ pypi-AgE rubygems_ oy2 dckr_(?:pat|oat)_ AKCp cmVmdGtu sq[apu]_
     sk- hf_ gsk_ r8_ xai- pplx- pcsk_ lsv2_ nvapi- tvly- SG\. xkeysib- key- re_
@@ -18,12 +18,14 @@ _PREFIXES = any_of(r"""
 """)
 _WEBHOOKS = any_of(r"""
     hooks\.slack\.com/(?:services|workflows|triggers)/ discord(?:app)?\.com/api/(?:v\d+/)?webhooks/
-    \.office(?:365)?\.com/webhook(?:b2)?/ hooks\.zapier\.com/hooks/catch/ api\.telegram\.org/(?:file/)?bot
+    \.office(?:365)?\.com/webhook(?:b2)?/ hooks\.zapier\.com/hooks/catch/
     /open-apis/bot/v2/hook/ maker\.ifttt\.com/trigger/ events\.pagerduty\.com/integration/ hc-ping\.com/
 """)
-_WHOLE_TOKENS = any_of(r"""
-    (?:AKIA|ASIA)[A-Z0-9]{16} \d{8}:AA[\w-]{30,} \dQ~[\w.~-]{30,} \$(?:2[aby]\$\d\d|argon2i?d?|[156y]|apr1)\$[\w./$=,+]{20,}
-""")
+_WHOLE_TOKENS = any_of(
+    r"(?:AKIA|ASIA)[A-Z0-9]{16} SK[0-9a-f]{32} \$(?:2[aby]\$\d\d|argon2i?d?|[156y]|apr1)\$[\w./$=,+]{20,}"
+)
+# Telegram, Microsoft Entra and Mailchimp mark a token in its middle or at its end.
+_MARKED_TOKENS = rb"(?<=\d{8}:)AA[\w-]{30,}+|[\w.~-]{3}\dQ~[\w.~-]{30,}+|\b[0-9a-f]{32}-us\d\d?\b"
 _KEY_ARMOUR = rb"(?:PRIVATE KEY(?: BLOCK)?|OpenVPN Static key V1) ?-{4,5}"
 _LINE_BREAK = rb"(?:\s|\\+[rn]|&#\w{2,3};|<br ?/?>|%0[AD])"
 
@@ -59,9 +61,13 @@ def _starts_word(data: bytes, at: int) -> bool:
 
 
 def _whole_token(data: bytes, start: int, end: int) -> Iterator[Span]:
-    if data.startswith(b"A", start) and (not _starts_word(data, start) or data[end : end + 1].isalnum()):
-        return
-    yield Span(max(0, start - 3) if data.startswith(b"Q~", start + 1) else start, end)
+    if data.startswith(b"$", start) or (_starts_word(data, start) and not data[end : end + 1].isalnum()):
+        yield Span(start, end)
+
+
+def _marked_token(data: bytes, start: int, end: int) -> Iterator[Span]:
+    if token := reader(_MARKED_TOKENS).search(data, max(0, start - 32), end + 200):
+        yield Span(*token.span())
 
 
 def _all_of_it(data: bytes, start: int, end: int) -> Iterator[Span]:
@@ -110,7 +116,7 @@ def _url_credentials(data: bytes, start: int, end: int) -> Iterator[Span]:
     if len(user) >= 16 and values.is_random(user) and b"@" not in user:
         yield Span(start + 3, start + 3 + len(user))
     # With a port, an `@` further on belongs to the path.
-    if colon and not values.is_placeholder(password) and not reader(rb"\d{1,5}[/?#,\"']|.*\][:/]").match(password):
+    if colon and not values.is_placeholder(password) and not reader(rb"\d{1,5}[/?#,;\"']|.*\][:/]").match(password):
         yield Span(end - 1 - len(password), end - 1)
 
 
@@ -162,6 +168,7 @@ RULES = (
     Rule("JSON web token", rb"eyJ[\w-]{8,}\.(?:[\w-]{8,}|\.[\w-]+)(?:\.[\w-]+)*", _all_of_it),
     Rule("vendor token", _PREFIXES + rb"[\w.+/-]{16}", _vendor_token),
     Rule("vendor token", _WHOLE_TOKENS, _whole_token),
+    Rule("vendor token", rb"\d:AA|\dQ~|[0-9a-f]-us\d", _marked_token),
     Rule("webhook", _WEBHOOKS, _webhook),
     Rule(
         "URL credentials",

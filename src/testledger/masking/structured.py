@@ -15,10 +15,40 @@ from testledger.model import MASK, Json
 
 _NAMING = ("name", "key", "field", "header", "path", "subject", "Name", "Key", "ParameterKey")
 _HOLDING = frozenset(
-    "value values currentValue initialValue default expected actual Value ParameterValue rejectedValue".split()
+    [
+        "value",
+        "values",
+        "currentValue",
+        "initialValue",
+        "default",
+        "expected",
+        "actual",
+        "Value",
+        "ParameterValue",
+        "rejectedValue",
+    ]
 )
 _NO_SECRET = frozenset({"", "true", "false", "null", "none", MASK})
-_COUNTING = frozenset("tokens secrets passwords count total max min num length len size limit ttl used in at".split())
+_COUNTING = frozenset(
+    [
+        "tokens",
+        "secrets",
+        "passwords",
+        "count",
+        "total",
+        "max",
+        "min",
+        "num",
+        "length",
+        "len",
+        "size",
+        "limit",
+        "ttl",
+        "used",
+        "in",
+        "at",
+    ]
+)
 
 
 class DataMasker:
@@ -30,14 +60,19 @@ class DataMasker:
         self.hidden: list[str] = []
         self.secrets: set[bytes] = set()
 
-    def masked(self, value: Json, depth: int = 0) -> Json:
+    def masked(self, value: Json) -> Json:
+        # Most bodies name no secret, and are not worth walking.
+        return self._walked(value, 0) if self._keys.mentioned_in(to_bytes(str(value))) else value
+
+    def _walked(self, value: Json, depth: int) -> Json:
         if isinstance(value, dict):
             return self._table(value, depth)
         if isinstance(value, list | tuple):
-            if len(value) == 2 and self._names_next(*value):
-                return type(value)((value[0], self.under(value[0], value[1])))
-            return type(value)(self.masked(item, depth + 1) for item in value)
-        if type(value) is str and value.startswith(("{", "[")):
+            items = list(value)
+            if len(items) == 2 and self._names_next(*items):
+                return type(value)([items[0], self.under(*items)])
+            return type(value)(self._walked(item, depth + 1) for item in items)
+        if isinstance(value, str) and value.startswith(("{", "[")):
             return self._json_text(value, depth)
         return value
 
@@ -50,6 +85,8 @@ class DataMasker:
         text = str(value)
         if text.lower() in _NO_SECRET or self._is_count(inner or key, text) or to_bytes(text) in self._allowed:
             return value
+        if key in ("PWD", "OLDPWD", "env.PWD", "env.OLDPWD") and values.is_location(to_bytes(text)):
+            return value
         kind = self._keys.kind(inner) or self._keys.kind(key)
         if kind is Kind.COOKIE and "=" in text:
             return "\n".join(map(self._cookies, text.split("\n")))
@@ -60,15 +97,15 @@ class DataMasker:
     def _table(self, table: dict[str, Json], depth: int) -> dict[str, Json]:
         named = ""
         if not _HOLDING.isdisjoint(table):
-            names = (name for name in map(table.get, _NAMING) if type(name) is str and self._is_secret_name(name))
+            names = (name for name in map(table.get, _NAMING) if isinstance(name, str) and self._is_secret_name(name))
             named = "secret" if table.get("type") in ("secret", "password") else next(names, "")
         masked = {}
         for key, value in table.items():
             name = named if named and key in _HOLDING else str(key)
-            if self._keys.hides_data(name) or (type(value) is str and self._is_hinted(name, value)):
+            if self._keys.hides_data(name) or (isinstance(value, str) and self._is_hinted(name, value)):
                 masked[key] = self.under(name, value)
             else:
-                masked[key] = self.masked(value, depth + 1)
+                masked[key] = self._walked(value, depth + 1)
         return masked
 
     def _is_secret_name(self, name: str) -> bool:
@@ -82,18 +119,16 @@ class DataMasker:
 
     def _names_next(self, first: Json, second: Json) -> bool:
         """A pair such as ["Authorization", "…"], rather than a list of two field names."""
-        if type(first) is not str or type(second) is not str or not re.fullmatch(r"[A-Za-z_.-]{1,60}", first):
+        if not isinstance(first, str) or not isinstance(second, str) or self._keys.kind(first[:100]) not in CERTAIN:
             return False
         other = to_bytes(second)
-        return self._keys.kind(first) in CERTAIN and not (values.is_common(other) or values.is_name(other))
+        return re.fullmatch(r"[\w.-]+", first) is not None and not (values.is_common(other) or values.is_name(other))
 
     def _json_text(self, text: str, depth: int) -> str:
         """Rewritten only if it held a secret. What does not parse is left to the rules for text."""
-        if not self._keys.mentioned_in(text):
-            return text
         before = len(self.hidden)
         try:
-            masked = self.masked(msgspec.json.decode(text), depth + 1) if depth < MAX_NESTING else None
+            masked = self._walked(msgspec.json.decode(text), depth + 1) if depth < MAX_NESTING else None
         except (msgspec.DecodeError, RecursionError, UnicodeError):
             del self.hidden[before:]
         if len(self.hidden) == before:

@@ -11,10 +11,13 @@ PLACEHOLDER = (
     rb"\$\{\{[^{}\n]{1,120}\}\}|\{\{[^{}\n]{1,120}\}\}|[$#%]?\{[A-Za-z_.\[\]'\"!]{0,60}\d?(?::?[-?])?\}|\$\{[\w.:]{1,80}\}"
     rb"|\$\([^()\n]{1,120}\)|\$(?:env:)?(?:[A-Z][A-Z_]+[A-Z0-9_]*|[a-z_]+(?:[A-Z][a-z]+)*|[A-Z][a-z]+|\d)|%[A-Z_]+%"
     rb"|%(?:\(\w+\))?[svqdr]|<[A-Za-z][A-Za-z_ .-]{0,60}>|<[\w.]+ (?:object|id=|name=)[^<>\n]{0,120}>|<%=[^%\n]{1,80}%>"
-    rb"|\[(?i:masked|redacted|filtered|hidden|secure|protected|object(?: object)?)\]|\((?i:sensitive|known|not |null|none)[a-z ]*\)"
+    rb"|\[(?i:masked|redacted|filtered|hidden|secure|protected|object(?: object)?)\]"
+    rb"|\((?i:sensitive|known|not |null|none)[a-z ]*\)"
     rb"|\*+[A-Za-z]{6,12}\*{2,}|\*+|[xX]{3,}|\.{3}|\xe2\x80\xa6|(?:\xe2\x80\xa2)+|\?|(?i:your)[_-][A-Za-z_-]+|__[A-Z_]+__"
 )
 _PIECES = rb"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+"
+_WORD = rb"(?:[A-Z]{2,}+|[A-Za-z][a-z]*+)\d?"
+_NAME = rb"[$@_]*%b(?:(?:\??\._*|_+|::|->)%b|[A-Z][a-z]{2,}+)++" % (_WORD, _WORD)
 _TECHNICAL = (
     rb"(?i)v?\d[\d.,:_/+TZ-]*(?:[a-z%]{1,5}|-\w+)?|0x[\da-f]{1,16}|[\w./-]+\.[a-z]{1,5}(?::\d+)*"
     rb"|(?:sha|md|[hre]s|aes|rsa|base|utf|oauth|argon|pbkdf|x|pkcs|ed|ipv|u?int|http|tls|rfc|iso)[-_#]?\d+[a-z]{0,2}(?:[-_/]\w+)*"
@@ -27,8 +30,16 @@ def is_placeholder(value: bytes) -> bool:
         value == MASK_BYTES
         or not value.strip()
         or value.lower() in NO_VALUE
-        or (len(value) < LONGEST_JUDGED and reader(PLACEHOLDER).fullmatch(value) is not None)
+        or (len(value) < LONGEST_JUDGED and (reader(PLACEHOLDER).fullmatch(value) is not None or _is_template(value)))
     )
+
+
+def _is_template(value: bytes) -> bool:
+    """As in `{prefix}-{suffix}` or `user-%s`."""
+    if b"{" not in value and b"%" not in value:
+        return False
+    rest, slots = reader(rb"[$#]?\{[a-z_.()]*\}|%[sd](?![A-Za-z0-9])").subn(b" ", value)
+    return bool(slots) and all(map(is_common_word, reader(rb"[^\s:/_.=-]+").findall(rest)))
 
 
 def is_random(value: bytes) -> bool:
@@ -40,6 +51,9 @@ def is_random(value: bytes) -> bool:
         if not run.isdigit() and reader(rb"[0-9a-f]+|[0-9A-F]+|.*\d[A-Za-z]+\d+[A-Za-z]+\d.*").fullmatch(run):
             return True
     pieces = reader(_PIECES).findall(value)
+    words = sum(len(piece) for piece in pieces if reader(rb"(?=.*[aeiouyAEIOU])[A-Za-z][a-z]+").fullmatch(piece))
+    if words > 0.85 * sum(map(len, pieces)):
+        return False
     changes = len(pieces) - len(reader(rb"[A-Za-z0-9]+").findall(value))
     return changes >= 3 and sum(map(len, pieces)) < 3.2 * len(pieces) + 1
 
@@ -77,7 +91,9 @@ def is_plain_word(value: bytes) -> bool:
 
 def is_common_word(value: bytes) -> bool:
     word = value.lower()
-    return word in COMMON or (is_plain_word(value) and word.endswith(WORD_ENDINGS))
+    if word in COMMON or (word.endswith(b"s") and (word[:-1] in COMMON or word[:-2] in COMMON)):
+        return True
+    return is_plain_word(value) and word.endswith(WORD_ENDINGS)
 
 
 def is_common(value: bytes) -> bool:
@@ -89,8 +105,7 @@ def is_common(value: bytes) -> bool:
 
 def is_name(value: bytes) -> bool:
     """An identifier made of several words, such as `self.user_password` or `newToken`."""
-    words = rb"[$@_]*(?:[A-Za-z][a-z]*|[A-Z]+)\d?(?:(?:\??\.|_+|::|->)(?:[A-Za-z][a-z]*|[A-Z]+)\d?|[A-Z][a-z]{2,}+)++"
-    return len(value) <= 80 and reader(words).fullmatch(value) is not None and not is_random(value)
+    return len(value) <= 80 and reader(_NAME).fullmatch(value) is not None and not is_random(value)
 
 
 def is_message(value: bytes) -> bool:

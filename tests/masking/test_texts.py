@@ -1,0 +1,140 @@
+import base64
+import html
+import json
+from urllib.parse import quote, quote_plus
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from testledger.errors import LedgerError
+from testledger.masking import Masker
+from testledger.settings.schema import MaskingSettings
+from tests.masking.labelled import SETS, cases
+
+MASKER = Masker(MaskingSettings(), {})
+SECRET = "Zq8&v'L<2 x\"é/7+Tk"
+TEXTS = [case.text for name in SETS for case in cases(name, 0)]
+
+
+def masked(text, environ=None, **settings):
+    return Masker(MaskingSettings(**settings), environ or {}).mask_text(text)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("name", SETS)
+def test_secrets_go_and_the_rest_stays(name, seed):
+    results = [(case, MASKER.mask_text(case.text)) for case in cases(name, seed)]
+    assert len(results) > 100
+    assert [(text, case.faults(text)) for case, text in results if case.faults(text)] == []
+
+
+@st.composite
+def spliced(draw):
+    """Pieces of the labelled texts, cut anywhere and joined."""
+    pieces = draw(st.lists(st.tuples(st.sampled_from(TEXTS), st.integers(0, 40), st.integers(1, 80)), max_size=6))
+    return draw(st.sampled_from(["", " ", "\n"])).join(text[start : start + length] for text, start, length in pieces)
+
+
+@given(st.lists(spliced() | st.text(), max_size=10))
+def test_masking_twice_changes_nothing(texts):
+    for once in map(MASKER.mask_text, texts):
+        assert MASKER.mask_text(once) == once
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        str,
+        repr,
+        json.dumps,
+        lambda text: json.dumps(json.dumps(text)),
+        lambda text: repr(text.encode()),
+        quote,
+        quote_plus,
+        html.escape,
+        lambda text: base64.b64encode(text.encode()).decode(),
+        lambda text: f"{text[:5]}\x1b[1m{text[5:]}",
+    ],
+)
+def test_a_variables_value_is_hunted_in_every_form(spell):
+    result = masked(f"sent {spell(SECRET)} twice", {"DEPLOY_TOKEN": SECRET})
+    assert result.replace("\x1b[1m", "").removeprefix("sent ").removesuffix(" twice").strip("b'\"\\") == "[masked]"
+
+
+@pytest.mark.parametrize("user", ["a", "an", "ann"])
+def test_a_value_is_found_inside_longer_base64(user):
+    encoded = base64.urlsafe_b64encode(f"{user}/{SECRET}/more".encode()).decode()
+    result = masked(encoded, {"DEPLOY_TOKEN": SECRET})
+    assert "[masked]" in result
+    assert len(result.replace("[masked]", "")) <= 16  # What encodes the neighbours.
+
+
+def test_the_halves_around_an_ellipsis_go():
+    environ = {"API_TOKEN": "Hq2mWv81xLr0ZpT5nKd7Ys3b"}
+    assert masked("assert 'Hq2mWv8...nKd7Ys3b' == ''", environ) == "assert '[masked]...[masked]' == ''"
+    assert masked("assert {'a': 1, 'b...d7Ys3b'}", environ) == "assert {'a': 1, 'b...[masked]'}"
+    assert masked("Connecting... done", {"API_TOKEN": "Connecting-7Ys3b"}) == "Connecting... done"
+
+
+@pytest.mark.parametrize("value", ["Zq8vL2x", "postgres", "test-user", "/run/secrets/db", "C:\\keys\\db", "00000000"])
+def test_short_values_paths_and_common_words_are_not_hunted(value):
+    assert masked(f"opened {value}", {"DB_PASSWORD": value}) == f"opened {value}"
+
+
+def test_variables_are_chosen_by_name_setting_or_shape():
+    environ = {"TOKEN_TYPE": "opaque-v22", "LICENCE": "Hq2mWv81xL", "DATABASE_URL": "mysql://app:Zp5nKd7Ys@db/shop"}
+    text = "opaque-v22 Hq2mWv81xL Zp5nKd7Ys"
+    assert masked(text, environ) == "opaque-v22 Hq2mWv81xL [masked]"
+    assert masked(text, environ, variables=("LICENCE",)) == "opaque-v22 [masked] [masked]"
+
+
+def test_overlapping_finds_merge():
+    assert masked("password=Hq2m Wv81xL end", {"A_TOKEN": "Hq2m Wv81xL"}) == "password=[masked] end"
+
+
+def test_colour_codes_outlive_the_secret():
+    assert masked("password=\x1b[35mHq2m\x1b[0mWv81 ok") == "password=\x1b[35m[masked]\x1b[0m ok"
+
+
+def test_own_keys():
+    text = "customerNumber=48213 customer_name=ann Пароль: Hq2mWv81"
+    assert (
+        masked(text, keys=("customer_number", "пароль")) == "customerNumber=[masked] customer_name=ann Пароль: [masked]"
+    )
+
+
+def test_own_patterns_mask_the_match_or_its_secret_group():
+    patterns = (r"ACME-\d+", r"^badge (?P<secret>\pL+)$", r"x*", "masked")
+    assert masked("ACME-42\nbadge blåbær\npassword=Hq2mWv81", patterns=patterns) == (
+        "[masked]\nbadge [masked]\npassword=[masked]"
+    )
+
+
+def test_a_bad_pattern_names_the_setting_and_quotes_nothing(capfd):
+    with pytest.raises(LedgerError, match=r"Pattern 2 of the setting `masking\.patterns`") as refusal:
+        masked("", patterns=("fine", "(?<=Hq2mWv81)x"))
+    assert "Hq2mWv81" not in str(refusal.value) + capfd.readouterr().err
+
+
+def test_the_allow_list_spares_values_and_keys():
+    text = "password=Example123 csrfToken=Hq2mWv81 password=Zp5nKd7Ys"
+    assert (
+        masked(text, allow=("Example123", "csrf_token")) == "password=Example123 csrfToken=Hq2mWv81 password=[masked]"
+    )
+
+
+def test_a_file_name_with_a_lone_surrogate_passes_through():
+    assert masked("caf\udce9.xml token=Hq2mWv81") == "caf\udce9.xml token=[masked]"
+
+
+@pytest.mark.parametrize(
+    "unit", ["password=", "token", '"token":{', "| token ", "curl -u ", "://a:", "eyJ", "sk-", "\\"]
+)
+def test_repetition_is_survived(unit):
+    assert masked(unit * (100_000 // len(unit)) + "\napi_key=Hq2mWv81").endswith("\napi_key=[masked]")
+
+
+@pytest.mark.parametrize(("pattern", "expected"), [("(a+)+$", "a" * 20_000 + "!"), ("a.*b|a", "[masked]!")], ids=[1, 2])
+def test_patterns_that_backtrack_elsewhere_are_survived(pattern, expected):
+    assert masked("a" * 20_000 + "!", patterns=(pattern,)) == expected
