@@ -1,5 +1,6 @@
 """Grouping a run's failures by cause, and saying of what kind each cause is."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 
@@ -14,8 +15,11 @@ from testledger.history.symptoms import Symptom, symptom_of
 from testledger.model import FailureKind, TestResult
 from testledger.model.wording import count
 
-LEAST_MODULE = 5
-"""With fewer tests than this, a module's failing as a whole says nothing."""
+LEAST_TOGETHER = 5
+"""Fewer tests than this may well fail at once by chance."""
+
+_JOINED = "together "
+_UNLESS_IT_LASTS = "If that lasts another run, it counts as a feature bug."
 
 _KIND_NAMES = {"feature_bug": "a feature bug", "environment_error": "an environment error", "flaky": "flaky"}
 
@@ -44,6 +48,7 @@ def group_failures(
     groups = _by_error([(test, symptom_of(test)) for test in failed], past, rules)
     if past.tracks:
         groups = _join_modules_down(groups, _modules_down(failed, modules, past, rules), run, past, rules)
+        groups = _join_timeouts(groups, past, rules)
     commits = repeated_commits([*past.window[1 - WINDOW :], run])
     for group in groups:
         if stated and not group.kind_is_stated:
@@ -74,7 +79,7 @@ def _group_for(failure: Failure, outage: Outage | None, past: StreamState, rules
         return Group(outage.what, [], "environment_error", f"The error shows {outage.what}.")
     # Tests that went down together stay one cause for as long as each fails in the same way.
     spell = past.failing.get(test.id)
-    if spell and spell.fingerprint == symptom.fingerprint and spell.cause.startswith("down "):
+    if spell and spell.fingerprint == symptom.fingerprint and spell.cause.startswith(_JOINED):
         return Group(spell.cause, [])
     return Group(symptom.fingerprint, [])
 
@@ -83,11 +88,11 @@ def _modules_down(
     failed: list[TestResult], modules: dict[str, ModuleTotals], past: StreamState, rules: Rules
 ) -> set[str]:
     """Those in which nothing passes now, though most of what fails passed the last time."""
-    down = {name for name, totals in modules.items() if totals.failed >= LEAST_MODULE and not totals.passed}
+    down = {name for name, totals in modules.items() if totals.failed >= LEAST_TOGETHER and not totals.passed}
     if not down:
         return down
     fell = Counter(rules.modules.of(test) for test in failed if test.id in past.tracks and test.id not in past.failing)
-    return {name for name in down if fell[name] >= LEAST_MODULE and fell[name] * 2 > modules[name].failed}
+    return {name for name in down if fell[name] >= LEAST_TOGETHER and fell[name] * 2 > modules[name].failed}
 
 
 def _join_modules_down(
@@ -102,15 +107,45 @@ def _join_modules_down(
         inside = sum(rules.modules.of(test) in down for test, _ in group.failures)
         is_suspect = not group.reason and group.key not in past.open_cases and inside * 2 > len(group.failures)
         nature = group.failures[0][1].nature
-        group.took_module_down = is_suspect and nature != "programming_error" and inside >= LEAST_MODULE
+        group.took_module_down = is_suspect and nature != "programming_error" and inside >= LEAST_TOGETHER
         (joined if is_suspect and (same_code or nature == "other") else kept).append(group)
     failures = [failure for group in joined for failure in group.failures]
-    if len(failures) < LEAST_MODULE:
+    if len(failures) < LEAST_TOGETHER:
         return groups
     names = sorted(down.intersection(rules.modules.of(test) for test, _ in failures))
-    key = joined[0].key if len(joined) == 1 else f"down {' '.join(names)}"
-    reason = f"Every test of {listed(names)} failed at once. If that lasts another run, it counts as a feature bug."
-    return [*kept, Group(key, failures, "environment_error", reason)]
+    key = joined[0].key if len(joined) == 1 else _JOINED + " ".join(names)
+    reason = f"Every test of {listed(names)} failed at once. {_UNLESS_IT_LASTS}"
+    return _with(kept, Group(key, failures, "environment_error", reason))
+
+
+def _join_timeouts(groups: list[Group], past: StreamState, rules: Rules) -> list[Group]:
+    """Steady tests of several modules that all time out in one run were waiting for the same thing."""
+    sudden = {group.key: group for group in groups if not group.reason and _is_sudden_timeout(group, past)}
+    failures = [failure for group in sudden.values() for failure in group.failures]
+    if len(failures) < LEAST_TOGETHER or len({rules.modules.of(test) for test, _ in failures}) < 2:
+        return groups
+    key = next(iter(sudden)) if len(sudden) == 1 else f"{_JOINED}timed out"
+    reason = f"Tests of several modules timed out at once. {_UNLESS_IT_LASTS}"
+    kept = [group for group in groups if group.key not in sudden]
+    return _with(kept, Group(key, failures, "environment_error", reason))
+
+
+def _is_sudden_timeout(group: Group, past: StreamState) -> bool:
+    symptom = group.failures[0][1]
+    return (
+        symptom.nature == "other"
+        and re.search("(?i)time(?:d )?out", symptom.error_type + symptom.gist) is not None
+        and not any(test.id in past.failing or past.troubled.get(test.id) for test, _ in group.failures)
+    )
+
+
+def _with(groups: list[Group], joined: Group) -> list[Group]:
+    """More tests may fall while those that fell together earlier are still down."""
+    for group in groups:
+        if group.key == joined.key:
+            group.failures += joined.failures
+            return groups
+    return [*groups, joined]
 
 
 def _flaky_or_bug(group: Group, commits: Commits, past: StreamState) -> tuple[FailureKind, str]:

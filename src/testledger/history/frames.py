@@ -26,7 +26,7 @@ class Origin(NamedTuple):
 # The search starts from the extension, which is rare, and then looks back a bounded way for the path.
 _FILE_END = re.compile(
     r"\.(py|[cm]?[jt]sx?|vue|svelte|java|kts?|scala|groovy|clj|cs|fs|vb|go|rb|rs|php|feature|robot|swift|dart|exs?"
-    r'|c|cc|cpp|cxx|h|hpp|m|lua|pl|t|sh|bats)(?::(?:line )?|", line |\((?=\d+[,)])| on line | line )(\d{1,9})'
+    r'|c|cc|cpp|cxx|h|hpp|m|lua|t|sh|bats)(?::(?:line )?|", line |\((?=\d+[,)])| on line | line )(\d{1,9})'
 )
 _LONGEST_PATH = 400
 _PATH_BACKWARDS = re.compile(r"[^\s\"'`()<>=,;|]*")
@@ -94,7 +94,9 @@ def _scan(trace: str) -> Iterator[Frame]:
         dot = found.start()
         before = trace[max(floor, dot - _LONGEST_PATH) : dot].rpartition("\n")[2]
         floor = found.end()
-        if path := _path_ending(before, found[0]):
+        path = _path_ending(before, found[0])
+        # Several extensions are also the endings of host names.
+        if path and (not (host := path.partition("://")[2]) or "/" in host):
             file = f"{path}.{found[1]}"
             foreign = _is_foreign(file) or ("at " in before and _FOREIGN_CODE.search(before))
             yield Frame(dot - len(path), floor, file, int(found[2]), not foreign)

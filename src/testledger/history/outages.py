@@ -98,8 +98,7 @@ def outage_of(symptom: Symptom, test_name: str) -> Outage | None:
     is_assertion = symptom.nature == "assertion" and not re.search(_WANTED_NO_ERROR, text.lower())
     if is_assertion and is_comparison(symptom.gist):
         # Whatever else a comparison mentions is only a value that it compared.
-        got_it = symptom.http_status in _GATEWAY_STATUSES
-        return GATEWAY if got_it or re.search(_GOT_GATEWAY_STATUS, symptom.gist.lower()) else None
+        return GATEWAY if _got_gateway_status(symptom) else None
     if not is_assertion:
         text = "\n".join([text, symptom.gist, *re.findall(_ERROR_LINE, symptom.trace)])
     if len(test_name) > len("refused"):
@@ -107,6 +106,14 @@ def outage_of(symptom: Symptom, test_name: str) -> Outage | None:
     if found := _signs(is_assertion).Match(text.lower()):
         return _OUTAGES[min(found)]
     return GATEWAY if symptom.http_status in _GATEWAY_STATUSES else None
+
+
+def _got_gateway_status(symptom: Symptom) -> bool:
+    if symptom.http_status is not None:
+        return symptom.http_status in _GATEWAY_STATUSES
+    gist = symptom.gist.lower()
+    may_be_status = not symptom.is_telling or any(word in gist for word in ("status", "http", "response", "code"))
+    return may_be_status and re.search(_GOT_GATEWAY_STATUS, gist) is not None
 
 
 @cache

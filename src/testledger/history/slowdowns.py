@@ -60,7 +60,7 @@ def _pace(modules: dict[str, dict[str, Series]], runs: int) -> list[float]:
     """How slow the machine was in each run: what most modules, or with few modules most tests, say."""
     by_module = []
     for tests in list(modules.values())[:: len(modules) // _PACE_SAMPLE + 1]:
-        timed = [series for series in tests.values() if (series[-1] or max(filter(None, series))) >= _LEAST_TIMED]
+        timed = [series for series in tests.values() if next(filter(None, series), 0) >= _LEAST_TIMED]
         spread = timed[:: len(timed) * min(len(modules), _PACE_SAMPLE) // (2 * _PACE_SAMPLE) + 1]
         if spread:
             by_module.append([_relative(series) for series in spread])
@@ -93,7 +93,7 @@ def _total(rows: list[Series]) -> Series:
 
 def _filled(series: Series) -> list[float]:
     """A gap takes the time before it, so that a test that is added, skipped or failing moves no total."""
-    last = next(filter(None, series))
+    last = next(filter(None, series), 0.0)
     return [last := last if seconds is None else seconds for seconds in series]
 
 

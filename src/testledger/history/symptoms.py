@@ -29,7 +29,9 @@ _NOISE = re.compile(
 _WRAPPING = re.compile(r'^failed on (?:setup|teardown) with "|^: | // (?:Object\.is|deep) equality')
 _PLACE = re.compile(r"(?:thread '.*' (?:\(\d+\) )?panicked at )?\S+\.\w+:\d+(?::\d+)?(?::\s*|$)")
 _VARYING = re.compile(
-    r"(?<![\w.~-])(?:[A-Za-z]:|~)?(?:[/\\][\w.@~+-]+){2,}[/\\]"  # The folders of an absolute path.
+    # The folders of an absolute path, but not the segments of a route such as /api/orders/7.
+    r"(?<![\w./~-])(?:(?:[A-Za-z]:|~|/(?:home|Users|tmp|var|private|opt|mnt|builds?|root|__w))(?:[/\\]+[\w.@~+-]+)*[/\\]+"
+    r"|(?:/[\w.@~+-]+)+/(?=[\w-]+\.[A-Za-z]))"
     r"|\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun|Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)\b|\b[AP]M\b"
     r"|\b[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\b|\b[0-9a-f]{7,}\b|\btmp\w{6,8}\b"
     r"|(?<![\w.+-])[\w.+-]+@[\w.-]+|-?\b[^\W\d]*\d\w*"
@@ -65,6 +67,7 @@ class Symptom(NamedTuple):
     fingerprint: str
     title: str
     nature: Nature
+    is_telling: bool  # Whether its words say more than that something failed.
     error_type: str  # Without its package.
     gist: str  # The first lines of the message, on one line.
     message: str  # This and the trace are free of colour and bounded in length.
@@ -102,6 +105,7 @@ def symptom_of(test: TestResult, attempt: Attempt | None = None) -> Symptom:
         digest(error_type, pattern[:_PATTERN_LENGTH], place, http_status),
         _cut(title, TITLE_LENGTH),
         _nature(error_type, gist),
+        is_telling,
         error_type,
         gist,
         message,

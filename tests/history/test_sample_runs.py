@@ -1,0 +1,27 @@
+"""The story that sample_runs/README.md tells, through the real command."""
+
+from pathlib import Path
+
+from testledger.archive import Archive
+from testledger.history.replay import history_of
+from tests.history.stories import DEFAULTS
+
+SAMPLES = Path(__file__).parents[2] / "sample_runs"
+
+
+def test_every_event_of_the_samples_is_found_once(cli, tmp_path):
+    cli("add", SAMPLES, "--archive", "archive")
+    history = history_of(Archive(tmp_path / "archive"), DEFAULTS)
+    assert [(bug.stream.kind, bug.modules, bug.kind, bug.state) for bug in history.bugs] == [
+        ("e2e", ["billing"], "feature_bug", "reopened"),
+        ("unit", ["checkout"], "feature_bug", "open"),
+        ("unit", ["inventory"], "flaky", "fixed"),
+        ("e2e", ["catalog", "checkout"], "environment_error", "fixed"),
+        ("unit", ["shipping"], "environment_error", "fixed"),
+        ("unit", ["billing"], "feature_bug", "fixed"),
+    ]
+    unit = next(stream for stream in history.streams if stream.kind == "unit")
+    health = history.health(unit)
+    assert [test.module for test in health.flaky] == ["inventory", "notifications"]
+    assert [(found.module, found.test_id) for found in health.slower] == [("search", None)]
+    assert history.headline([unit]).text == "Worse since 18 Dec: checkout, 8 tests, one cause"
