@@ -7,14 +7,16 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from testledger.archive import attachments, identity, layout, masks, tables
+from testledger.archive import attachments, identity, layout, masks
 from testledger.archive.layout import DamagedRun
 from testledger.archive.listing import StoredRun, every_key, runs_of
 from testledger.archive.records import Note, Record, same_upload
 from testledger.archive.replacing import bury_replaced
 from testledger.archive.run_files import RunFiles
-from testledger.archive.saving import names_under, open_key, save
+from testledger.archive.saving import delete, names_under, open_key, save
+from testledger.archive.settling import inherit_masks
 from testledger.archive.stores import Folder
+from testledger.archive.verifying import damage_among
 from testledger.model import MASK, Run, RunInfo, Upload
 from testledger.model.attachments import attachments_of
 from testledger.model.text import one_line
@@ -46,20 +48,25 @@ def add(store: Folder, run: Run) -> Added:
             _draft(store, files, run, part)
         with suppress(DamagedRun):  # A damaged part stays as it is, for `verify` to name.
             bury_replaced(files)
+            if not known:
+                inherit_masks(files)
         noted = [draft_upload(files, run.info, known or part, upload) for upload in run.uploads]
-        save(files, files.drafts, store)
-    run_id = _listed_id(store, files, run.info.id, known or part)
-    if not known:
-        outcome, message = _account(files, run, part, before)
-        return Added(run_id, outcome, message.replace("{}", one_line(run_id)))
-    subject = "This part of run" if run.info.id_from == "flag" else "Run"
-    change = "its damaged files were restored" if repaired else "its upload was noted" if any(noted) else ""
-    return Added(run_id, "duplicate", f"{subject} {one_line(run_id)} is already stored; {change or 'skipped'}.")
+        outdated = {record.name for record in files.records} - {record.name for record in files.latest_revisions()}
+        save(files, [name for name in files.drafts if layout.stem_of(name) not in outdated], store)
+        if known:
+            subject = "This part of run" if run.info.id_from == "flag" else "Run"
+            change = "its damaged files were restored" if repaired else "its upload was noted" if any(noted) else ""
+            account: tuple[Outcome, str] = ("duplicate", f"{subject} {{}} is already stored; {change or 'skipped'}.")
+        else:
+            account = _account(files, run, part, before)
+        run_id = _listed_id(store, files, run.info.id, known or part)
+    warning = " Some of its stored files are damaged: see `testledger verify`." if files.damage() else ""
+    return Added(run_id, account[0], account[1].replace("{}", one_line(run_id)) + warning)
 
 
 def draft_upload(files: RunFiles, info: RunInfo, part: str, upload: Upload) -> bool:
     """False if it is noted already, however it was masked then."""
-    note = Note(layout.EVERY_PART if info.id_from == "flag" or identity.is_revisable(info) else part, upload)
+    note = Note(layout.EVERY_PART if identity.spans_key(info) else part, upload)
     is_new = not any(same_upload(note, stored) for stored in files.notes.values())
     if is_new:
         files.draft_note(note)
@@ -83,7 +90,10 @@ def _locate(store: Folder, run: Run, part: str) -> tuple[RunFiles, str | None]:
 
 def _known_part(files: RunFiles, run: Run, part: str) -> str | None:
     stored = {record.part: record for record in files.latest_revisions()}
-    if part in stored or files.is_buried(part):
+    # A damaged first revision can be written anew; a higher one stands for text that must not come back.
+    records = (damage.path for damage in files.damage() if damage.path.endswith(layout.RECORD))
+    revised = {layout.part_of(name) for name in records if layout.revision_of(name) > 1}
+    if part in stored or part in revised or files.is_buried(part):
         return part
     for other in (*stored, *files.buried):
         if identity.has_same_facts(part, other):
@@ -120,12 +130,7 @@ def _draft(store: Folder, files: RunFiles, run: Run, part: str) -> None:
     slot = identity.slot_of(run, part)
     rivals = [record for record in files.latest_revisions() if record.slot == slot]
     record = Record(key=files.key, part=part, slot=slot, round=identity.round_of(run, part, rivals), info=run.info)
-    run = _store_attachments(store, run)
-    for rival in rivals:
-        if rival.remasks:
-            with suppress(DamagedRun):
-                run = masks.without_values(run, masks.values_hidden(files.load(rival), run))
-    files.draft_part(record, run)
+    files.draft_part(record, _store_attachments(store, run))
 
 
 def _store_attachments(store: Folder, run: Run) -> Run:
@@ -137,10 +142,10 @@ def _store_attachments(store: Folder, run: Run) -> Run:
         if attachment.data is not None:
             attachment.digest = sha256(attachment.data).hexdigest()
             name = layout.attachment_name(attachment.digest)
-            if not _is_sound(store, name):
+            if damage_among(store, [name]):
                 store.write(name, attachments.pack(attachment.data))
             attachment.data = None
-        elif attachment.digest and not _is_sound(store, layout.attachment_name(attachment.digest)):
+        elif attachment.digest and damage_among(store, [layout.attachment_name(attachment.digest)]):
             attachment.digest = ""
             attachment.absent_because = attachment.absent_because or "Its content did not come with the results."
     return run
@@ -151,29 +156,14 @@ def _repair(store: Folder, files: RunFiles, run: Run, part: str) -> bool:
     record = next((record for record in files.latest_revisions() if record.part == part), None)
     if record is None or record.revision > 1:
         return False
-    if all(
-        _is_sound(store, name)
-        for name in (record.name + layout.TABLE, *map(layout.attachment_name, record.attachments))
-    ):
+    if not damage_among(store, [record.name + layout.TABLE, *map(layout.attachment_name, record.attachments)]):
         return False
     restored = files.draft_part(record, replace(_store_attachments(store, run), info=record.info))
     if restored.name != record.name:
         save(files, files.drafts, store)
         files.drafts.clear()
         files.records.remove(record)
-        store.delete(record.name + layout.TABLE)
-        store.delete(record.name + layout.RECORD)
-    return True
-
-
-def _is_sound(store: Folder, name: str) -> bool:
-    try:
-        if name.endswith(layout.TABLE):
-            tables.check(store.read(name), layout.stem_of(name))
-        else:
-            attachments.unpack(name, store.read(name))
-    except DamagedRun:
-        return False
+        delete([record.name + layout.TABLE, record.name + layout.RECORD], store)
     return True
 
 

@@ -31,6 +31,11 @@ def is_revisable(info: RunInfo) -> bool:
     return info.id_from == "source" and not info.start_is_guessed
 
 
+def spans_key(info: RunInfo) -> bool:
+    """Whether the key alone names the run, so that its notes and its tombstone need name no part."""
+    return info.id_from == "flag" or is_revisable(info)
+
+
 def part_of(run: Run) -> str:
     """A digest of what masking cannot change, a sign of whether names hold masks, and a digest with the names."""
     info = run.info

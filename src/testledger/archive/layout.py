@@ -45,10 +45,8 @@ class Damage(NamedTuple):
 class DamagedRun(LedgerError):
     """A stored file is missing or is not what was written."""
 
-    def __init__(self, name: str, problem: str) -> None:
-        super().__init__(
-            f"The archive's file {name} {problem}. Restore it from another copy, or add the run's results again."
-        )
+    def __init__(self, name: str, problem: str, remedy: str = "`testledger verify` tells how to restore it.") -> None:
+        super().__init__(f"The archive's file {name} {problem}. {remedy}")
         self.damage = Damage(name, problem)
 
 
@@ -67,7 +65,7 @@ def check_marker(content: bytes, place: object) -> None:
     except (msgspec.DecodeError, UnicodeDecodeError):
         found = None
     if found is None or found.format != FORMAT:
-        raise LedgerError(f"{MARKER} in {place} is damaged. Restore it from another copy of the archive.")
+        raise DamagedRun(MARKER, "is damaged", f"Copy that file from any other archive into {place}.")
     if found.version > VERSION:
         raise LedgerError(
             f"{place} is in archive format {found.version}, which is newer than the format {VERSION} that this "

@@ -65,7 +65,7 @@ def runs_of(files: RunFiles) -> list[StoredRun]:
                 tests=sum(record.tests for record in parts),
                 parts=sum(record.parts for record in parts),
                 uploads=tuple(note.upload for note in distinct_notes(notes)),
-                thinned=all(record.thinned for record in parts),
+                thinned=any(record.thinned for record in parts),
                 records=tuple(parts),
                 long_id=f"{info.id}-{suffix}",
             )

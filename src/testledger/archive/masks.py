@@ -1,15 +1,14 @@
 """Comparing and merging copies of a text that were masked under different rules."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from os.path import commonprefix
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import astuple
 
 from testledger.model import MASK, Run
 
-Value = TypeVar("Value")
 _SHORTEST_HUNTED = 6
 
 
@@ -22,31 +21,37 @@ def may_be_equal(one: str, other: str) -> bool:
     return _hidden_in(one, other) is not None or _hidden_in(other, one) is not None
 
 
-def hide_as_both(ours: Value, theirs: Any) -> Value:
+def hide_as_both(ours: Any, theirs: Any) -> Any:
     """`ours`, less whatever `theirs`, another copy of the same facts, has masked."""
-    merged: Any = ours
-    if ours == theirs:
+    if ours is None or ours == theirs:
         return ours
-    if theirs == MASK and ours is not None:
-        merged = MASK
-    elif type(ours) is not type(theirs):
-        pass
-    elif type(ours) is str:
-        merged = _common_text(ours, theirs)
-    elif isinstance(ours, Struct):
-        merged = type(ours)(*map(hide_as_both, astuple(ours), astuple(theirs)))
-    elif isinstance(ours, dict) and len(ours) == len(theirs):
-        merged = dict(map(hide_as_both, ours.items(), theirs.items()))
-    elif isinstance(ours, list | tuple) and len(ours) == len(theirs):
-        merged = type(ours)(map(hide_as_both, ours, theirs))
-    return merged  # type: ignore[no-any-return]
+    if theirs == MASK:
+        return MASK
+    if type(ours) is not type(theirs):
+        return ours
+    if type(ours) is str:
+        return _common_text(ours, theirs) if MASK in theirs else ours
+    if isinstance(ours, Struct):
+        return type(ours)(*map(hide_as_both, astuple(ours), astuple(theirs)))
+    if isinstance(ours, dict):
+        if len(ours) == len(theirs):
+            return dict(map(hide_as_both, ours.items(), theirs.items()))
+        # Masking made keys equal on one side, so only entries that both have can be vouched for.
+        return {key: hide_as_both(value, theirs[key]) for key, value in ours.items() if key in theirs}
+    if isinstance(ours, list | tuple) and len(ours) == len(theirs):
+        return type(ours)(map(hide_as_both, ours, theirs))
+    return ours
 
 
 def values_hidden(remasked: Run, other: Run) -> set[str]:
     """What `other`, an earlier revision or another go at the same tests, shows where `remasked` has masks."""
     by_id = {test.id: test for test in other.tests}
-    by_position = dict(enumerate(other.tests))
-    pairs = [(test, by_id.get(test.id) or by_position.get(at)) for at, test in enumerate(remasked.tests)]
+    pairs = [(test, by_id[test.id]) for test in remasked.tests if test.id in by_id]
+    pairs += [
+        (ours, theirs)
+        for ours, theirs in zip(remasked.tests, other.tests, strict=False)
+        if ours.id not in by_id and may_be_equal(ours.id, theirs.id)
+    ]
     found = {
         value
         for ours, theirs in (*pairs, *zip(astuple(remasked), astuple(other), strict=True))
@@ -56,22 +61,17 @@ def values_hidden(remasked: Run, other: Run) -> set[str]:
     return {value for value in found if len(value) >= _SHORTEST_HUNTED and MASK not in value}
 
 
-def without_values(facts: Value, values: set[str]) -> Value:
-    longest_first = sorted(values, key=lambda value: (-len(value), value))
-
-    def clean(item: Any) -> Any:
-        if type(item) is str:
-            for value in longest_first:
-                item = item.replace(value, MASK)
-        elif isinstance(item, Struct):
-            return type(item)(*map(clean, astuple(item)))
-        elif isinstance(item, dict):
-            return dict(map(clean, item.items()))
-        elif isinstance(item, list | tuple):
-            return type(item)(map(clean, item))
-        return item
-
-    return clean(facts) if values else facts  # type: ignore[no-any-return]
+def without_values(facts: Any, values: Sequence[str]) -> Any:
+    if type(facts) is str:
+        for value in values:
+            facts = facts.replace(value, MASK)
+    elif isinstance(facts, Struct):
+        return type(facts)(*without_values(astuple(facts), values))
+    elif isinstance(facts, dict):
+        return dict(without_values(list(facts.items()), values))
+    elif isinstance(facts, list | tuple):
+        return type(facts)(without_values(item, values) for item in facts)
+    return facts
 
 
 def _hidden_values(masked: Any, other: Any) -> Iterator[str]:
@@ -112,7 +112,8 @@ def _hidden_in(masked: str, other: str) -> list[str] | None:
 
 
 def _common_text(ours: str, theirs: str) -> str:
-    if ours == theirs or MASK not in theirs or _hides_more(ours, theirs):
+    """Only what both show."""
+    if _hides_more(ours, theirs):
         return ours
     if _hides_more(theirs, ours):
         return theirs

@@ -46,13 +46,17 @@ Small = TypeVar("Small", Record, Note)
 _NO_TIME = datetime.fromtimestamp(0, UTC)
 
 
+def check(name: str, content: bytes) -> None:
+    if not layout.stem_of(name).endswith(layout.short_hash(content)):
+        raise layout.DamagedRun(name, layout.ALTERED)
+
+
 def decode(name: str, content: bytes, kind: type[Small]) -> Small:
-    if layout.stem_of(name).endswith(layout.short_hash(content)):
-        try:
-            return msgspec.json.decode(content, type=kind)
-        except msgspec.DecodeError:
-            pass
-    raise layout.DamagedRun(name, layout.ALTERED)
+    check(name, content)
+    try:
+        return msgspec.json.decode(content, type=kind)
+    except msgspec.DecodeError:
+        raise layout.DamagedRun(name, "is not in the archive's format") from None
 
 
 def start_of(info: RunInfo) -> datetime:

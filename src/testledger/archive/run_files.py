@@ -86,11 +86,11 @@ class RunFiles:
         return [damage for damage in self._unreadable if not self.is_outdated(damage.path)]
 
     def is_outdated(self, name: str) -> bool:
-        """Whether a tombstone or a higher revision covers the file, which its name is enough to tell."""
+        """Whether a tombstone or another revision, at least as high, stands in for a file that cannot be read."""
         part = layout.part_of(name)
         if name.endswith(NOTE) or self.is_buried(part):
             return self.is_buried(part)
-        return any(record.part == part and record.revision > layout.revision_of(name) for record in self.records)
+        return any(record.part == part and record.revision >= layout.revision_of(name) for record in self.records)
 
     def draft_part(self, record: Record, run: Run) -> Record:
         """Store `run` as the revision that `record` describes."""

@@ -29,3 +29,9 @@ def save(files: RunFiles, names: Collection[str], store: Store) -> None:
     for name in sorted(names, key=lambda name: (layout.part_of(name) != layout.EVERY_PART, name)):
         if name.endswith((PRUNED, REPLACED)):
             store.write(name, layout.tombstone_content(name))
+
+
+def delete(names: Collection[str], store: Store) -> None:
+    """A record goes before its table and a pending one after it, so what is left at any point is no damage."""
+    for name in sorted(names, key=lambda name: (not name.endswith(RECORD), not name.endswith(TABLE), name)):
+        store.delete(name)

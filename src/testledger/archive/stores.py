@@ -38,14 +38,6 @@ class Store(ABC):
         self.write(stem + layout.TABLE, table)
         self.write(stem + layout.RECORD, record)
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Keeps other writers out, where the store can."""
-        yield
-
-    @abstractmethod
-    def clear_cache(self) -> None: ...
-
 
 class Folder(Store):
     def __init__(self, path: Path, *, create: bool) -> None:
@@ -107,6 +99,7 @@ class Folder(Store):
 
     @contextmanager
     def locked(self) -> Iterator[None]:
+        """Keeps other writers out, so that `prune` never deletes an attachment which an `add` is about to use."""
         from filelock import FileLock
 
         with _explained(self.path):
