@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
+from testledger.files import decode
 from testledger.limits import MAX_FILE_BYTES
 from testledger.model import FAILING, MASK, Attachment, Json, Run, RunInfo, Status, Step, TestResult
 from testledger.model.wording import count
-from testledger.readers.document import Document
 from testledger.readers.failure_text import error_type_from
 from testledger.readers.json_fields import (
     OUTSIDE_TESTS,
@@ -20,6 +20,7 @@ from testledger.readers.json_fields import (
     texts,
     with_attempts,
 )
+from testledger.readers.json_syntax import parse_json
 from testledger.readers.loose import Fields, fields, text
 from testledger.readers.refusals import too_large
 from testledger.readers.values import milliseconds, moment, relative_path, stable_name
@@ -38,32 +39,37 @@ class _Folder:
     def __init__(self, path: Path, label: str) -> None:
         self.label = label
         self.unreadable = 0
-        root = path.resolve()
-        self.files = [
-            file for file in sorted(path.iterdir()) if not file.is_symlink() or file.resolve().is_relative_to(root)
-        ]
+        self._root = path.resolve()
+        self._files = sorted(path.iterdir())
 
-    def documents(self, ending: str) -> Iterator[Document]:
-        for file in self.files:
+    def texts(self, ending: str) -> Iterator[tuple[str, str]]:
+        """The name and text of each file so named. One that cannot or may not be read is empty."""
+        for file in self._files:
             # macOS leaves a "._" twin beside each file that it zips or copies.
-            if file.name.endswith(ending) and not file.name.startswith("._") and file.is_file():
-                label = f"{self.label}/{file.name}"
-                if file.stat().st_size > MAX_FILE_BYTES:
-                    raise too_large(label)
-                yield Document(file, label)
+            if file.name.endswith(ending) and not file.name.startswith("._") and not file.is_dir():
+                yield file.name, self._text(file)
+
+    def _text(self, file: Path) -> str:
+        try:
+            if not file.is_file() or (file.is_symlink() and not file.resolve().is_relative_to(self._root)):
+                return ""
+            if file.stat().st_size > MAX_FILE_BYTES:
+                raise too_large(f"{self.label}/{file.name}")
+            return decode(file.read_bytes())
+        except OSError:
+            return ""
 
     def objects(self, ending: str) -> Iterator[Fields]:
-        for document in self.documents(ending):
-            self.unreadable += document.json.cut_off or not isinstance(document.data, dict)
-            yield fields(document.data)
+        for name, content in self.texts(ending):
+            value, cut_off, _ = parse_json(content, f"{self.label}/{name}")
+            self.unreadable += cut_off or value is None
+            yield fields(value)
 
 
 def recognises(folder: Path) -> bool:
     # Other tools name a report `test-result.json` too, so the content decides.
-    for document in _Folder(folder, folder.name).documents("-result.json"):
-        result = fields(document.data)
-        has_own_name = re.fullmatch(r"[0-9a-f-]{36}-result\.json", document.path.name)
-        if (has_own_name and not result) or _is_result(result):
+    for name, content in _Folder(folder, folder.name).texts("-result.json"):
+        if re.fullmatch(r"[0-9a-f-]{36}-result\.json", name) or _is_result(fields(parse_json(content, name).value)):
             return True
     return False
 
@@ -95,7 +101,7 @@ def read(folder: Path, label: str) -> Run:
     run.formats = (NAME,)
     run.properties = _environment(files) or None
     if files.unreadable:
-        run.crashed = f"{label} holds {count(files.unreadable, 'empty or cut-off file')}."
+        run.crashed = f"{label} holds {count(files.unreadable, 'file')} that could not be read in full."
     return run
 
 
@@ -107,7 +113,7 @@ def _order(result: Fields) -> tuple[float, float, bool, str]:
 
 def _info(results: list[Fields], files: _Folder) -> RunInfo:
     times = [when for result in results for key in ("start", "stop") if (when := moment(result.get(key)))]
-    executor = next((fields(document.data) for document in files.documents("executor.json")), {})
+    executor = next((fields(parse_json(content, name).value) for name, content in files.texts("executor.json")), {})
     return RunInfo(
         started=min(times, default=None),
         duration=(max(times) - min(times)).total_seconds() if times else None,
@@ -117,7 +123,7 @@ def _info(results: list[Fields], files: _Folder) -> RunInfo:
 
 
 def _environment(files: _Folder) -> dict[str, Json]:
-    lines = (line for document in files.documents("environment.properties") for line in document.text.splitlines())
+    lines = (line for _, content in files.texts("environment.properties") for line in content.splitlines())
     pairs = (re.split(r"[=:]", line, maxsplit=1) for line in lines if not line.startswith(("#", "!")))
     return {pair[0].strip(): pair[1].strip() for pair in pairs if len(pair) == 2}
 

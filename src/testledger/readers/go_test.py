@@ -80,16 +80,20 @@ class _Stream:
         self.tries: dict[tuple[str, str], list[_Try]] = defaultdict(list)
         self.running: dict[str, _Execution] = defaultdict(_Execution)
         self.build_output: dict[str, list[str]] = defaultdict(list)
+        self.failed_builds: set[str] = set()  # Those that no package has reported yet.
         self.errors: dict[str, TestResult] = {}
         self.stray: list[str] = []
         self.unexplained = 0  # Where the stray lines start that no failed build has claimed.
-        self.damaged = False
+        self.damaged = self.is_building = False
         self.first_time = self.last_time = ""
 
     def take(self, event: _Event) -> None:
         self.first_time = self.first_time or event.time
         self.last_time = event.time or self.last_time
-        if event.action.startswith("build-"):
+        self.is_building = event.action == "build-output"
+        if event.action == "build-fail":
+            self.failed_builds.add(event.import_path)
+        elif self.is_building:
             self.build_output[event.import_path].append(event.output)
         elif event.test:
             self._take_for_test(event)
@@ -128,6 +132,7 @@ class _Stream:
     def _finish_package(self, event: _Event) -> None:
         execution = self.running.pop(event.package, None) or _Execution()
         failed = event.action == "fail"
+        self.failed_builds.discard(event.failed_build)
         output = "".join(self.build_output.get(event.failed_build, []) + execution.output)
         unfinished = [tried for tried in execution.tries if tried.test.status is Status.NOT_RUN]
         for tried in unfinished:
@@ -156,7 +161,7 @@ class _Stream:
             started=started, duration=seconds((ended - started).total_seconds()) if started and ended else None
         )
         run = Run([*tests, *self.errors.values()], info, output="\n".join(self.stray))
-        if self.running or self.damaged or (self.build_output and not self.first_time and not run.tests):
+        if self.running or self.damaged or self.is_building or self.failed_builds:
             run.crashed = f"{label} is cut off or damaged: not every package in it has its final result."
         return run
 

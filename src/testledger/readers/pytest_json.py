@@ -24,6 +24,7 @@ NAME = "pytest"
 _STAGES = ("setup", "call", "teardown")
 _STATUSES = {"failed": Status.FAILED, "error": Status.ERROR, "skipped": Status.SKIPPED, "xfailed": Status.SKIPPED}
 _STATUSES |= {"passed": Status.PASSED, "xpassed": Status.PASSED}
+_TESTS_FAILED = 1
 _NO_TESTS_COLLECTED = 5
 _BREAKDOWNS = {2: "was interrupted", 3: "hit an internal error", 4: "was called wrongly"}
 _NOT_TAGS = {"pytestmark", "parametrize", "skip", "skipif", "usefixtures", "filterwarnings"}
@@ -49,6 +50,8 @@ def read(document: Document) -> Run:
     run = assembled(entries, info, label, claims_tests=whole(summary.get("total")) > 0, claims_failure=failed)
     if breakdown := _BREAKDOWNS.get(whole(code)):
         run.crashed = f"pytest {breakdown}, says {label} (exit code {code})."
+    if code == _TESTS_FAILED and summary.keys() & {"subtests passed", "subtests skipped"}:
+        run.notices = (f"{label} records only the last subtest of a unittest test, so earlier ones may have failed.",)
     run.properties = fields(report, "environment") or None
     run.output = "\n".join(
         f"{text(each.get('nodeid'))} was skipped: {_skip_reason(text(each.get('longrepr')))}"
