@@ -1,4 +1,5 @@
 import json
+import os
 from datetime import date, timedelta
 from itertools import count
 
@@ -6,6 +7,7 @@ import pytest
 
 import testledger
 from testledger.settings import load_settings
+from tests.conftest import PLAIN_ENVIRONMENT
 
 TODAY = date(2026, 12, 9)
 EVERY_ALLOWANCE = {"only_new": True, "allow_flaky": True, "allow_known": True, "min_pass_rate": 0}
@@ -57,8 +59,8 @@ class Project:
 @pytest.fixture
 def project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name in ("GITHUB_ACTIONS", "GITLAB_CI", "JENKINS_URL", "JENKINS_HOME", "TF_BUILD"):
-        monkeypatch.delenv(name, raising=False)
+    for name in os.environ.keys() - PLAIN_ENVIRONMENT.keys():
+        monkeypatch.delenv(name)
     return Project(tmp_path)
 
 

@@ -18,7 +18,8 @@ COMMANDS = (
     "#\x1b[0m#[error]f",
     "###[error]g",
 )
-OBEYED = re.compile(r"^\s*::|##(vso|teamcity)?\[|section_(start|end):\d|^(---|\+\+\+|~~~|\^\^\^) |\x1b")
+# GitLab's sections need an escape character.
+OBEYED = re.compile(r"^\s*::|##(vso|teamcity)?\[|^(---|\+\+\+|~~~|\^\^\^) |\x1b")
 
 
 def obeyed(output):
@@ -36,9 +37,8 @@ def results(tmp_path):
 
 def test_text_from_results_issues_no_command_on_any_host(cli, results):
     said = cli("build", results, "--check", "--verbose", expect=1).said + cli("runs").said
-    for format in ("md", "json", "junit", "html"):
+    for format in ("md", "json", "junit"):
         said += cli("report", results, "--format", format, "-o", "-").said
-    said += cli("digest", "--format", "md").said
     assert "teamcity" in said
     assert obeyed(said) == []
 

@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from testledger.cli import COMMANDS
 from tests.conftest import PLAIN_ENVIRONMENT
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -115,7 +116,7 @@ def test_racing_github_jobs_all_keep_their_runs_from_the_very_first_build(origin
     assert verdicts_on_the_site(later) == {"1-1": "passed", "2-1": "feature_bug", "3-1": "passed", "4-1": "passed"}
     later.sh("testledger verify")
     assert later.sh("git ls-tree --name-only origin/main") == ".gitignore\n"
-    assert "5-1" in later.step("Gate", expect=2)
+    assert "No run" in later.step("Gate", expect=2)
 
 
 @needs_a_shell
@@ -138,33 +139,32 @@ def commands_of(host):
 
 
 @needs_a_shell
-@pytest.mark.parametrize(
-    ("host", "pull_request"),
-    [
-        ("GitLab", {"CI_MERGE_REQUEST_IID": "7"}),
-        ("Jenkins", {"CHANGE_ID": "7"}),
-        ("Azure Pipelines", {"BUILD_REASON": "PullRequest"}),
-    ],
-)
-def test_the_syncing_recipes_keep_a_failed_first_build_and_no_pull_request(tmp_path, host, pull_request):
-    history = tmp_path / "history"
-
-    def build(number, expect, **variables):
-        job = Job(tmp_path / number, HISTORY=str(history), CI_JOB_ID=number, TESTLEDGER_RUN_ID=number, **variables)
-        job.sh("\n".join(commands_of(host)), expect=expect)
-        return job
-
-    build("1", 1, **FAILING)
+def test_the_gitlab_recipe_keeps_a_failed_first_build_and_no_merge_request(tmp_path):
+    history, script = tmp_path / "history", "\n".join(commands_of("GitLab"))
+    Job(tmp_path / "first", HISTORY=str(history), CI_JOB_ID="1", **FAILING).sh(script, expect=1)
     kept = sorted(history.rglob("*"))
-    assert verdicts_on_the_site(build("2", 0, **pull_request)) == {"1": "feature_bug", "2": "passed"}
+    request = Job(tmp_path / "request", HISTORY=str(history), CI_JOB_ID="2", CI_MERGE_REQUEST_IID="7")
+    request.sh(script)
+    assert verdicts_on_the_site(request) == {"1": "feature_bug", "2": "passed"}
     assert sorted(history.rglob("*")) == kept
+
+
+@needs_a_shell
+@pytest.mark.parametrize("host", ["Jenkins", "Azure Pipelines"])
+@pytest.mark.parametrize(
+    "variables", [{}, {"CI_MERGE_REQUEST_IID": "7", "CHANGE_ID": "7", "BUILD_REASON": "PullRequest"}]
+)
+def test_the_other_recipes_call_what_gitlabs_does_when_tests_fail(tmp_path, host, variables):
+    job = Job(tmp_path / "job", HISTORY="history", CI_JOB_ID="1", TESTLEDGER_RUN_ID="1", **variables)
+    recording = 'testledger() { echo "$@"; [ "$1" != run ]; }'
+    theirs, gitlabs = (job.sh("\n".join([recording, *commands_of(name)])) for name in (host, "GitLab"))
+    assert theirs == gitlabs
+    assert theirs.count("sync history") == (1 if variables else 2)
 
 
 @pytest.mark.parametrize("page", ["ci.md", "sharepoint.md"])
 def test_the_pages_use_only_flags_that_exist(page):
-    commands = re.findall(
-        r"(?:^ *|[`']|: |- |then )testledger ([a-z]+) (.*?)(?: -- |`|$)", (DOCS / page).read_text(), re.M
-    )
+    commands = re.findall(rf"testledger ({'|'.join(COMMANDS)}) (.*?)(?: -- |`|$)", (DOCS / page).read_text(), re.M)
     assert len(commands) > 5
     for name, arguments in commands:
         command = getattr(import_module(f"testledger.cli.{name}"), name)
