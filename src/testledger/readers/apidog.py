@@ -93,15 +93,22 @@ def _calls_in_order(outcome: Fields, items: list[Fields], failures: list[Fields]
         return {}
     order = zip(executed, cycle(steps), strict=False)
     calls = {text(entry.get("ref")): Call(step, index // len(steps)) for index, (entry, step) in enumerate(order)}
-    failed = [(calls[ref], failure) for failure in failures if (ref := postman.ref_of(failure)) in calls]
-    failures_agree = all(
-        call.iteration == postman.iteration_of(failure)
-        and fields(failure, "source").get("id", call.item.get("id")) == call.item.get("id")
-        for call, failure in failed
-    )
-    is_complete = len(executed) == len(steps) * max(1, postman.stated(outcome, "iterations", "total"))
-    ends_at_failure = any(postman.ref_of(failure) == text(executed[-1].get("ref")) for failure in failures)
-    return calls if failures_agree and (is_complete or ends_at_failure) else {}
+    return calls if _order_holds(calls, len(steps), outcome, failures) else {}
+
+
+def _order_holds(calls: dict[str, Call], steps: int, outcome: Fields, failures: list[Fields]) -> bool:
+    """Whether everything else in the report agrees with the names and outcomes that order gives."""
+    failed = {ref: failure for failure in failures if (ref := postman.ref_of(failure)) in calls}
+    for ref, failure in failed.items():
+        step = calls[ref].item.get("id")
+        if calls[ref].iteration != postman.iteration_of(failure) or fields(failure, "source").get("id", step) != step:
+            return False
+    # A step that logs a console error fails with no entry, and then no step can be said to have passed.
+    has_silent_failure = postman.stated(outcome, "steps", "failed") > len(failed)
+    if has_silent_failure and postman.stated(outcome, "steps", "passed") < len(calls) - len(failed):
+        return False
+    is_complete = len(calls) == steps * max(1, postman.stated(outcome, "iterations", "total"))
+    return is_complete or next(reversed(calls)) in failed
 
 
 def _contracts(execution: Fields, test: TestResult) -> Iterator[Check]:

@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 from testledger.model import FAILING, Status, TestResult
 from testledger.readers.flow_document import FlowDocument
 from testledger.readers.flow_steps import StepOutcome, read_step, without_step_prefix
-from testledger.readers.loose import Fields, fields, listed, text
+from testledger.readers.loose import Fields, fields, listed, text, whole
 from testledger.readers.values import milliseconds, moment, without_colour
 
 _SHOWN_ELSEWHERE = {"title", "description", "tags", "testRun", "unverifiable"}
@@ -49,7 +49,7 @@ def _settle_status(test: TestResult, outcomes: list[StepOutcome], entry: Fields,
     if culprit := next((outcome for outcome in outcomes if outcome.step.status in FAILING), None):
         step, test.error_type = culprit
         test.status, test.message, test.trace = step.status, step.message or error, step.trace
-    elif "failed" in stated or error or fields(entry, "steps").get("failed"):
+    elif "failed" in stated or error or whole(fields(entry, "steps").get("failed")):
         test.status = Status.FAILED if error.startswith("Test failed for step") else Status.ERROR
         test.message = error
     elif "passed" in stated:

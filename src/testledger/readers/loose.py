@@ -3,6 +3,8 @@
 import json
 from typing import Any
 
+from testledger.readers.values import integer
+
 Fields = dict[str, Any]
 
 
@@ -30,7 +32,10 @@ def text(value: Any) -> str:
 
 
 def whole(value: Any) -> int | None:
-    return value if type(value) is int and 0 <= value < 2**31 else None
+    """A count or a code, even where a converter has written it as `3.0` or `"3"`."""
+    if type(value) is str:
+        return integer(value)
+    return int(value) if type(value) in (int, float) and 0 <= value < 2**31 and value % 1 == 0 else None
 
 
 def height(value: Any) -> int:

@@ -68,7 +68,7 @@ def _set_script_request_apart(test: TestResult, item: Fields, execution: Fields,
 
 
 def _unexplained_failure(outcome: Fields, collection: str) -> list[TestResult]:
-    if not any(fields(figures).get("failed") for figures in fields(outcome, "stats").values()):
+    if not any(postman.stated(outcome, kind, "failed") for kind in fields(outcome, "stats")):
         return []
     message = "The report counts failures, but does not say in which requests."
     return [TestResult("Failures without details", Status.ERROR, collection, module=collection, message=message)]

@@ -5,6 +5,7 @@ of aliases, so only its parser is used and values are built from the events.
 """
 
 import re
+from collections.abc import Callable
 from copy import deepcopy
 from math import isfinite
 from typing import Any, NamedTuple
@@ -32,6 +33,14 @@ _AWKWARD = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029\ufeff\uf
 _DISGUISED = re.compile("[\U00100000-\U0010009f\U00102028\U00102029\U0010feff\U0010fffe\U0010ffff]")
 _DISGUISE = 0x100000
 _SURROGATE_ESCAPES = r"\\\\|(?:\\u[dD][89a-fA-F][0-9a-fA-F]{2})+"
+_TAB_OPENING_A_BLOCK = r"\|[-+]?(?:\n *+)++\t"
+# Valid YAML that libyaml refuses. Each is mended only once refused, since elsewhere the same spelling is only text.
+_REPAIRS: dict[str, Callable[[str], str]] = {
+    "found invalid Unicode character escape code": lambda text: re.sub(_SURROGATE_ESCAPES, _join_surrogates, text),
+    "found a tab character where an indentation space is expected": (
+        lambda text: re.sub(_TAB_OPENING_A_BLOCK, _disguise, text)
+    ),
+}
 
 
 class InvalidYaml(LedgerError):
@@ -45,15 +54,18 @@ class _Anchored(NamedTuple):
 
 def parse_yaml(text: str, label: str) -> Any:
     """The first document's value. Keys are always text, and tags other than `!!str` are ignored."""
-    text, disguised = _AWKWARD.subn(lambda found: chr(ord(found[0]) + _DISGUISE), text.removeprefix("\ufeff"))
+    text, disguised = _AWKWARD.subn(_disguise, text.removeprefix("\ufeff"))
+    return _parse(text, label, disguised > 0, dict(_REPAIRS))
+
+
+def _parse(text: str, label: str, disguised: bool, repairs: dict[str, Callable[[str], str]]) -> Any:
     try:
-        return _first_document(text, label, disguised > 0)
+        return _first_document(text, label, disguised)
     except yaml.MarkedYAMLError as error:
-        # JavaScript escapes surrogates, which libyaml refuses. Outside double quotes the same spelling is only text.
-        if "Unicode character escape" in str(error.problem):
-            joined = re.sub(_SURROGATE_ESCAPES, _join_surrogates, text)
-            if joined != text:
-                return parse_yaml(_undisguised(joined), label)
+        if "nesting" in str(error.problem):  # libyaml looks ahead, and may reach its own limit first.
+            raise too_deep(label) from None
+        if repair := repairs.pop(str(error.problem), None):
+            return _parse(repair(text), label, True, repairs)
         line = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InvalidYaml(f"{label} is not valid YAML{line}. Correct it or write it again.") from None
     except (yaml.YAMLError, UnicodeError):
@@ -118,6 +130,10 @@ def _plain_scalar(text: str) -> Any:
     if number.lastgroup:
         return int(text, 10 if number.lastgroup == "whole" else 0)
     return value if isfinite(value := float(text)) else text
+
+
+def _disguise(found: re.Match[str]) -> str:
+    return found[0][:-1] + chr(ord(found[0][-1]) + _DISGUISE)
 
 
 def _undisguised(text: str) -> str:
