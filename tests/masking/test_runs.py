@@ -227,3 +227,16 @@ def test_an_over_long_log_is_masked_and_then_keeps_its_head_and_tail(filler):
     assert len(output) <= MAX_TEXT_CHARACTERS
     assert run.notices == ("Only the start and end were kept of 1 text over 1,000,000 characters long.",)
     assert masker().remask(copied(run)) is None
+
+
+def test_odd_cookies_hide_none_that_follow():
+    headers = {"Cookie": 'prefs={"a": 1, "b": 2}; empty=; sid=abc, b=d; Expires=Wed, 21 Oct 2026 07:28:00 GMT; Secure'}
+    assert mask(result(request=Request(headers=headers))).tests[0].request.headers == {
+        "Cookie": f"prefs={MASK}; empty=; sid={MASK}, b={MASK}; Expires=Wed, 21 Oct 2026 07:28:00 GMT; Secure"
+    }
+
+
+def test_a_key_that_reads_as_secret_only_once_masked_is_settled_in_one_go():
+    """Found by fuzzing."""
+    once = mask(result(parameters={f"map[Cookie:[sid={SECRET}\0Host": ":[shop"}))
+    assert masker().remask(copied(once)) is None

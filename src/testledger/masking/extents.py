@@ -22,7 +22,7 @@ _BARE = (
     rb"|[\"'`)\]}>]++(?=[\w!#$%*@^~])|<(?!/|br\b)|\\(?![nrt\"']))++"
 )
 _SCHEMES = "bearer basic token digest negotiate ntlm oauth apikey api-key key bot ssws jwt hawk dpop splunk sharedkey"
-_COOKIE_ATTRIBUTES = frozenset(b"path domain expires max-age samesite priority version comment".split())
+COOKIE_ATTRIBUTES = frozenset(b"path domain expires max-age samesite priority version comment".split())
 
 
 def quoted_at(data: bytes, at: int) -> tuple[Span, int] | None:
@@ -114,7 +114,10 @@ def credentials(data: bytes, start: int, end: int) -> Iterator[Span]:
 
 def cookies(data: bytes, start: int, end: int) -> Iterator[Span]:
     """Every cookie's value, since any may be the session. Names and attributes stay."""
-    pair = reader(rb"""([\w.$%\[\]|-]++)(?:=("[^"\r\n]*+"(?=[;\s]|$)|(?:\[masked\]|[^\s;,"'\\<\]}])*+))?""")
+    pair = reader(
+        rb"""([\w.$%\[\]|-]++)(?:=("[^"\r\n]*+"(?=[;\s]|$)"""
+        rb"""|\{[^;\s]{0,4096}\}|(?:\[masked\]|[^\s;,"'\\<\]}])*+))?"""
+    )
     at = start
     while cookie := pair.match(data, at, end):
         value, at = cookie[2], cookie.end()
@@ -122,12 +125,12 @@ def cookies(data: bytes, start: int, end: int) -> Iterator[Span]:
             if values.is_password_like(cookie[1]):
                 yield Span(*cookie.span(1))
             return
-        if cookie[1].lower() in _COOKIE_ATTRIBUTES:
+        if cookie[1].lower() in COOKIE_ATTRIBUTES:
             date = reader(rb", \d[\w :-]{1,30}").match(data, at, end)
             at = date.end() if date else at
         elif value and value != MASK_BYTES and not values.is_placeholder(value):
             yield Span(*cookie.span(2), sure=values.is_password_like(value) and not is_label(value))
-        gap = reader(rb"; *|, *(?=[\w.-]{1,60}=)").match(data, at, end)
+        gap = reader(rb"""; *|, *(?=[\w.-]{1,60}=)|[^;\r\n"']{1,200}+; (?=[\w.-]{1,60}=)""").match(data, at, end)
         if not gap:
             return
         at = gap.end()

@@ -3,15 +3,14 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from enum import Enum
-from functools import cached_property
-from itertools import compress, count
+from itertools import compress
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from testledger.model import Attachment, Json, Run, RunInfo, TestResult
+from testledger.model import Attachment, Json, Run, RunInfo
 
 # Our own words and digests, which a user's pattern must not spoil.
 _NOT_FROM_INPUT = {(RunInfo, "id_from"), (Run, "stated_verdict"), (Attachment, "digest")}
@@ -82,29 +81,6 @@ def rekeyed(items: list[tuple[str, Json]]) -> dict[str, Json]:
             key = f"{shared} #{numbers[shared]}"
         table[key] = item
     return table
-
-
-class Places:
-    """Says where a field is by numbers, since a name may hold the secret."""
-
-    def __init__(self, run: Run) -> None:
-        self._run = run
-
-    def of(self, owner: Struct, field: str) -> str:
-        if isinstance(owner, Run | RunInfo):
-            return f"the run's {field}"
-        if isinstance(owner, TestResult):
-            return f"test {self._tests[id(owner)]}, {field}"
-        part = f"{type(owner).__name__.lower()} {field}"
-        return f"test {self._parts[id(owner)]}, {part}" if id(owner) in self._parts else f"the run's {part}"
-
-    @cached_property
-    def _tests(self) -> dict[int, int]:
-        return dict(zip(map(id, self._run.tests), count(1)))
-
-    @cached_property
-    def _parts(self) -> dict[int, int]:
-        return {id(fact): number for number, test in enumerate(self._run.tests, start=1) for fact in facts_in(test)}
 
 
 def facts_in(fact: Struct) -> Iterator[Struct]:

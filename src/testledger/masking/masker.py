@@ -2,14 +2,13 @@
 
 import os
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from operator import attrgetter
 
 from msgspec import Struct
 
-from testledger.masking import extents, fields, shortening, values
+from testledger.masking import extents, fields, flows, shortening, values
 from testledger.masking.checks import mask_checks
 from testledger.masking.finds import Span
 from testledger.masking.hunting import Hunter, secrets_within
@@ -17,26 +16,15 @@ from testledger.masking.keys import CERTAIN, Keys
 from testledger.masking.patterns import reader, to_bytes
 from testledger.masking.scanner import Scanner
 from testledger.masking.structured import DataMasker
+from testledger.masking.tally import Tally
 from testledger.masking.texts import Masked, Texts
-from testledger.model import MaskedRun, Run, Step, TestResult
-from testledger.model.identity import default_test_id, digest, settle_run_id, settle_test_ids
-from testledger.model.wording import count
+from testledger.model import MaskedRun, Run, TestResult
+from testledger.model.identity import default_test_id, settle_run_id, settle_test_ids
 from testledger.progress import SILENT, Progress
 from testledger.settings.schema import MaskingSettings
 
 _HOLDS_DATA = frozenset({"body", "expected", "actual"})  # Even as text, which may be JSON.
-
-
-class _Tally:
-    """What one pass over a run changed, by place and rule."""
-
-    def __init__(self, run: Run) -> None:
-        self._places = fields.Places(run)
-        self.masks: Counter[tuple[str, str]] = Counter()
-        self.shortened = 0
-
-    def add(self, owner: Struct, field: str, rules: Iterable[str]) -> None:
-        self.masks.update((self._places.of(owner, field), rule) for rule in rules)
+_MOST_PASSES = 4
 
 
 class Masker:
@@ -49,9 +37,8 @@ class Masker:
 
     def mask(self, run: Run, progress: Progress = SILENT) -> MaskedRun:
         """Mask the run in place, shorten over-long text, and settle versions and ids."""
-        tally = self._mask(run)
-        for (place, rule), number in tally.masks.items():
-            progress.detail(f"Masked {count(number, 'value')} in {place} (rule: {rule}).")
+        for sentence in self._mask(run).sentences():
+            progress.detail(sentence)
         settle_run_id(run)
         return MaskedRun(run)
 
@@ -68,19 +55,38 @@ class Masker:
 
     def flow_version(self, test: TestResult) -> str:
         """A digest of a flow as its author wrote it, which a changed secret does not change."""
-        return _version(self._together(_written(test)))
+        return flows.version(self._together(flows.written(test)))
 
     def _together(self, strings: Sequence[str]) -> list[str]:
         texts = Texts(self._scanner, self._allowed, [strings])
         changes = texts.changes(self._hunter(texts.secrets()))
         return [changes[text].text if text in changes else text for text in strings]
 
-    def _mask(self, run: Run) -> _Tally:
-        tally = _Tally(run)
-        flows = [test for test in filter(attrgetter("steps"), run.tests) if _is_flow(test.steps)]
-        for flow in flows:
+    def _mask(self, run: Run) -> Tally:
+        tally = Tally(run)
+        versioned = [test for test in filter(attrgetter("steps"), run.tests) if flows.has_source(test.steps)]
+        for flow in versioned:
             flow.version = None
         numbered = _take_derived_ids(run.tests)
+        unsettled = run
+        # A mask inside a key or a value can change how the keys judge it, so those tests are looked at again.
+        for _ in range(_MOST_PASSES):
+            changed = self._pass(unsettled, tally)
+            if not changed:
+                break
+            unsettled = run if None in changed else Run([test for at, test in enumerate(run.tests) if at in changed])
+        run.masked += tally.masks.total()
+        if tally.shortened:
+            run.notices += (shortening.notice(tally.shortened),)
+        for flow in versioned:
+            flow.version = flows.version(flows.written(flow))
+        for test, number in numbered:
+            test.id = default_test_id(test) + number
+        settle_test_ids(run.tests)
+        return tally
+
+    def _pass(self, run: Run, tally: Tally) -> set[int | None]:
+        """Returns the tests whose structured data changed as text."""
         columns = list(fields.columns([run]))
         data = DataMasker(self._keys, self._allowed)
         if any(column.field == "subject" and any(map(self._keys.hides_data, column.values)) for column in columns):
@@ -91,18 +97,13 @@ class Masker:
         groups = [_strings(column, data, tally) for column in columns]
         texts = Texts(self._scanner, self._allowed, groups)
         changes = texts.changes(self._hunter(texts.secrets() | data.secrets, run.tests))
+        changed: set[int | None] = set()
         for column, strings in zip(columns, groups, strict=True):
             if changes and not changes.keys().isdisjoint(strings):
-                _apply(changes, column, tally)
-        run.masked += tally.masks.total()
-        if tally.shortened:
-            run.notices += (shortening.notice(tally.shortened),)
-        for flow in flows:
-            flow.version = _version(_written(flow))
-        for test, number in numbered:
-            test.id = default_test_id(test) + number
-        settle_test_ids(run.tests)
-        return tally
+                owners = _apply(changes, column, tally)
+                if _holds_data(column) or column.field == "subject":
+                    changed.update(map(tally.test_of, owners))
+        return changed
 
     def _hunter(self, found: set[bytes], tests: Sequence[TestResult] = ()) -> Hunter | None:
         secrets = {secret for value in found - self._allowed for secret in secrets_within(value)} - self._allowed
@@ -144,9 +145,9 @@ def _take_derived_ids(tests: Sequence[TestResult]) -> list[tuple[TestResult, str
     return taken
 
 
-def _strings(column: fields.Column, data: DataMasker, tally: _Tally) -> list[str]:
+def _strings(column: fields.Column, data: DataMasker, tally: Tally) -> list[str]:
     """The column's strings, once structured values have been masked by their keys."""
-    if column.is_text and column.field not in _HOLDS_DATA:
+    if not _holds_data(column):
         return column.values
     strings: list[str] = []
     for owner, value in zip(column.owners, column.values, strict=True):
@@ -159,16 +160,25 @@ def _strings(column: fields.Column, data: DataMasker, tally: _Tally) -> list[str
     return strings
 
 
-def _apply(changes: Mapping[str, Masked], column: fields.Column, tally: _Tally) -> None:
+def _holds_data(column: fields.Column) -> bool:
+    return not column.is_text or column.field in _HOLDS_DATA
+
+
+def _apply(changes: Mapping[str, Masked], column: fields.Column, tally: Tally) -> list[Struct]:
+    """Returns the facts that changed."""
+    changed: list[Struct] = []
+
     def rewrite(text: str) -> str:
         if not (masked := changes.get(text)):
             return text
         tally.add(owner, column.field, masked.rules)
         tally.shortened += masked.was_shortened
+        changed.append(owner)
         return masked.text
 
     for owner in column.owners:
         setattr(owner, column.field, fields.rewritten(getattr(owner, column.field), rewrite))
+    return changed
 
 
 def _words_in_names(secrets: set[bytes], tests: Sequence[TestResult]) -> set[bytes]:
@@ -177,22 +187,5 @@ def _words_in_names(secrets: set[bytes], tests: Sequence[TestResult]) -> set[byt
     if not words:
         return words
     names = to_bytes(" ".join(f"{test.suite} {test.file} {test.name.partition('[')[0]}" for test in tests))
-    return words.intersection(reader(rb"(?<=[_./])[A-Za-z]++|[A-Za-z]++(?=[_./])|[A-Z][a-z]++").findall(names))
-
-
-def _is_flow(steps: Sequence[Step]) -> bool:
-    return any(step.source or _is_flow(step.steps) for step in steps)
-
-
-def _written(flow: TestResult) -> list[str]:
-    return [flow.name, flow.description, flow.closing, *_written_steps(flow.steps)]
-
-
-def _written_steps(steps: Sequence[Step]) -> Iterator[str]:
-    for step in steps:
-        yield from filter(None, (step.prose, step.source))
-        yield from _written_steps(step.steps)
-
-
-def _version(texts: Sequence[str]) -> str:
-    return digest(*texts, length=12)
+    in_identifier = reader(rb"(?<=\w[_./])[A-Za-z]++|\b[A-Za-z]++(?=[_./]\w)|(?<=[a-z])[A-Z][a-z]++")
+    return words.intersection(in_identifier.findall(names))

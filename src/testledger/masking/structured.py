@@ -10,7 +10,7 @@ from testledger.masking import extents, values
 from testledger.masking.fields import rekeyed
 from testledger.masking.finds import Span
 from testledger.masking.keys import CERTAIN, Keys, Kind, describes, words_of
-from testledger.masking.patterns import to_bytes, to_text
+from testledger.masking.patterns import to_bytes
 from testledger.model import MASK, Json
 
 _NAMING = ("name", "key", "field", "header", "path", "subject", "Name", "Key", "ParameterKey")
@@ -28,6 +28,8 @@ _HOLDING = frozenset(
         "rejectedValue",
     ]
 )
+_COOKIE = r"((?:^|[;\n]|, (?=[\w.-]{1,60}=)) *+)((?:[\w.$%|-]++=)?+)((?:[^;\n,]++|,(?! [\w.-]{1,60}=))++)"
+_COOKIE_FLAGS = frozenset({"secure", "httponly", "partitioned"})
 _NO_SECRET = frozenset({"", "true", "false", "null", "none", MASK})
 _COUNTING = frozenset(
     [
@@ -88,8 +90,8 @@ class DataMasker:
         if key in ("PWD", "OLDPWD", "env.PWD", "env.OLDPWD") and values.is_location(to_bytes(text)):
             return value
         kind = self._keys.kind(inner) or self._keys.kind(key)
-        if kind is Kind.COOKIE and "=" in text:
-            return "\n".join(map(self._cookies, text.split("\n")))
+        if kind is Kind.COOKIE and ("=" in text or MASK in text):
+            return re.sub(_COOKIE, self._cookie, text)
         self._learn(to_bytes(text), kind, inner)
         self.hidden.append(text)
         return MASK
@@ -151,16 +153,17 @@ class DataMasker:
             return kind is not Kind.PASSWORD and len(text) < 3
         return len(text) < 6 or describes(key) or not _COUNTING.isdisjoint(words_of(key))
 
-    def _cookies(self, header: str) -> str:
-        data = to_bytes(header)
-        pieces, done = [], 0
-        for start, end, sure in extents.cookies(data, 0, len(data)):
-            if data[start:end] not in self._allowed:
-                pieces += [to_text(data[done:start]), MASK]
-                done = end
-                self.hidden.append(to_text(data[start:end]))
-                self.secrets.update([data[start:end]] if sure else [])
-        return "".join([*pieces, to_text(data[done:])])
+    def _cookie(self, cookie: re.Match[str]) -> str:
+        """Names and attributes stay."""
+        start, name, text = cookie.groups()
+        value = to_bytes(text)
+        stays = to_bytes(name[:-1].lower()) in extents.COOKIE_ATTRIBUTES or (name + text).lower() in _COOKIE_FLAGS
+        if stays or text == MASK or value in self._allowed:
+            return cookie[0]
+        self.hidden.append(text)
+        if extents.is_secret(value, Kind.HINT):
+            self.secrets.add(value)
+        return start + name + MASK
 
     def _learn(self, value: bytes, kind: Kind | None, inner: str) -> None:
         """Only what is surely a secret is hunted: not a `token_type`, nor the user's name among `credentials`."""
