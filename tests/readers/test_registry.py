@@ -101,3 +101,9 @@ def test_the_command_reports_a_cut_off_file_as_crashed(cli, tmp_path):
     cli("report", "a.xml", "--format", "json", "-o", "out.json")
     report = json.loads((tmp_path / "out.json").read_text("utf-8"))
     assert (report["verdict"], report["totals"]["passed"]) == ("crashed", 1)
+
+
+def test_a_recognised_file_of_the_wrong_shape_is_refused_without_quoting_it():
+    with pytest.raises(LedgerError, match=r"a\.json") as refusal:
+        read('{"format": "testledger-run", "version": 1, "tests": "private words"}', "a.json")
+    assert "private words" not in str(refusal.value)

@@ -19,10 +19,9 @@ from testledger.readers.xml_document import XmlDocument
 __all__ = ["read_file"]
 
 _XML_FORMATS = ("junit", "trx", "nunit3", "nunit2", "xunit", "testng", "robot")
-# The first to recognise a file takes it. Go's stream of lines is never parsed as a whole.
-# Apidog's report extends Newman's, and mochawesome's has Mocha's `stats`.
+# The first to recognise a file takes it. Apidog's report extends Newman's, and mochawesome's has Mocha's `stats`.
 _JSON_FORMATS = (
-    *("go_test", "native", "ctrf", "playwright", "jest", "mochawesome", "mocha", "pytest_json", "rspec"),
+    *("native", "ctrf", "playwright", "jest", "mochawesome", "mocha", "pytest_json", "rspec"),
     *("apidog", "newman", "cucumber"),
 )
 
@@ -128,13 +127,14 @@ def _read_xml(content: bytes, start: int, label: str) -> list[Run]:
 
 
 def _read_json(document: Document) -> list[Run]:
+    if run := _read_as(("go_test",), document):  # A stream of lines, never parsed as a whole.
+        return [run]
     run = _read_as(_JSON_FORMATS, document)
     if not run:
         return _cut_off_too_early(document, is_result=False) if document.json.cut_off else []
-    if run.formats != ("go",):
-        run.notices += document.json.notices
-        if document.json.cut_off:
-            run.crashed = refusals.cut_off_reason(document.label)
+    run.notices += document.json.notices
+    if document.json.cut_off:
+        run.crashed = refusals.cut_off_reason(document.label)
     return [run]
 
 

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+from testledger.readers.values import without_colour
+
 _FRAME = r"(?m)^[ \t]*+(?:at |❯ |File \"|# \S+:\d)"
 _NOISE = ("=== ", "--- FAIL", "--- SKIP", "FAILED:", "● Test suite failed to run")
 _ERROR_TYPE = r"\s*+((?:[\w$]++(?:\.|::|\\))*+[\w$]*(?:Error|Exception|Failure))(?: \[\w+\])? ?(?::|\r?\n|$)"
@@ -25,7 +27,7 @@ def message_from(trace: str) -> str:
 
 def error_type_from(message: str) -> str:
     """`KeyError` in `KeyError: 'sku'`."""
-    named = re.match(_ERROR_TYPE, message[:300])
+    named = re.match(_ERROR_TYPE, without_colour(message[:300]))
     return named[1] if named else ""
 
 

@@ -29,13 +29,14 @@ _EMPTY_PYTEST_SECTION = r"(?m)^-{20,40} Captured \w+ -{20,40}\s*+(?=-{20,40} Cap
 
 
 def read_children(case: Element, test: TestResult) -> None:
-    faults, retries, skip = [], [], None
+    faults, retries, outputs, error_outputs, skip = [], [], [], [], None
+    properties: list[tuple[str, str]] = []
     for child in case:
         tag = child.tag
         if tag == "system-out":
-            test.output = _log(child, test, test.output)
+            outputs.append(text_of(child))
         elif tag == "system-err":
-            test.error_output = _log(child, test, test.error_output)
+            error_outputs.append(text_of(child))
         elif tag in ("failure", "error"):
             faults.append(child)
         elif tag == "skipped":
@@ -43,7 +44,11 @@ def read_children(case: Element, test: TestResult) -> None:
         elif tag in _RETRIES:
             retries.append(child)
         elif tag == "properties":
-            _read_properties(child, test)
+            properties += named_values(child, "property")
+    if outputs or error_outputs:
+        test.output, test.error_output = _log("\n".join(outputs), test), _log("\n".join(error_outputs), test)
+    if properties:
+        _read_properties(properties, test)
     if faults:
         read_faults(faults, test)
     elif skip is not None and test.status not in FAILING:
@@ -115,22 +120,21 @@ def _read_retries(retries: list[Element], test: TestResult) -> None:
     test.flaky = test.status is Status.PASSED
 
 
-def _read_properties(properties: Element, test: TestResult) -> None:
-    pairs = named_values(properties, "property")
+def _read_properties(pairs: list[tuple[str, str]], test: TestResult) -> None:
     test.tags += tuple(value for name, value in pairs if name in ("tag", "category"))
     test.attachments += tuple(_attachment(value) for name, value in pairs if name == "attachment")
     kept = as_properties([pair for pair in pairs if pair[0] not in ("tag", "category", "attachment")])
     test.properties = {**(test.properties or {}), **(kept or {})} or None
 
 
-def _log(element: Element, test: TestResult, earlier: str) -> str:
-    text = text_of(element)
+def _log(text: str, test: TestResult) -> str:
+    """The log without its attachment markers, which go to the test, and without pytest's empty sections."""
     if "[[ATTACHMENT|" in text:
         test.attachments += tuple(map(_attachment, dict.fromkeys(re.findall(_ATTACHMENT, text))))
         text = re.sub(_ATTACHMENT, "", text).strip()
     if text.startswith("-----"):
         text = re.sub(_EMPTY_PYTEST_SECTION, "", text).rstrip()
-    return paragraphs([earlier, text]) if earlier else text
+    return text
 
 
 def _attachment(path: str) -> Attachment:
