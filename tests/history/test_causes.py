@@ -37,6 +37,8 @@ def python_trace(function, file="/ci/shop/tax.py", line=9):
         ("token expired at 2026-12-01T09:00:00Z", "token expired at 2027-01-15T23:59:01.250+01:00"),
         ("token expired on Mon, 30 Nov 2026", "token expired on Tue, 1 Dec 2026"),
         ("cannot open /home/a/build-1/rates.csv", "cannot open D:\\agent\\work\\rates.csv"),
+        ("KeyError: 'value'", "KeyError: 'value'"),
+        ("no order ORD-8F3KQ2", "no order ORD-XQZWKY"),
         ("no mail for ann@example.com", "no mail for bob.b@example.org"),
         ("\x1b[31mthe total is wrong\x1b[0m", "the total is wrong"),
         ("tax_test.go:12: the rate is wrong", "tax_test.go:40: the rate is wrong"),
@@ -108,6 +110,8 @@ def test_fifty_refused_connections_are_one_entry():
         "Request failed with status code 502",
         "AssertionError: expected response to have status code 200 but got 504",
         "assert 503 == 200",
+        "expected 200 OK, got 503 Service Unavailable",
+        "expected nil error, got dial tcp [::1]:80: connect: connection refused",
         "Received unexpected error:\n dial tcp 127.0.0.1:5432: connect: connection refused",
         {
             "message": "TypeError: fetch failed",

@@ -15,7 +15,7 @@ from testledger.history.judging import Judgement
 from testledger.history.state import GONE_AFTER, Case, StreamState
 
 _EXAMPLE_MESSAGE = 1000
-_EXAMPLE_TRACE = 3000
+_EXAMPLE_TRACE = 2000
 
 
 def follow_bugs(state: StreamState, marks: dict[str, str], judgement: Judgement) -> None:

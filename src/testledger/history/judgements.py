@@ -35,7 +35,7 @@ class KnownLabel(Struct, frozen=True, gc=False):
     expires: date | None
 
 
-class Cause(Struct, gc=False):
+class Cause(Struct, array_like=True, gc=False):
     """The failures of one run that share a cause, judged from that run's past only."""
 
     id: str  # On the default branch, the id of its bug.
@@ -90,7 +90,8 @@ class JudgedRun(Struct, gc=False):
     changes: Changes | None  # None without a past to compare with.
     causes: list[Cause]  # Every failure is in exactly one. Feature bugs first, then the new, then the large.
     modules: dict[str, ModuleTotals]
-    recent: dict[str, Marks]  # Up to ten runs ending with this one, for tests that failed or retried in them.
+    # Up to ten runs ending with this one, for tests that fail or retry now, failed last time or did so twice in them.
+    recent: dict[str, Marks]
 
     @property
     def is_complete(self) -> bool:

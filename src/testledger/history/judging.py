@@ -160,6 +160,7 @@ def _recent(marks: dict[str, str], past: StreamState) -> dict[str, Marks]:
     for test_id in [test_id for test_id, mark in marks.items() if mark in "fr" or test_id in past.troubled]:
         track = past.tracks.get(test_id)
         shown = as_marks(track.trail[-earlier:] if track else "").rjust(earlier, "-") + marks[test_id]
-        if "f" in shown or "r" in shown:
+        # One old failure is not worth keeping again for each of the nine runs that follow it.
+        if "f" in shown[-2:] or shown[-1] == "r" or shown.count("f") + shown.count("r") > 1:
             recent[test_id] = shown
     return recent

@@ -33,7 +33,7 @@ _OUTAGES = (
     Outage(
         "a refused connection",
         r"econnrefused|err_connection_refused|connectionrefusederror|errno (?:111|61)\]|winerror 10061"
-        r"|connect: connection refused",
+        r"|connect: connection refused|connection refused: \S+:\d",
         r"connection refused|actively refused|connection to \S+ refused|could(?: not|n't) connect to (?:server|host)"
         r"|can't connect to \w+ server|failed to connect to \S+ port",
     ),
@@ -86,7 +86,7 @@ _GOT_GATEWAY_STATUS = (
     r"\b20\d\b.{0,40}\b(?:got|was|found|actual|received)\W{1,4}(?:status\W{1,4})?50[234]\b(?![.,]\d)"
     r"|\b50[234](?: [!=]= | to (?:deeply |strictly )?(?:equal|be|eql) )20\d\b(?![.,]\d)"
 )
-_WANTED_NO_ERROR = r"unexpected (?:error|exception)|expected no (?:error|exception)"
+_WANTED_NO_ERROR = r"unexpected (?:error|exception)|(?:expected|want) (?:no (?:error|exception)|nil)"
 # The lines of a trace that state an error, as opposed to those that show source code.
 _ERROR_LINE = r"(?m)^(?:E +|Caused by: | *---> | *\[cause\]: )?[\w.:]*(?:Error|Exception|error)\b[^:\n]{0,20}: .*"
 
@@ -112,8 +112,8 @@ def _got_gateway_status(symptom: Symptom) -> bool:
     if symptom.http_status is not None:
         return symptom.http_status in _GATEWAY_STATUSES
     gist = symptom.gist.lower()
-    may_be_status = not symptom.is_telling or any(word in gist for word in ("status", "http", "response", "code"))
-    return may_be_status and re.search(_GOT_GATEWAY_STATUS, gist) is not None
+    may_be_status = not symptom.is_telling or re.search("status|http|response|code|gateway|unavailable", gist)
+    return bool(may_be_status and re.search(_GOT_GATEWAY_STATUS, gist))
 
 
 @cache

@@ -33,8 +33,8 @@ _VARYING = re.compile(
     r"(?<![\w./~-])(?:(?:[A-Za-z]:|~|/(?:home|Users|tmp|var|private|opt|mnt|builds?|root|__w))(?:[/\\]+[\w.@~+-]+)*[/\\]+"
     r"|(?:/[\w.@~+-]+)+/(?=[\w-]+\.[A-Za-z]))"
     r"|\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun|Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)\b|\b[AP]M\b"
-    r"|\b[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\b|\b[0-9a-f]{7,}\b|\btmp\w{6,8}\b"
-    r"|(?<![\w.+-])[\w.+-]+@[\w.-]+|-?\b[^\W\d]*\d\w*"
+    r"|\b[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\b|\b[0-9a-f]{6,}\b|\btmp\w{6,8}\b"
+    r"|\b[A-Z]{2,5}-[A-Z\d]{4,}\b|(?<![\w.+-])[\w.+-]+@[\w.-]+|-?\b[^\W\d]*\d\w*"
 )
 _RUN_OF_VALUES = re.compile(r"#(?:[\s.,:/+#-]*#)?(?: ?(?:ms|s|seconds?)\b)?")
 _WORD = re.compile(r"[^\W\d_]{2,}")
@@ -93,7 +93,10 @@ def symptom_of(test: TestResult, attempt: Attempt | None = None) -> Symptom:
 
     error_type, gist = _type_and_gist(failure.error_type, message, trace, test.name)
     pattern = _RUN_OF_VALUES.sub("#", _VARYING.sub("#", gist.replace(test.name, "#") if _is_long(test.name) else gist))
-    is_telling = not _SAYS_NOTHING.issuperset(_WORD.findall(pattern.lower()))
+    nature = _nature(error_type, gist)
+    is_telling = (
+        bool(gist) if nature == "programming_error" else bool({*_WORD.findall(pattern.lower())} - _SAYS_NOTHING)
+    )
     place = _place(test, origin(trace or message), is_telling)
     http_status = response.status if response else None
     # Some runners give a macro or a matcher as the type.
@@ -104,7 +107,7 @@ def symptom_of(test: TestResult, attempt: Attempt | None = None) -> Symptom:
     return Symptom(
         digest(error_type, pattern[:_PATTERN_LENGTH], place, http_status),
         _cut(title, TITLE_LENGTH),
-        _nature(error_type, gist),
+        nature,
         is_telling,
         error_type,
         gist,
@@ -134,7 +137,7 @@ def _is_long(name: str) -> bool:
 
 
 def _type_and_gist(stated_type: str, message: str, trace: str, name: str) -> tuple[str, str]:
-    gist = _gist(_message_in(message) if "\nE   " in message else message)
+    gist = _gist(_message_in(message) if "\nE   " in message else message.removeprefix(f"{name}: "))
     # Some runners give "Failed" or the test's name as the message, and the real one in the trace.
     if trace and (gist == name or gist.startswith("self = ") or gist.lower().strip(".") in _PLACEHOLDERS):
         gist = _gist(_message_in(trace).removeprefix(name)) or gist
@@ -173,6 +176,8 @@ def _gist(message: str) -> str:
 def _place(test: TestResult, frame: Origin | None, is_telling: bool) -> tuple[str, ...]:
     """What failures must share besides their words. When the words say nothing, that is a function or the test."""
     base_name = test.name.partition("[")[0].partition("(")[0].strip() or test.name
+    if base_name.startswith("Test"):
+        base_name = base_name.partition("/")[0]  # A Go test and its subtests are one function.
     if frame and frame.function and frame.function != base_name.rpartition(".")[2]:
         return (frame.file, frame.function)
     if is_telling or (frame and frame.is_called):
