@@ -135,6 +135,13 @@ def test_new_tests_do_not_slow_a_module():
     assert slower(runs) == []
 
 
+def test_tests_that_start_failing_after_a_slow_run_do_not_slow_their_module():
+    runs = timed(lambda day, *_: 3 if day == 15 else 1)
+    for run in runs[16:]:
+        run.tests[:6] = [result(test.id, "f") for test in run.tests[:6]]
+    assert slower(runs) == []
+
+
 def headline(history, **period):
     return history.headline(history.streams, **period)
 

@@ -79,22 +79,24 @@ def _medians(rows: list[Series]) -> Series:
 
 def _module_rise(tests: dict[str, Series], rises: dict[str, Rise], pace: list[float]) -> Rise | None:
     """None when a few slow tests are all there is to it."""
-    if len(tests) < 3 or not (whole := _rise(_total(list(tests.values())), pace)):
+    if len(tests) < 3 or not (whole := _rise(_total(list(tests.values()), pace), pace)):
         return None
     if not rises or (len(rises) >= 3 and len(rises) * 2 > len(tests)):
         return whole
     others = [series for test_id, series in tests.items() if test_id not in rises]
-    return whole if len(others) > 1 and _rise(_total(others), pace) else None
+    return whole if len(others) > 1 and _rise(_total(others, pace), pace) else None
 
 
-def _total(rows: list[Series]) -> Series:
-    return [sum(column) for column in zip(*map(_filled, rows), strict=True)]
+def _total(rows: list[Series], pace: list[float]) -> Series:
+    filled = [_filled(series, pace) if None in series else series for series in rows]
+    return [sum(filter(None, column)) for column in zip(*filled, strict=True)]
 
 
-def _filled(series: Series) -> list[float]:
-    """A gap takes the time before it, so that a test that is added, skipped or failing moves no total."""
-    last = next(filter(None, series), 0.0)
-    return [last := last if seconds is None else seconds for seconds in series]
+def _filled(series: Series, pace: list[float]) -> Series:
+    """A gap takes the test's usual time, so that one that is added, skipped or failing moves no total."""
+    paced = list(zip(series, pace, strict=True))
+    usual = median([seconds / slowness for seconds, slowness in paced if seconds is not None] or [0.0])
+    return [usual * slowness if seconds is None else seconds for seconds, slowness in paced]
 
 
 def _explains(whole: Rise, rise: Rise) -> bool:
