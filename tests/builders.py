@@ -45,7 +45,7 @@ def hostile_run(folder, day=1):
     tests.append(passed("x" * 400, status="unverifiable", message=f"</style></title>{MARKUP}"))
     labels = dict.fromkeys(("environment", "kind", "trigger", "commit"), MARKUP) | {"build": f"{day}{MARKUP}"}
     links = dict.fromkeys(("build_url", "repository_url", "pull_request_url"), "javascript:alert(6)")
-    return write_run(folder, day, tests, id=f"../{day}{MARKUP}", pull_request=MARKUP, **labels, **links)
+    return write_run(folder, day, tests, id=f"../{day}{MARKUP}", branch="main", pull_request=MARKUP, **labels, **links)
 
 
 def contents(folder):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from testledger.history.judgements import JudgedRun
 from testledger.model import MaskedRun
-from testledger.model.text import one_line, plain
+from testledger.model.text import for_log, one_line
 from testledger.render import Renderer
 from testledger.settings import Settings
 from testledger.standalone.report import standalone_report
@@ -48,9 +48,9 @@ def _draft(subject: str, text: bytes, html: bytes, file_name: str, page: bytes) 
     """No From, Date or Message-ID: the mail program adds them when the draft is sent."""
     message = EmailMessage(SMTP)
     # A header's parser would decode "=?utf-8?...?=" in a test's name, line breaks included.
-    message["Subject"] = one_line(subject, 150).replace("=?", "= ?")
+    message["Subject"] = for_log(one_line(subject, 150)).replace("=?", "= ?")
     message["X-Unsent"] = "1"
-    message.set_content(plain(text.decode()), cte="quoted-printable")
+    message.set_content(for_log(text.decode()), cte="quoted-printable")
     message.add_alternative(html.decode(), subtype="html", cte="base64")
     message.add_attachment(page, maintype="text", subtype="html", filename=file_name, params={"charset": "utf-8"})
     return message.as_bytes()

@@ -37,7 +37,7 @@ def results(tmp_path):
 
 def test_text_from_results_issues_no_command_on_any_host(cli, results):
     said = cli("build", results, "--check", "--verbose", expect=1).said + cli("runs").said
-    for format in ("md", "json", "junit"):
+    for format in ("md", "json", "junit", "html", "eml"):
         said += cli("report", results, "--format", format, "-o", "-").said
     assert "teamcity" in said
     assert obeyed(said) == []

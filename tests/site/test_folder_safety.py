@@ -116,5 +116,5 @@ def test_a_damaged_run_is_reported_and_does_not_stop_the_site(cli, tmp_path):
     damaged.write_bytes(damaged.read_bytes()[:-20])
     done = cli("build", write_run(tmp_path, 2, [passed("a")]))
     assert damaged.name in done.stderr
-    assert "1 test passed" in text_of(tmp_path / SITE / "runs/day-2.html")
+    assert "1 passed" in text_of(tmp_path / SITE / "runs/day-2.html")
     assert broken_links(tmp_path / SITE) == []

@@ -32,7 +32,7 @@ def test_one_run_admits_too_little_history(here):
 
 def test_only_side_branches_still_make_a_site(here):
     testledger.build(write_run(here, 1, [failed("a")], branch="fix"), settings=Settings(default_branch="main"))
-    assert "No runs on main yet" in text_of(SITE / "index.html")
+    assert "fix: Feature bug" in text_of(SITE / "index.html")
     assert broken_links(SITE) == []
 
 

@@ -1,9 +1,9 @@
 import sys
-from datetime import UTC, datetime
 
 import click
 
 from testledger.api import building
+from testledger.api.checking import decision_on
 from testledger.api.selection import select_stored
 from testledger.cli import options
 from testledger.cli.check import announce, gate_options
@@ -54,7 +54,7 @@ def build(
     ids = {each.id for each in built.added}
     subjects = [run for run in built.runs if run.info.id in ids] if inputs else built.runs[:1]
     if subjects:
-        if on_github():
+        if inputs and on_github():
             publish_to_github([select_stored(subjects[0].info.id, settings, terminal)], settings)
         say_verdict(subjects[0], terminal)
     changes = f"{count(len(built.runs), 'run')}; {count(built.written, 'file')} written, {built.removed:,} removed"
@@ -68,14 +68,11 @@ def build(
 
 
 def _pass_the_gate(ids: list[str], settings: Settings, terminal: Terminal) -> bool:
-    from testledger.ci.gate import decide
-
     if not ids:
         raise LedgerError(f"{settings.archive} holds no run to check. Name the results to add.")
     passed = True
     for run_id in ids:
-        run, judged, _ = select_stored(run_id, settings, terminal)
-        decision = decide(run, judged, settings.check, datetime.now(UTC).date())
+        decision = decision_on(select_stored(run_id, settings, terminal), settings)
         announce(decision, terminal)
         passed &= decision.passed
     return passed

@@ -12,6 +12,7 @@ from testledger.api.selection import Selected
 from testledger.cli.terminal import Terminal
 from testledger.history.judgements import JudgedRun
 from testledger.model import Verdict
+from testledger.model.text import for_log
 from testledger.settings import Settings
 from testledger.views.labels import VERDICTS, outcome
 
@@ -21,7 +22,6 @@ _RESPELLINGS = {
     "json": [(b"##", b"#\\u0023")],
     "ctrf": [(b"##", b"#\\u0023")],
     "junit": [(b"##", b"#&#35;"), (b"::", b"&#58;:")],
-    "html": [(b"##", b"#&#35;")],
 }
 
 
@@ -31,7 +31,7 @@ def say_verdict(run: JudgedRun, terminal: Terminal) -> None:
 
 
 def print_document(document: BytesIO, format: str) -> None:
-    content = document.getvalue()
+    content = for_log(document.getvalue().decode()).encode() if format == "html" else document.getvalue()
     for spelling, harmless in _RESPELLINGS.get(format, []):
         content = content.replace(spelling, harmless)
     sys.stdout.buffer.write(content)

@@ -54,13 +54,15 @@ def _write_dashboards(pages: Pages, history: History, health: Mapping[Stream, St
         key = pages.key(shown, history.default_branch)
         make = partial(_branch_file, pages, each, runs[each.stream], history.default_branch)
         pages.folder.write_group(FROM_ROOT.stream(each.stream), key, make)
+    # A pull request's job often has no history of the default branch, and its own branch is then the news.
+    stand_in = branch_dashboard(side[0], runs[side[0].stream], FROM_ROOT, settings) if side and not main else None
     views = [(FROM_ROOT.stream(each.stream), FROM_FOLDER, [each], each.stream) for each in main]
     for path, links, shown_streams, current in [*views, ("index.html", FROM_ROOT, main, None)]:
         pages.write(
             path,
             "dashboard.html",
             "dashboard",
-            dashboard=site_dashboard(history, shown_streams, runs, links, settings) if main else None,
+            dashboard=site_dashboard(history, shown_streams, runs, links, settings) if main else stand_in,
             streams=sorted(choices(main, links)),
             branches=choices(side, links),
             current=current,
