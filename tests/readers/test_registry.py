@@ -48,7 +48,8 @@ def test_cut_off_json_keeps_what_was_readable():
 
 
 @pytest.mark.parametrize(
-    ("name", "content"), [("report.json", '{"sta'), ("TEST-a.xml", "<?xml "), ("a.xml", "<testsui")]
+    ("name", "content"),
+    [("report.json", '{"sta'), ("TEST-a.xml", "<?xml "), ("a.xml", "<testsui"), ("TestResult.xml", "<?xml ?><!")],
 )
 def test_a_result_file_too_short_to_recognise_is_still_a_crash(name, content):
     assert "cut off" in read(content, name).crashed

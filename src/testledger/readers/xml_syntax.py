@@ -44,7 +44,7 @@ def ends_before_its_root(content: bytes) -> bool:
     """Whether this may be a result file that was cut off within its first tag."""
     start = _after_prolog(content)
     fragment = content[start : start + 20]
-    tags = [b"<%b " % root for root in _ROOTS]
+    tags = [b"<!--", *(b"<%b " % root for root in _ROOTS)]
     return content.find(b">", start) < 0 and any(tag.startswith(fragment) or fragment.startswith(tag) for tag in tags)
 
 
