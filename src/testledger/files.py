@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Iterable
+from functools import cache
+from hashlib import sha256
 from pathlib import Path
 
 from w3lib.encoding import html_to_unicode
@@ -24,3 +26,9 @@ def write_atomically(path: Path, chunks: Iterable[bytes], *, durable: bool = Fal
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@cache
+def code_digest() -> str:
+    """For caches to depend on: an install from git changes the code without changing the version."""
+    return sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.rglob("*.py"))))).hexdigest()

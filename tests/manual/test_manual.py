@@ -36,7 +36,7 @@ def rows(name):
 
 
 def quoted(text):
-    return set(re.findall(r"`([^`]+)`", text))
+    return set(re.findall(r"`([^`\n]+)`", text))
 
 
 def command(name):

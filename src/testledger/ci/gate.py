@@ -80,11 +80,10 @@ def _test_drop(judged: JudgedRun, most: float | None) -> Iterator[_Finding]:
 
 def _failures(judged: JudgedRun, rules: CheckSettings, today: date) -> Iterator[_Finding]:
     by_excuse: dict[str | None, list[str]] = {}
-    old_causes = _old_causes(judged)
     failed_before = judged.changes.still_failing if judged.changes else {}
     for cause in judged.causes:
         for test in cause.tests:
-            is_old = cause.id in old_causes and test in failed_before
+            is_old = cause.on_baseline and test in failed_before
             by_excuse.setdefault(_excuse(cause, is_old, rules, today), []).append(test)
     left = by_excuse.pop(None, [])
     excused_as = {"allow-known": "known", "allow-flaky": "flaky", "only-new": "old"}
@@ -113,15 +112,6 @@ def _excuse(cause: Cause, is_old: bool, rules: CheckSettings, today: date) -> st
     if rules.allow_flaky and cause.kind == "flaky":
         return "allow-flaky"
     return "only-new" if rules.only_new and is_old else None
-
-
-def _old_causes(judged: JudgedRun) -> set[str]:
-    """Those that the baseline has too. What a side branch brought stays new, however often the branch has run."""
-    older = [cause for cause in judged.causes if cause.first_bad.id != judged.ref.id]
-    if judged.changes and judged.previous and not judged.on_default_branch:
-        of_baseline = {run.id for run in (judged.changes.baseline, *judged.changes.still_failing.values())}
-        older = [cause for cause in older if cause.first_bad.id in of_baseline]
-    return {cause.id for cause in older}
 
 
 def _rate_decides(rules: CheckSettings) -> bool:

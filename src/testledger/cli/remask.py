@@ -9,7 +9,8 @@ from testledger.settings import Settings
 
 EXAMPLE = """\b
 Example:
-  testledger remask && testledger build
+  testledger remask
+  testledger build
 """
 
 

@@ -8,10 +8,10 @@ from zlib import crc32
 import msgspec
 
 from testledger.archive import Archive, StoredRun
+from testledger.files import code_digest
 from testledger.history.state import Ledger
 from testledger.model.identity import digest
 from testledger.settings import Settings
-from testledger.version import __version__
 
 # A shard or a slow job changes a recent run, so two older states are kept beside the newest.
 _STRIDE = 8
@@ -38,7 +38,7 @@ class Checkpoints:
         self._archive = archive
         judging = (settings.time_zone, settings.modules, settings.causes, settings.known_issues)
         # The key at each position stands for all the runs before it.
-        self._keys = [digest(__version__, default_branch, judging, length=64)]
+        self._keys = [digest(code_digest(), default_branch, judging, length=64)]
         for run in runs:
             self._keys.append(sha256(f"{self._keys[-1]}\n{run.info.id}\n{run.content}".encode()).hexdigest())
 

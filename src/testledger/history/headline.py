@@ -31,8 +31,12 @@ def headline_of(
     so_far = _by_stream(runs, end)
     before_start = _by_stream(runs, start)
     length = end - start
-    now = _figures(so_far, bugs, flaky_counts, start, end)
-    before = _figures(before_start, bugs, flaky_counts, start - length, start)
+    # A stream that did not run in this period is in neither's sums, or its pause would look like a smaller suite.
+    active = {
+        stream[0].stream for stream in so_far if any(run.is_complete and run.ref.started > start for run in stream)
+    }
+    now = _figures(so_far, active, bugs, flaky_counts, start, end)
+    before = _figures(before_start, active, bugs, flaky_counts, start - length, start)
     period = _Period(so_far, before_start, {bug.id: bug for bug in bugs}, start, end, zone)
     finding = period.finding() if now.runs else period.idle()
     reason = finding.reason
@@ -51,18 +55,29 @@ def _by_stream(runs: Sequence[JudgedRun], until: datetime) -> list[list[JudgedRu
 
 
 def _figures(
-    streams: list[list[JudgedRun]], bugs: Sequence[Bug], flaky_counts: Mapping[str, int], start: datetime, end: datetime
+    streams: list[list[JudgedRun]],
+    active: set[Stream],
+    bugs: Sequence[Bug],
+    flaky_counts: Mapping[str, int],
+    start: datetime,
+    end: datetime,
 ) -> Figures:
     within = [[run for run in stream if run.ref.started > start] for stream in streams]
     complete = [kept for stream in within if (kept := [run for run in stream if run.is_complete])]
-    durations = [timed for stream in complete if (timed := [run.duration for run in stream if run.duration])]
+    # One that ran in this period but not in the one before is compared with its last complete run.
+    usual = [
+        [run for run in whole if run.ref.started > start] or whole[-1:]
+        for stream in streams
+        if stream[0].stream in active and (whole := [run for run in stream if run.is_complete])
+    ]
+    durations = [timed for stream in usual if (timed := [run.duration for run in stream if run.duration])]
     return Figures(
         runs=sum(map(len, within)),
         pass_rate=sum((run.totals for stream in complete for run in stream), Totals()).pass_rate,
         open_bugs=sum(_was_open(bug, end) for bug in bugs) if streams else None,
         flaky_tests=sum(flaky_counts.get(stream[-1].ref.id, 0) for stream in streams) if streams else None,
         duration=sum(map(median, durations)) if durations else None,
-        suite_size=sum(stream[-1].totals.total for stream in complete) if complete else None,
+        suite_size=sum(stream[-1].totals.total for stream in usual) if usual else None,
     )
 
 
@@ -179,7 +194,7 @@ class _Period:
     def _blaming(self, trend: Literal["worse", "better", "steady"], text: str, causes: list[Cause]) -> _Finding:
         cause = self._largest(causes)
         subject = "The cause" if len(causes) == 1 else "The largest cause"
-        reason = f"{subject}, first seen in {cause.first_bad.label}: {cause.title.rstrip('.')}."
+        reason = f"{subject}, since run {cause.first_bad.label}: {cause.title.rstrip('.')}."
         return _Finding(trend, text, reason, cause.id if cause.id in self.bugs else None)
 
     def _state(self) -> str:

@@ -46,6 +46,7 @@ class Cause(Struct, array_like=True, gc=False):
     first_bad: RunRef  # Where its present spell began; the run itself when the cause is new.
     last_good: RunRef | None
     known: KnownLabel | None = None
+    on_baseline: bool = False  # Whether it was already open on the default branch.
 
 
 class Sample(Struct, gc=False):

@@ -58,6 +58,7 @@ def judge(
             first_bad=onset.first_bad,
             last_good=onset.last_good,
             known=rules.known_label(group.failures),
+            on_baseline=group.key in past.open_cases,
         )
         groups.append((group, cause))
     causes = sorted(

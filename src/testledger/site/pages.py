@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-import testledger
+from testledger.files import code_digest
 from testledger.render import Renderer
 from testledger.settings import Settings
 from testledger.site.folder import SiteFolder
@@ -46,7 +46,7 @@ class Pages:
         )
         self._tabs = [(tab, *_TABS[tab]) for tab in settings.tabs]
         shown = [getattr(settings, name) for name in _SHOWN_SETTINGS]
-        self._look = _digest(msgspec.msgpack.encode([shown, self._assets, _sources(renderer)]))
+        self._look = _digest(msgspec.msgpack.encode([shown, self._assets, _templates(renderer), code_digest()]))
         self._write_plotly()
 
     def key(self, *shown: object) -> str:
@@ -76,11 +76,9 @@ class Pages:
         self.folder.write_group("plotly", key, lambda: [("assets/plotly.min.js", library.read_bytes())])
 
 
-def _sources(renderer: Renderer) -> list[str]:
-    """Our code as well as the templates: an install from git changes it without changing the version."""
-    package = Path(testledger.__file__).parent
+def _templates(renderer: Renderer) -> list[str]:
     files = [path for folder in renderer.folders for path in sorted(folder.rglob("*")) if path.is_file()]
-    return [_digest(path.read_bytes()) for path in [*files, *sorted(package.rglob("*.py"))]]
+    return [_digest(path.read_bytes()) for path in files]
 
 
 def _digest(content: bytes) -> str:
