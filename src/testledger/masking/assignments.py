@@ -80,8 +80,10 @@ class Assignments:
         elif extents.placeholder_at(data, at):
             return
         elif block := reader(rb"([|>][+-]?\d?|<<[-~]?[A-Z]+)?[ \t]*\r?\n").match(data, at):
-            if kind in CERTAIN and (block[1] or separator == b":"):
-                yield from self._in_block(data, key, block.end(), is_text=bool(block[1]))
+            if kind in CERTAIN and block[1]:
+                yield from _block_text(data, key, block.end())
+            elif kind in CERTAIN and separator == b":":
+                yield from self._in_block(data, key, block.end())
         elif data[at : at + 1] in (b"[", b"{", b"("):
             yield from self._in_brackets(data, at, kind)
         elif kind is Kind.COOKIE:
@@ -137,19 +139,12 @@ class Assignments:
         elif outer is not Kind.FAINT:
             yield from extents.secrets_in(data, span, Kind.HINT)
 
-    def _in_block(self, data: bytes, key: Key, at: int, *, is_text: bool) -> Iterator[Span]:
-        """The indented lines under a YAML key: a text, a list or a table."""
-        if key.before.strip(b" \t-\"'") and not is_text:
+    def _in_block(self, data: bytes, key: Key, at: int) -> Iterator[Span]:
+        """The indented lines under a YAML key: a list or a table."""
+        if key.before.strip(b" \t-\"'"):
             return
         indent = len(key.before) - len(key.before.lstrip())
         lines = reader(rb"([ \t]*+)(- ++)?(?:([\w.-]++):(?: ++|(?=\s)))?([^\r\n]*+)\r?\n?")
-        if is_text:
-            text = reader(rb"[ \t]{%d,}+(\S.*+(?:\s*\n[ \t]{%d,}+\S.*+)*+)" % ((min(indent, 40) + 1,) * 2)).match(
-                data, at
-            )
-            if text and not values.is_placeholder(text[1].strip()):
-                yield Span(text.start(1), text.start(1) + len(text[1].rstrip()))
-            return
         for _ in range(_MOST_LINES):
             line = lines.match(data, at)
             if not line or not line[4] or len(line[1]) + bool(line[2]) <= indent:
@@ -159,6 +154,16 @@ class Assignments:
                 inner = (line[3] or b"").decode()
                 yield from self._member(data, span, inner, key.kind, is_quoted=span.start > line.start(4))
             at = line.end()
+
+
+def _block_text(data: bytes, key: Key, at: int) -> Iterator[Span]:
+    """The indented text after `key: |` or a here-document's opening, also behind the `E` of pytest's errors."""
+    before = b" " + key.before[1:] if key.before.startswith(b"E ") else key.before
+    first = b"E" if before != key.before else rb"[ \t]"
+    margin = rb"%b[ \t]{%d,}+" % (first, min(len(before) - len(before.lstrip()), 40))
+    text = reader(rb"%b(\S.*+(?:\s*\n%b\S.*+)*+)" % (margin, margin)).match(data, at)
+    if text and not values.is_placeholder(text[1].strip()):
+        yield Span(text.start(1), text.start(1) + len(text[1].rstrip()))
 
 
 def _is_part_of_address(data: bytes, key: Key, at: int) -> bool:

@@ -1,6 +1,7 @@
 """What rules find, and putting the mask in its place."""
 
 from collections.abc import Callable, Iterable, Iterator
+from operator import itemgetter
 from typing import NamedTuple
 
 from testledger.model import MASK
@@ -48,7 +49,8 @@ def cover(data: bytes, finds: Iterable[Find], kept: Callable[[bytes], bytes]) ->
 
 
 def _merged(data: bytes, finds: Iterable[Find]) -> Iterator[tuple[int, int, str]]:
-    spans = sorted((_widened(data, find.start)[0], _widened(data, find.end)[1], find.rule) for find in finds)
+    spans = [(_widened(data, find.start)[0], _widened(data, find.end)[1], find.rule) for find in finds]
+    spans.sort(key=itemgetter(0))
     if not spans:
         return
     start, end, rule = spans[0]

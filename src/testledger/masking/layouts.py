@@ -11,10 +11,11 @@ from testledger.masking.patterns import reader
 
 _VALUE_FOLLOWS = (
     rb"""["']?(?:,?\s*["']?(?:type|id|class|enabled)["']?\s?[:=]\s?["']?[\w-]+["']?)*"""
-    rb"""(?:[,;]?\s*["':]?(?i:(?:parameter|current|initial)?_?value|content)["']?\s*(?:=>|[:=])[ \t]*"""
+    rb"""(?:[,;]?\s*(?:E\s+)?["':]?(?i:(?:parameter|current|initial)?_?value|content)["']?\s*(?:=>|[:=])[ \t]*"""
     rb"""|</(?i:name|key|td|th|dt)>\s*<(?i:value|string|td|dd)>|";s:\d+:)"""
 )
-_PART_FOLLOWS = rb"""["']\r?\n(?:Content-[^\n]*\n)*\r?\n"""
+# pytest starts each line of an error with `E`.
+_PART_FOLLOWS = rb"""["']\r?\n(?:E? *Content-[^\n]*\n)*E? *\r?\n"""
 _VALUE_FIRST = rb"""(?i:value)["']?\s?[:=]\s?["'][^"'\n]+["'],?\s*["']?(?i:name|key)["']?\s?[:=]\s?["'][\w.-]*?"""
 _ELEMENT = rb"""["']?(?: [\w:]+="[^"<>\n]*")*>\s*"""
 _LINK = (
@@ -23,6 +24,7 @@ _LINK = (
 )
 _TAKES_SECRET = rb"(?i:fill|type|send_?keys|set_?(?:text|value)|to_?(?:be|equal)|is_?equal_?to|equals?|should\(\)\.be)"
 _RULE_ROW = rb"[ \t]*[|+][ :|+-]*-[ :|+-]*\r?(?:\n|$)"
+_USUAL_DEFAULTS = frozenset(b"postgres secret admin root changeme changeit guest test mysql oracle minioadmin".split())
 _LONGEST_ROW = 2000
 
 
@@ -52,8 +54,10 @@ class Layouts:
         if not key or not reader(is_named).search(key.before):
             return
         if data[end - 1] in b"\n>":
-            whole = reader(rb"[^\r\n]*+" if data[end - 1] == ord("\n") else rb"[^<\r\n]*+").match(data, end)
-            span = Span(end, whole.end() if whole else end)
+            whole = reader(rb"(?:E? ++)?([^\r\n]*+)" if data[end - 1] == ord("\n") else rb"([^<\r\n]*+)").match(
+                data, end
+            )
+            span = Span(*whole.span(1)) if whole else Span(end, end)
         elif extents.scheme_at(data, end) or (key.kind is Kind.COOKIE and data[end : end + 1].isalpha()):
             span = Span(end, _line_end(data, end))
         else:
@@ -148,10 +152,10 @@ class Layouts:
         span = extents.value_at(data, end - 1)
         value = data[span.start : span.end]
         # Help texts and errors talk about flags: `--token TOKEN`, `--password is required`.
-        is_talk = values.is_common(value) and (value.isupper() or value.lower() not in _USUAL_DEFAULTS)
+        is_talk = values.is_common(value) and (value.isupper() or (value.isalpha() and value not in _USUAL_DEFAULTS))
         if span.start >= end or not is_talk:
-            is_long = key.name.lstrip(b"-").lower() in (b"pass", b"pw")
-            yield from extents.secrets_in(data, span, Kind.PASSWORD if is_long else key.kind)
+            is_password = key.name.lstrip(b"-").lower() in (b"pass", b"pw")
+            yield from extents.secrets_in(data, span, Kind.PASSWORD if is_password else key.kind)
 
     def _prose(self, data: bytes, start: int, _: int) -> Iterator[Span]:
         key = key_at(self._keys, data, start)
@@ -190,9 +194,6 @@ class Layouts:
         span = extents.value_at(data, end - 1)
         if key and not values.is_common_word(data[span.start : span.end]):
             yield from extents.secrets_in(data, span, key.kind)
-
-
-_USUAL_DEFAULTS = frozenset(b"postgres secret admin root changeme changeit guest test mysql oracle minioadmin".split())
 
 
 def _takes_value(flag: bytes) -> bool:

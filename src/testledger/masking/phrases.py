@@ -1,6 +1,6 @@
 """Secrets known by their place in a command or a statement, where no key names them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from testledger.masking import extents, values
 from testledger.masking.finds import Rule, Span
@@ -62,13 +62,10 @@ def _after_user(data: bytes, _: int, end: int) -> Iterator[Span]:
         yield from extents.secrets_in(data, span, Kind.PASSWORD)
 
 
-def _literals(kind: Kind) -> Callable[[bytes, int, int], Iterator[Span]]:
-    def read(data: bytes, start: int, end: int) -> Iterator[Span]:
-        for literal in reader(_STRING).finditer(data, start, end):
-            if not values.is_common(literal[0][1:-1]) and not values.is_name(literal[0][1:-1]):
-                yield from extents.secrets_in(data, Span(literal.start() + 1, literal.end() - 1), kind)
-
-    return read
+def _literals(data: bytes, start: int, end: int) -> Iterator[Span]:
+    for literal in reader(_STRING).finditer(data, start, end):
+        if not values.is_common(literal[0][1:-1]) and not values.is_name(literal[0][1:-1]):
+            yield from extents.secrets_in(data, Span(literal.start() + 1, literal.end() - 1), Kind.TOKEN)
 
 
 def _typed(data: bytes, start: int, _: int) -> Iterator[Span]:
@@ -97,7 +94,7 @@ RULES = (
     Rule(
         "assertion",
         rb"""(?:where|and) +b?%b = (?:[^\n]*[.\[])?['"]?\w*%b(?:['"]\])?(?:\r?\n|$)""" % (_STRING, _NAMED),
-        _literals(Kind.TOKEN),
+        _literals,
     ),
-    Rule("assertion", rb"property '\w*%b' of %b(?:, but got %b)?" % (_NAMED, _STRING, _STRING), _literals(Kind.TOKEN)),
+    Rule("assertion", rb"property '\w*%b' of %b(?:, but got %b)?" % (_NAMED, _STRING, _STRING), _literals),
 )

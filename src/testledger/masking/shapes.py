@@ -26,6 +26,7 @@ _WHOLE_TOKENS = any_of(
 )
 # Telegram, Microsoft Entra and Mailchimp mark a token in its middle or at its end.
 _MARKED_TOKENS = rb"(?<=\d{8}:)AA[\w-]{30,}+|[\w.~-]{3}\dQ~[\w.~-]{30,}+|\b[0-9a-f]{32}-us\d\d?\b"
+_AWS_SECRET = rb"(?<![\w+/])[A-Za-z0-9+/]{40}(?![\w+/=])"
 _KEY_ARMOUR = rb"(?:PRIVATE KEY(?: BLOCK)?|OpenVPN Static key V1) ?-{4,5}"
 _LINE_BREAK = rb"(?:\s|\\+[rn]|&#\w{2,3};|<br ?/?>|%0[AD])"
 
@@ -63,6 +64,10 @@ def _starts_word(data: bytes, at: int) -> bool:
 def _whole_token(data: bytes, start: int, end: int) -> Iterator[Span]:
     if data.startswith(b"$", start) or (_starts_word(data, start) and not data[end : end + 1].isalnum()):
         yield Span(start, end)
+        # An AWS secret key has no shape of its own, but often follows its id.
+        beside = data.startswith(b"A", start) and reader(_AWS_SECRET).search(data, end, end + 120)
+        if beside and not beside[0].islower() and values.is_random(beside[0]):
+            yield Span(*beside.span())
 
 
 def _marked_token(data: bytes, start: int, end: int) -> Iterator[Span]:
@@ -143,6 +148,8 @@ def _bearer(data: bytes, start: int, _: int) -> Iterator[Span]:
     is_parameter = reader(rb"[a-z_]+=(?!=*$)|[a-z_]+=$").match(value) is not None
     if len(value) > values.LONGEST_JUDGED or (values.is_password_like(value) and not is_parameter):
         yield span
+    elif len(value) >= 10 and value.isalpha() and value.islower() and not values.is_common_word(value):
+        yield span._replace(sure=False)
 
 
 def _basic(data: bytes, start: int, end: int) -> Iterator[Span]:
@@ -178,10 +185,10 @@ RULES = (
     Rule("URL credentials", rb""":[^\s:"']+@(?:tcp|unix)\(|thin:\w+/[^\s@]+@""", _driver_credentials),
     Rule(
         "signed URL",
-        rb"[?&;](?i:sig|(?:[\w-]*[_-])?signature|hmac|code|key|ticket|appid|jsessionid|tempauth|code_verifier)=[\w%+/.~*-]{12}",
+        rb"[?&;](?i:sig|(?:[\w-]*[_-])?signature|hmac|code|key|ticket|appid|jsessionid|tempauth|code_verifier)=[\w%+/.~*-]{8}",
         _url_parameter,
     ),
-    Rule("authorization", rb"""(?i:bearer) ["']?[\w.~+/=-]*(?:\d|[a-z][A-Z])""", _bearer),
+    Rule("authorization", rb"""(?i:bearer) ["']?[\w.~+/=-]*(?:\d|[a-z][A-Z])|Bearer [a-z]{10}""", _bearer),
     Rule("authorization", rb"(?i:basic) [A-Za-z0-9+/]*(?:\d|[a-z][A-Z])[A-Za-z0-9+/]*=*", _basic),
     Rule("masked tail", rb"\*{4}[\w!#$%+/=@-]{4}", _tail),
 )
