@@ -38,15 +38,17 @@ def collect(
     assembly = Assembly(labels, grouping, settings, progress, environ)
     host = metadata.HostVariables(environ, is_stored, stored_runs)
     with ExitStack() as cleanup:
-        discovery = Discovery(settings, progress, cleanup)
+        discovery = Discovery(progress, cleanup)
         discovery.add(inputs)
         groups = groups_of(discovery.sources.values(), discovery.run_folders, grouping)
+        if grouping == "each":
+            reading.refuse_strays(discovery.sources.values())
         runs = assembly.runs(groups)
         first = next(runs, None)
         if not first:
-            named = ", ".join(map(str, inputs[:3])) + (", …" if len(inputs) > 3 else "")
+            named = ", ".join(map(str, inputs[:3])) + (" and the rest" if len(inputs) > 3 else "")
             raise LedgerError(
-                f"No test results were found in {named or 'the inputs'}. "
+                f"No test results were found in {'this folder' if named in ('', '.') else named}. "
                 "Check the path, and have the runner write a report such as JUnit XML."
             )
         second = next(runs, None)

@@ -15,7 +15,6 @@ from testledger.errors import LedgerError
 from testledger.intake import names, tree
 from testledger.model import RunInfo
 from testledger.progress import Progress
-from testledger.settings import Settings
 
 if TYPE_CHECKING:
     from testledger.intake.zips import Unpacker
@@ -47,16 +46,14 @@ class Source(NamedTuple):
     kind: Literal["file", "allure", "ronsel"] = "file"
 
     def child(self, name: str) -> "Source":
-        label = name if self.label == "." else f"{self.label.rstrip('/')}/{name}"
+        label = _printable(name if self.label == "." else f"{self.label.rstrip('/')}/{name}")
         return Source(self.path / name, label, Reached.MET, self.root, (*self.place, name), self.run_folder)
 
 
 class Discovery:
     """Zips and standard input are put in a private scratch folder, which lasts as long as `cleanup`."""
 
-    def __init__(
-        self, settings: Settings, progress: Progress, cleanup: ExitStack, is_stale: Callable[[Path], bool] | None = None
-    ) -> None:
+    def __init__(self, progress: Progress, cleanup: ExitStack, is_stale: Callable[[Path], bool] | None = None) -> None:
         self._is_stale = is_stale
         self.sources: dict[Path, Source] = {}  # By resolved path, so that what is reached twice counts once.
         self.run_folders: list[RunFolder] = []
@@ -66,7 +63,6 @@ class Discovery:
         self._numbers = count()
         self._visited: set[Path] = set()
         self._surveyed: dict[Path, tuple[RunFolder | None, bool]] = {}
-        self._outputs = {tree.real(settings.archive), tree.real(settings.out)}
         self._unpacker: Unpacker | None = None
 
     def add(self, inputs: Sequence[str | Path]) -> None:
@@ -74,9 +70,9 @@ class Discovery:
             if given == "-":
                 self._add_standard_input()
                 continue
-            paths, reached = paths_for(given)
+            paths, reached = paths_for(given, self._progress)
             for path in paths:
-                self._add_input(path, str(path), reached)
+                self._add_input(path, _printable(str(path)), reached)
 
     def _add_standard_input(self) -> None:
         if sys.stdin is None or sys.stdin.isatty():
@@ -106,7 +102,8 @@ class Discovery:
     def _add_input_file(self, path: Path, label: str, reached: Reached) -> None:
         if self._is_stale and self._is_stale(path):
             return
-        folder = Source(path.parent, str(path.parent), reached, tree.real(path.parent), (str(path.parent),))
+        around = _printable(str(path.parent))
+        folder = Source(path.parent, around, reached, tree.real(path.parent), (around,))
         if _is_zip(path):
             if reached is Reached.NAMED or names.may_hold_results(path.name):
                 self._add_zip(folder._replace(path=path, label=label, place=(label,)))
@@ -125,7 +122,7 @@ class Discovery:
         while waiting:
             folder = waiting.pop()
             resolved = tree.real(folder.path)
-            if resolved in self._visited or (folder.reached is not Reached.NAMED and resolved in self._outputs):
+            if resolved in self._visited:
                 continue
             self._visited.add(resolved)
             waiting += reversed(self._enter(folder))
@@ -146,6 +143,7 @@ class Discovery:
             )
         if listing.is_foreign and folder.reached is not Reached.NAMED:
             return []
+        tree.mention_links(folder.path, listing.outward_links, self._progress)
         files = self._current(folder, listing.files)
         run_folder, is_allure = self._survey(folder, files)
         folder = folder._replace(run_folder=run_folder or folder.run_folder)
@@ -230,7 +228,7 @@ class Discovery:
         return self._scratch / str(next(self._numbers))
 
 
-def paths_for(given: str) -> tuple[list[Path], Reached]:
+def paths_for(given: str, progress: Progress) -> tuple[list[Path], Reached]:
     if not given:
         raise LedgerError("An input is empty text, perhaps from a variable that is not set. Name a file or folder.")
     if "://" in given:
@@ -243,9 +241,14 @@ def paths_for(given: str) -> tuple[list[Path], Reached]:
     if not tree.is_glob(given):
         raise LedgerError(f"{given} does not exist. Check the path, and that the tests wrote their results there.")
     for spelling in dict.fromkeys(spellings):
-        if matches := tree.expand(spelling):
+        if matches := tree.expand(spelling, progress):
             return matches, Reached.MATCHED
     raise LedgerError(f"No file matches {given}. Check the pattern, and that the tests wrote their results there.")
+
+
+def _printable(name: str) -> str:
+    """The bytes of a name that is not valid UTF-8 stay apart, but can be stored."""
+    return name.encode(errors="backslashreplace").decode()
 
 
 def _is_zip(path: Path) -> bool:

@@ -30,5 +30,5 @@ def belongs_to_ronsel(name: str) -> bool:
     return name in ("run.json", "report.html") or name.endswith((".md", ".markdown"))
 
 
-def suggests_results(zip_name: str) -> bool:
-    return bool(re.search("(?i)result|report|junit|artifact|shard", zip_name))
+def suggests_results(name: str) -> bool:
+    return bool(re.search("(?i)result|report|junit|artifact|shard|testlogs", name))

@@ -1,6 +1,7 @@
 """Reading one source, and deciding what it means when it holds no results."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from testledger import readers
@@ -9,7 +10,7 @@ from testledger.files import decode
 from testledger.intake import names
 from testledger.intake.discovery import Reached, Source
 from testledger.model import Run
-from testledger.progress import Progress
+from testledger.progress import SILENT, Progress
 
 _HEAD_BYTES = 4096
 _XML_BEFORE_ITS_ROOT = r"(?:<[?!][^>]*>\s*)*+(?:<[^>]*)?"
@@ -49,6 +50,15 @@ def read(source: Source, progress: Progress) -> Report | None:
     return Report(source, run) if run else None
 
 
+def refuse_strays(sources: Iterable[Source]) -> None:
+    """Read now the named files that look like something else, so that the refusal comes before any run is stored."""
+    for source in sources:
+        if source.reached is Reached.NAMED and source.kind == "file":
+            name = source.path.name.lower()
+            if not name.endswith(names.RESULT_SUFFIXES) or _other_thing(decode(_start_of(source))):
+                read(source, SILENT)
+
+
 def without_our_reports(reports: list[Report], progress: Progress) -> list[Report]:
     """A report that we wrote earlier, found among a runner's own files, is no part of their run."""
     ours = {
@@ -64,8 +74,16 @@ def without_our_reports(reports: list[Report], progress: Progress) -> list[Repor
 def _is_ours(report: Report) -> bool:
     if not {"testledger", "ctrf", "junit"}.intersection(report.run.formats):
         return False
-    with report.source.path.open("rb") as file:
-        return bool(re.search(_WRITTEN_BY_US, file.read(400)))
+    return bool(re.search(_WRITTEN_BY_US, _start_of(report.source)[:400]))
+
+
+def _start_of(source: Source) -> bytes:
+    with source.path.open("rb") as file:
+        return file.read(_HEAD_BYTES)
+
+
+def _other_thing(head: str) -> str | None:
+    return next((what for pattern, what in _OTHER_THINGS if re.search(pattern, head)), None)
 
 
 def _without_results(source: Source, progress: Progress) -> Run | None:
@@ -77,18 +95,16 @@ def _without_results(source: Source, progress: Progress) -> Run | None:
     ):
         progress.detail(f"{source.label} holds no test results and was passed over.")
         return None
-    with source.path.open("rb") as file:
-        start = file.read(_HEAD_BYTES)
+    start = _start_of(source)
     # A machine that lost power leaves zeros where the text should be.
     head = decode(start).strip("\0 \t\r\n\ufffd")
     if not head:
         return Run(crashed=f"{source.label} is empty: the runner stopped before it wrote any results.")
     if _is_cut_off(source, head, whole=len(start) < _HEAD_BYTES):
         return Run(crashed=f"{source.label} is cut off before its first result.")
-    known = next((what for pattern, what in _OTHER_THINGS if re.search(pattern, head)), None)
     if source.reached is Reached.NAMED:
         unknown = "holds no test results in a known format. Name a result file, such as JUnit XML, or its folder"
-        raise LedgerError(f"{source.label} {known or unknown}.")
+        raise LedgerError(f"{source.label} {_other_thing(head) or unknown}.")
     tell = progress.warn if names.promises_results(name) and not head.startswith("<") else progress.detail
     tell(f"{source.label} holds no test results and was passed over.")
     return None

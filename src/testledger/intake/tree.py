@@ -6,6 +6,9 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import NamedTuple
 
+from testledger.intake.names import RESULT_SUFFIXES, suggests_results
+from testledger.progress import Progress
+
 OUR_MARKERS = frozenset({"testledger-archive.json", ".testledger-site.json", "testledger-site.json"})
 _ENVIRONMENT_MARKERS = frozenset({"pyvenv.cfg", "conda-meta"})
 _FOREIGN_FOLDERS = frozenset(
@@ -20,6 +23,7 @@ class Listing(NamedTuple):
 
     files: list[str]
     folders: list[str]
+    outward_links: list[str]
 
     @property
     def is_ours(self) -> bool:
@@ -32,18 +36,18 @@ class Listing(NamedTuple):
 
 def list_folder(folder: Path, root: Path) -> Listing:
     """Links are listed if they end under `root`, a resolved path. Pipes and devices are not listed."""
-    files, folders = [], []
+    files, folders, outward_links = [], [], []
     with os.scandir(folder) as entries:
         for entry in entries:
             if entry.name in _FOREIGN_FOLDERS or entry.name.startswith("._"):
                 continue
             if entry.is_symlink() and not _ends_under(entry.path, root):
-                continue
-            if entry.is_dir():
+                outward_links.append(entry.name)
+            elif entry.is_dir():
                 folders.append(entry.name)
             elif entry.is_file():
                 files.append(entry.name)
-    return Listing(sorted(files), sorted(folders))
+    return Listing(sorted(files), sorted(folders), sorted(outward_links))
 
 
 def real(path: Path | str) -> Path:
@@ -64,7 +68,7 @@ def is_glob(text: str) -> bool:
     return any(character in text for character in "*?[")
 
 
-def expand(pattern: str) -> list[Path]:
+def expand(pattern: str, progress: Progress) -> list[Path]:
     """As a shell with `**` would."""
     parts = Path(pattern).parts
     first = next(position for position, part in enumerate(parts) if is_glob(part))
@@ -76,16 +80,31 @@ def expand(pattern: str) -> list[Path]:
         if part == "**":
             found = [below for folder in folders for below, _ in _folders_under(folder, root)]
         else:
-            found = [folder / name for folder in folders for name in _matching(folder, part, root)]
+            found = [folder / name for folder in folders for name in _matching(folder, part, root, progress)]
     return found
 
 
-def _matching(folder: Path, part: str, root: Path) -> Iterable[str]:
+def _matching(folder: Path, part: str, root: Path, progress: Progress) -> Iterable[str]:
     if not is_glob(part):
         return [part] if (folder / part).exists() else []
     listing = readable_listing(folder, root)
-    names = [] if listing.is_foreign else sorted((*listing.files, *listing.folders))
-    return [name for name in names if fnmatch(name, part) and (part[0] == "." or name[0] != ".")]
+    if listing.is_foreign:
+        return []
+
+    def fits(name: str) -> bool:
+        return fnmatch(name, part) and (part[0] == "." or name[0] != ".")
+
+    mention_links(folder, filter(fits, listing.outward_links), progress)
+    return sorted(filter(fits, (*listing.files, *listing.folders)))
+
+
+def mention_links(folder: Path, outward_links: Iterable[str], progress: Progress) -> None:
+    """Results that are left out must not go unnoticed."""
+    for name in outward_links:
+        if name.lower().endswith(RESULT_SUFFIXES) or suggests_results(name):
+            progress.warn(
+                f"{folder / name} is a link that leads out of the input, so it was not read. Name it to add it."
+            )
 
 
 def _folders_under(top: Path, root: Path) -> Iterator[tuple[Path, Listing]]:
@@ -103,4 +122,4 @@ def readable_listing(folder: Path, root: Path) -> Listing:
     try:
         return list_folder(folder, root)
     except PermissionError:
-        return Listing([], [])
+        return Listing([], [], [])

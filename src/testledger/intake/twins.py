@@ -2,13 +2,14 @@
 
 import re
 from bisect import bisect_left, insort
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from testledger.intake.copies import without_aggregated, without_copies
 from testledger.intake.reading import Report
 from testledger.model import FAILING, Run, TestResult
 from testledger.model.wording import count
@@ -35,13 +36,17 @@ class _Span(NamedTuple):
 
 def without_twins(reports: list[Report]) -> tuple[list[Report], list[str]]:
     """The reports with each test once, and notices of what was left out."""
-    kept, copies = _without_copies(reports)
-    kept, parts = _without_aggregated(kept)
-    notices = []
-    if copies:
-        notices.append(f"{_named(copies)} left out, being the same as another file.")
-    if parts:
-        notices.append(f"{_named(parts)} left out, as an aggregate file holds the same results.")
+    kept, copies = without_copies(reports)
+    kept, parts = without_aggregated(kept)
+    kept, junit = _without_junit_of_api_runs(kept)
+    reasons = (
+        (copies, "another file is the same"),
+        (parts, "an aggregate file has the same results"),
+        (junit, "the runner's JSON is a richer report of the same run"),
+    )
+    notices = [
+        f"Left out {_named(left_out)}, so that no test counts twice: {why}." for left_out, why in reasons if left_out
+    ]
     formats = {_format(report) for report in kept}
     if len(formats) > 1:
         kept = _in_the_richest_format(kept, formats, notices)
@@ -50,54 +55,39 @@ def without_twins(reports: list[Report]) -> tuple[list[Report], list[str]]:
 
 def _named(reports: list[Report]) -> str:
     first = reports[0].source.label
-    return f"{first} was" if len(reports) == 1 else f"{first} and {count(len(reports) - 1, 'more file')} were"
+    return first if len(reports) == 1 else f"{first} and {count(len(reports) - 1, 'more file')}"
 
 
 def _format(report: Report) -> str:
     return next(iter(report.run.formats), "")
 
 
-def _without_copies(reports: list[Report]) -> tuple[list[Report], list[Report]]:
-    """Without a stated start, equal files may well be equal shards."""
-    kept, copies = [], []
-    firsts: dict[object, Run] = {}
+def _without_junit_of_api_runs(reports: list[Report]) -> tuple[list[Report], list[Report]]:
+    """Newman's and Apidog's JUnit lists assertions where their JSON lists requests, but both state one start."""
+    api_runs = {report.run.info.started: report.run for report in reports if _format(report) in ("newman", "apidog")}
+    kept, twins = [], []
     for report in reports:
-        run = report.run
-        first = firsts.setdefault((run.info.started, *map(_exactly, run.tests[:1])), run)
-        if run.info.started and first is not run and first == run:
-            copies.append(report)
+        started = report.run.info.started
+        api_run = api_runs.get(started) if started and _format(report) == "junit" and not report.run.crashed else None
+        if api_run and _tells_nothing_more(report.run, api_run):
+            twins.append(report)
+            del api_runs[started]
         else:
             kept.append(report)
-    return kept, copies
+    return kept, twins
 
 
-def _exactly(test: TestResult) -> tuple[object, ...]:
-    return test.suite, test.name, test.variant, test.status, test.duration
-
-
-def _without_aggregated(reports: list[Report]) -> tuple[list[Report], list[Report]]:
-    """Parts whose every result, to the millisecond, is in a file of more suites or in Ant's TESTS-*.xml."""
-
-    def breadth(report: Report) -> tuple[bool, int]:
-        return report.source.path.name.startswith("TESTS-"), len({test.suite for test in report.run.tests})
-
-    breadths = {report.source.path: breadth(report) for report in reports}
-    holders: dict[object, tuple[Report, Counter[tuple[object, ...]]]] = {}
-    left_out: dict[Path, Report] = {}
-    for report in sorted(reports, key=lambda report: breadths[report.source.path], reverse=True):
-        results = Counter(map(_exactly, report.run.tests))
-        if not results:
-            continue
-        if not report.run.crashed and (found := holders.get(next(iter(results)))):
-            whole, unclaimed = found
-            wide, narrow = breadths[whole.source.path], breadths[report.source.path]
-            timed = wide[0] or any(test.duration for test in report.run.tests)
-            if wide > narrow and timed and all(unclaimed[key] >= times for key, times in results.items()):
-                unclaimed.subtract(results)
-                left_out[report.source.path] = report
-                continue
-        holders.update(dict.fromkeys(results.keys() - holders.keys(), (report, results)))
-    return [report for report in reports if report.source.path not in left_out], list(left_out.values())
+def _tells_nothing_more(junit: Run, api_run: Run) -> bool:
+    failed = [test for test in api_run.tests if test.status in FAILING]
+    failures = {check.name for test in failed for check in test.checks if check.status in FAILING}
+    failures.update(test.name for test in failed)
+    if failed:
+        failures.add("(suite)")  # What a request that failed outside any assertion is called in JUnit.
+    vocabulary = {word for test in api_run.tests for word in _words(f"{test.suite} {test.name}")}
+    return all(
+        vocabulary.issuperset(_words(test.suite)) and (test.status not in FAILING or test.name in failures)
+        for test in junit.tests
+    )
 
 
 def _in_the_richest_format(reports: list[Report], formats: set[str], notices: list[str]) -> list[Report]:
@@ -115,10 +105,7 @@ def _in_the_richest_format(reports: list[Report], formats: set[str], notices: li
             if rest != [] or report.run.crashed:
                 kept[report.source.path] = report
         if twins:
-            notices.append(
-                f"The tests of {_named(twins)} counted once, from the richer report of the same run "
-                f"({', '.join(richer.labels[:2])}{', …' if len(richer.labels) > 2 else ''})."
-            )
+            notices.append(f"The tests of {_named(twins)} are in a richer report of the same run, and count once.")
         richer.extend([report for report in group if report.source.path in kept])
     return [report for report in reports if report.source.path in kept]
 
@@ -127,7 +114,6 @@ class _Richer:
     """The results of the formats taken so far. Each can answer for one result of every poorer format."""
 
     def __init__(self) -> None:
-        self.labels: list[str] = []
         self.folders: set[Path] = set()
         self._testng_folders: set[Path] = set()
         self._waiting: list[Report] = []
@@ -145,7 +131,7 @@ class _Richer:
     def _index(self) -> None:
         """Only once a poorer report asks, so the poorest format is never indexed."""
         while self._waiting:
-            source, run = self._waiting.pop()
+            run = self._waiting.pop().run
             span, contexts = _Span.of(run), set()
             for test in run.tests:
                 name = _words(test.name)
@@ -158,8 +144,6 @@ class _Richer:
                     self._durations[outcome].append(duration)
                     self._spans[outcome].add(span)
             self._vocabulary.update(word for context in contexts for word in _words(" ".join(context)))
-            if run.tests:
-                self.labels.append(source.label)
 
     def claim(self, report: Report, notices: list[str]) -> list[TestResult] | None:
         """The tests that it alone has, if it reports the same execution; else None."""

@@ -13,7 +13,7 @@ from testledger.intake.discovery import Discovery, paths_for
 from testledger.intake.grouping import groups_of
 from testledger.intake.labels import Labels
 from testledger.model import Run, RunInfo
-from testledger.progress import Progress
+from testledger.progress import SILENT, Progress
 from testledger.settings import Settings
 
 
@@ -32,7 +32,6 @@ class Watch:
         self._inputs = [str(given) for given in inputs]
         if "-" in self._inputs:
             raise LedgerError("--results cannot be standard input. Have the command write its results to a file.")
-        self._settings = settings
         self._progress = progress
         self._assembly = Assembly(labels, "one_run", settings, progress, environ)
         self._host = metadata.HostVariables(environ, None, None)
@@ -54,7 +53,7 @@ class Watch:
 
     def _written(self) -> Run | None:
         with ExitStack() as cleanup:
-            discovery = Discovery(self._settings, self._progress, cleanup, lambda path: _state(path) in self._before)
+            discovery = Discovery(self._progress, cleanup, lambda path: _state(path) in self._before)
             notices = []
             for given in self._inputs:
                 known = len(discovery.sources)
@@ -70,7 +69,7 @@ class Watch:
 
 def _existing(given: str) -> list[Path]:
     with suppress(LedgerError):
-        return paths_for(given)[0]
+        return paths_for(given, SILENT)[0]
     return []
 
 
