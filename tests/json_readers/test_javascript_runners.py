@@ -68,7 +68,9 @@ def test_a_jest_file_that_fails_outside_its_tests_is_an_entry(tmp_path, cases, m
     assert (len(others), entry.status, entry.file, entry.message) == (len(cases), "error", "src/cart.test.js", expected)
 
 
-@pytest.mark.parametrize("claim", [{"success": False}, {"numFailedTests": 1}, {"wasInterrupted": True}])
+@pytest.mark.parametrize(
+    "claim", [{"success": False}, {"numFailedTests": 1.0}, {"numFailedTests": "1"}, {"wasInterrupted": True}]
+)
 def test_a_jest_header_that_claims_trouble_is_believed(tmp_path, claim):
     assert read(tmp_path, jest(jest_case("adds"), **claim)).crashed
 

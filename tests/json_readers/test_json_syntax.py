@@ -33,7 +33,7 @@ def test_a_report_may_start_on_a_line_that_a_test_left_unfinished():
 
 @pytest.mark.parametrize("text", ["", "plain words", "[INFO] ready", 'said {"a": [1]} in passing', "12"])
 def test_text_without_json_has_no_value(text):
-    assert parse_json(text, "f") == (None, False, ())
+    assert parse_json(text, "f") == (None, False, (), None)
 
 
 def test_what_javascript_and_python_write_beyond_the_standard():

@@ -57,6 +57,7 @@ def test_an_impossible_duration_is_unknown(tmp_path, duration):
         (native(stated_verdict="hunter2"), "`stated_verdict` has a value that the format does not allow"),
         ({**native(), "tests": "hunter2"}, "`tests` must be a list"),
         ({"format": "testledger-run", "tests": []}, "`version` is missing"),
+        (json.dumps(native(PASSED), indent=2).replace('"passed"', "hunter2"), "is not valid JSON at line 7"),
         ({**native(), "version": 2}, "Upgrade testledger"),
     ],
 )

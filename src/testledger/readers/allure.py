@@ -23,7 +23,7 @@ from testledger.readers.json_fields import (
 from testledger.readers.json_syntax import parse_json
 from testledger.readers.loose import Fields, fields, text
 from testledger.readers.refusals import too_large
-from testledger.readers.values import milliseconds, moment, relative_path, stable_name
+from testledger.readers.values import moment, relative_path, seconds, stable_name
 
 NAME = "allure"
 
@@ -61,9 +61,9 @@ class _Folder:
 
     def objects(self, ending: str) -> Iterator[Fields]:
         for name, content in self.texts(ending):
-            value, cut_off, _ = parse_json(content, f"{self.label}/{name}")
-            self.unreadable += cut_off or value is None
-            yield fields(value)
+            parsed = parse_json(content, f"{self.label}/{name}")
+            self.unreadable += parsed.cut_off or parsed.value is None
+            yield fields(parsed.value)
 
 
 def recognises(folder: Path) -> bool:
@@ -188,8 +188,8 @@ def _parameters(parameters: list[Fields]) -> dict[str, Json]:
 
 
 def _duration(timed: Fields) -> float | None:
-    start, stop = timed.get("start"), timed.get("stop")
-    return milliseconds(stop - start) if type(start) is int and type(stop) is int else None
+    start, stop = moment(timed.get("start")), moment(timed.get("stop"))
+    return seconds((stop - start).total_seconds()) if start and stop else None
 
 
 def _attachments(owner: Fields) -> tuple[Attachment, ...]:

@@ -19,7 +19,7 @@ from testledger.readers.json_fields import (
     whole,
 )
 from testledger.readers.loose import Fields, fields, listed, text
-from testledger.readers.values import integer, moment, relative_path, seconds
+from testledger.readers.values import moment, relative_path, seconds
 
 NAME = "cucumber"
 
@@ -74,8 +74,10 @@ def _units_per_second(features: list[Fields]) -> float:
 
 
 def _duration(step: Fields, per_second: float) -> float:
-    stated = fields(step, "result").get("duration")
-    return seconds(stated / per_second) or 0 if isinstance(stated, int | float) and abs(stated) < 1e18 else 0
+    try:
+        return seconds(float(fields(step, "result").get("duration", 0)) / per_second) or 0
+    except (TypeError, ValueError, OverflowError):
+        return 0
 
 
 def _tests(feature: Fields, per_second: float) -> Iterator[TestResult]:
@@ -113,7 +115,7 @@ def _test(scenario: Fields, steps: list[Step]) -> TestResult:
         status=status,
         variant=f"{row[1]} row {int(row[2]) - 1}".strip() if row else "",  # The heading is row 1 of the table.
         duration=sum(step.duration or 0 for step in every),
-        line=whole(scenario.get("line")) or integer(line),
+        line=whole(scenario.get("line")) or whole(line) or None,
         started=moment(scenario.get("start_timestamp")),
         description=dedent(_lines(scenario.get("description"))).strip(),
         message=decisive.message if decisive else "",

@@ -45,7 +45,7 @@ class _Execution(msgspec.Struct):
     tries: list[_Try] = []
 
 
-_decode = msgspec.json.Decoder(_Event).decode
+_decode = msgspec.json.Decoder(_Event, strict=False).decode
 
 
 def recognises(document: Document) -> bool:

@@ -8,7 +8,7 @@ from testledger.files import decode
 from testledger.model import FAILING, Attachment, Attempt, Run, RunInfo, Status, TestResult
 from testledger.model.wording import count
 from testledger.readers.loose import Fields, listed, text
-from testledger.readers.values import stable_name
+from testledger.readers.values import integer, stable_name
 
 OUTSIDE_TESTS = "(outside any test)"
 """The name of the entry that stands for a failure which belongs to no test."""
@@ -23,7 +23,9 @@ def texts(value: object) -> list[str]:
 
 def whole(value: object) -> int:
     """A count or a line number; 0 where there is none."""
-    return value if type(value) is int and 0 < value < 2**31 else 0
+    if type(value) is str:
+        return integer(value) or 0
+    return int(value) if isinstance(value, int | float) and value is not True and 0 < value < 2**31 else 0
 
 
 def objects(value: object) -> list[Fields]:
@@ -46,7 +48,7 @@ def before_frames(stack: str) -> str:
 
 def status_of(word: object, words: Mapping[str, Status]) -> Status | None:
     """None where there is no word. One that the format does not define is an error, never a pass."""
-    return words.get(word.lower(), Status.ERROR) if word and isinstance(word, str) else None
+    return words.get(word.strip().lower(), Status.ERROR) if word and isinstance(word, str) else None
 
 
 def embedded(name: str, media_type: str, content: str) -> Attachment:

@@ -21,6 +21,7 @@ class ParsedJson(NamedTuple):
     value: Any = None
     cut_off: bool = False
     notices: tuple[str, ...] = ()
+    faulty_line: int | None = None  # Set if it is `cut_off` by a mistake in its syntax, not by the end of the text.
 
 
 class _Piece(NamedTuple):
@@ -30,6 +31,7 @@ class _Piece(NamedTuple):
     start: int
     end: int
     value: Any
+    is_faulty: bool
 
 
 def parse_json(text: str, label: str) -> ParsedJson:
@@ -53,14 +55,14 @@ def parse_json(text: str, label: str) -> ParsedJson:
 
     notices = []
     fault = next((piece.end for piece in pieces if piece.value is None), None)
-    if fault is not None and "\n" in text[fault:].rstrip():
-        line = text.count("\n", 0, fault) + 1
+    line = next((text.count("\n", 0, piece.end) + 1 for piece in pieces if piece.is_faulty), None)
+    if line:
         notices.append(f"{label} stops being valid JSON at line {line}; what follows was left out.")
     if text[: pieces[0].start].strip() or (fault is None and text[pieces[-1].end :].strip()):
         notices.append(f"{label} has other text around its JSON, which was left out.")
     if len(pieces) > 1:
         notices.append(f"{label} holds {len(pieces):,} reports, which were read as one.")
-    return ParsedJson(value if value or fault is None else None, fault is not None, tuple(notices))
+    return ParsedJson(value if value or fault is None else None, fault is not None, tuple(notices), line)
 
 
 def parse_embedded(text: str, label: str) -> Any:
@@ -97,15 +99,16 @@ def _pieces(text: str, label: str) -> Iterator[_Piece]:
             continue
         try:
             value, last_end = decoder.raw_decode(text, start)
-            end = last_end
+            end, is_faulty = last_end, False
         except json.JSONDecodeError as error:
             value, end = None, error.pos
+            is_faulty = not error.msg.startswith("Unterminated") and text.find("}", end) >= 0
             failed_starts += 1
         except RecursionError:
             raise too_deep(label) from None
         except ValueError:
             raise LedgerError(f"{label} holds a number with thousands of digits. Write it as text.") from None
-        yield _Piece("".join(found[0].split()), start, end, value)
+        yield _Piece("".join(found[0].split()), start, end, value, is_faulty)
         position = max(end, start + 1)
 
 

@@ -33,6 +33,8 @@ def recognises(document: Document) -> bool:
 
 def read(document: Document) -> Run:
     raw, label = document.data, document.label
+    if line := document.json.faulty_line:
+        raise LedgerError(f"{label} is not valid JSON at line {line}. Correct the file and run again.")
     claims = validated(raw, _Claims, label)
     if claims.version > VERSION:
         raise LedgerError(f"{label} is in a newer version of the {FORMAT} format. Upgrade testledger to read it.")

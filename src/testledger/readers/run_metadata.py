@@ -13,10 +13,11 @@ _KEYS_OF_RESULTS = {"flows", "format", "tests", "exitcode"}
 
 def read(path: Path, label: str) -> RunInfo | None:
     """None if the file only shares the name: ronsel's, a result file, or another tool's."""
-    raw, cut_off, _ = Document(path, label).json
+    parsed = Document(path, label).json
+    raw = parsed.value
     if isinstance(raw, list) or (raw and (raw.keys() & _KEYS_OF_RESULTS or not raw.keys() & _OUR_KEYS)):
         return None
-    if raw is None or cut_off:
+    if raw is None or parsed.cut_off:
         raise LedgerError(
             f"{label} is not valid JSON, so the run's branch and commit are unknown. Correct or remove it."
         )
