@@ -11,7 +11,7 @@ from testledger.archive import attachments, identity, layout, masks
 from testledger.archive.layout import DamagedRun
 from testledger.archive.listing import StoredRun, every_key, runs_of
 from testledger.archive.records import Note, Record, same_upload
-from testledger.archive.replacing import bury_replaced
+from testledger.archive.replacing import bury_replaced, is_copy_of
 from testledger.archive.run_files import RunFiles
 from testledger.archive.saving import delete, names_under, open_key, save
 from testledger.archive.settling import inherit_masks
@@ -83,7 +83,7 @@ def _locate(store: Folder, run: Run, part: str) -> tuple[RunFiles, str | None]:
         # Today's rules mask a label that went into the key, so the run may be stored under another.
         for other in every_key(store):
             for record in other.records:
-                if other.key != files.key and _may_be_same_run(record, run, part) and _same_tests(other, record, run):
+                if other.key != files.key and _may_be_same_run(record, run, part) and is_copy_of(other, record, run):
                     return other, record.part
     return files, None
 
@@ -96,11 +96,9 @@ def _known_part(files: RunFiles, run: Run, part: str) -> str | None:
     if part in stored or part in revised or files.is_buried(part):
         return part
     for other in (*stored, *files.buried):
-        if identity.has_same_facts(part, other):
-            # The names differ. That is another run, unless masking made the difference.
-            masked = identity.has_masked_names(part + other)
-            if masked and (other not in stored or _same_tests(files, stored[other], run)):
-                return other
+        # A tombstone has no names left to compare, and must not let its run back in.
+        if identity.may_differ_by_masks(part, other) and (other not in stored or is_copy_of(files, stored[other], run)):
+            return other
     return None
 
 
@@ -117,13 +115,6 @@ def _labels(info: RunInfo) -> str:
     stated_id = info.id if info.id_from != "content" else ""
     labels = (stated_id, info.branch, info.commit, info.trigger, info.build, info.attempt, *identity.worker_of(info))
     return "\x1f".join(map(str, labels))
-
-
-def _same_tests(files: RunFiles, record: Record, run: Run) -> bool:
-    try:
-        return identity.all_among(identity.outcomes(run), identity.outcomes(files.load(record, "failures")))
-    except DamagedRun:
-        return False
 
 
 def _draft(store: Folder, files: RunFiles, run: Run, part: str) -> None:

@@ -55,6 +55,11 @@ def has_masked_names(part: str) -> bool:
     return _NAMES_MASKED in part
 
 
+def may_differ_by_masks(part: str, other: str) -> bool:
+    """Equal facts under other names are another run, unless masking made the difference."""
+    return has_same_facts(part, other) and has_masked_names(part + other)
+
+
 def outcomes(run: Run) -> list[str]:
     """A line for each test, and for a shard one more that says whose it is."""
     lines = [f"{_label(test)}\x1f{test.status}\x1f{float(test.duration or 0)}" for test in run.tests]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from testledger.archive import layout
+from testledger.archive.identity import spans_key
 from testledger.archive.merging import in_merging_order, merge_infos
 from testledger.archive.records import Record, distinct_notes, start_of
 from testledger.archive.run_files import RunFiles
@@ -57,7 +58,8 @@ def runs_of(files: RunFiles) -> list[StoredRun]:
     for parts in map(in_merging_order, groups):
         info = merge_infos([record.info for record in parts])
         notes = [note for note in files.notes.values() if note.part in (layout.EVERY_PART, parts[0].part)]
-        suffix = files.key[-10:] if len(groups) == 1 else digest(files.key, parts[0].part, length=10)
+        # Where the key alone names the run, its suffix outlasts new parts and revisions.
+        part = "" if spans_key(info) and len(groups) == 1 else parts[0].part
         found.append(
             StoredRun(
                 info=info,
@@ -67,7 +69,7 @@ def runs_of(files: RunFiles) -> list[StoredRun]:
                 uploads=tuple(note.upload for note in distinct_notes(notes)),
                 thinned=any(record.thinned for record in parts),
                 records=tuple(parts),
-                long_id=f"{info.id}-{suffix}",
+                long_id=f"{info.id}-{digest(files.key, part, length=10)}",
             )
         )
     return found

@@ -1,78 +1,114 @@
-"""Replacements that records cannot show, since they turn on which tests two parts hold. Each gets a tombstone."""
+"""Replacements that records cannot show, since they turn on which tests two parts hold. Each gets a tombstone.
+
+Every rule is a strict order on things that never change, so two machines cannot each bury the other's choice.
+"""
 
 from collections import Counter
-from functools import cache
+from itertools import combinations
 from typing import NamedTuple
 
 from testledger.archive import identity, layout
 from testledger.archive.identity import all_among
-from testledger.archive.records import Record
+from testledger.archive.records import Note, Record
 from testledger.archive.run_files import RunFiles
-from testledger.model import Status
+from testledger.model import Run, Status
+
+
+def bury_replaced(files: RunFiles) -> None:
+    _bury_copies(files)
+    rivals = _Rivals(files)
+    replaced = list(filter(rivals.is_replaced, rivals.parts))
+    while replaced:
+        for part in replaced:
+            files.draft_tombstone(part.part, layout.REPLACED)
+        # Earlier goes that they had replaced must not come back in their place.
+        replaced = [part for part in files.current() if part not in rivals.parts]
+
+
+def is_copy_of(files: RunFiles, record: Record, run: Run) -> bool:
+    """Whether the run holds the part's results, however each was masked."""
+    try:
+        return all_among(identity.outcomes(run), identity.outcomes(files.load(record, "failures")))
+    except layout.DamagedRun:
+        return False
+
+
+def _bury_copies(files: RunFiles) -> None:
+    """Two machines may each have added the same results, under rules that masked different names."""
+    for copy, kept in combinations(files.current(), 2):
+        if (
+            identity.may_differ_by_masks(copy.part, kept.part)
+            and not files.is_buried(copy.part)
+            and is_copy_of(files, kept, files.load(copy, "failures"))
+        ):
+            for note in [note for note in files.notes.values() if note.part == copy.part]:
+                files.draft_note(Note(kept.part, note.upload))
+            files.draft_tombstone(copy.part, layout.REPLACED)
 
 
 class _Tests(NamedTuple):
     labels: list[str]
     failures: list[str]
-    progress: tuple[int, int, float]
+    fullness: tuple[int, int, int, float, str]
 
 
-def bury_replaced(files: RunFiles) -> None:
-    @cache
-    def tests_of(name: str) -> _Tests:
-        run = files.load(next(record for record in files.records if record.name == name), "failures")
-        failures = identity.failure_labels(run)
-        reached = sum(test.status is not Status.NOT_RUN for test in run.tests)
-        time = sum(test.duration or 0 for test in run.tests)
-        return _Tests(identity.labels(run), failures, (len(failures), reached, time))
+class _Rivals:
+    """The current parts of a key. Their tables are read only when a rule needs them."""
 
-    def has_tests(record: Record, part: Record) -> bool:
-        return record.tests >= part.tests and all_among(tests_of(part.name).labels, tests_of(record.name).labels)
+    def __init__(self, files: RunFiles) -> None:
+        self._files = files
+        self._loaded: dict[str, _Tests] = {}
+        self.parts = files.current()
 
-    def has_failures(record: Record, part: Record) -> bool:
-        return all_among(tests_of(part.name).failures, tests_of(record.name).failures)
+    def is_replaced(self, part: Record) -> bool:
+        if part.info.id_from != "flag":
+            return self._is_outgrown(part)
+        # With neither a label nor tests, only a CI host's next attempt says that a shard ran again.
+        return not part.info.shard and bool(part.tests or part.info.attempt) and self._was_run_again(part)
 
-    def is_outgrown(part: Record) -> bool:
+    def _is_outgrown(self, part: Record) -> bool:
         """Of two finished states of one source, the fuller is the run, provided that no test or failure is lost."""
         return any(
-            (tests_of(other.name).progress, other.tests, other.part)
-            > (tests_of(part.name).progress, part.tests, part.part)
-            and has_tests(other, part)
-            and has_failures(other, part)
-            for other in current
+            self._tests(other).fullness > self._tests(part).fullness
+            and self._has_tests(other, part)
+            and self._has_failures(other, part)
+            for other in self.parts
             if other is not part and other.slot == part.slot
         )
 
-    def was_run_again(part: Record) -> bool:
+    def _was_run_again(self, part: Record) -> bool:
         """A shard without a label is known by its tests: some of them if it crashed, else all, masked or not."""
-        info = part.info
-        if not part.tests and not info.attempt:
-            return False
         alike = [
             other
-            for other in current
-            if identity.worker_of(other.info) == identity.worker_of(info)
+            for other in self.parts
+            if identity.worker_of(other.info) == identity.worker_of(part.info)
             and other.slot != part.slot
-            and (part.crashed or (other.tests == part.tests and identity.has_masked_names(part.part + other.part)))
-            and has_tests(other, part)
+            and (part.crashed or _may_have_same_tests(part, other))
+            and self._has_tests(other, part)
         ]
-        if part.crashed and info.start_is_guessed and not info.attempt:
+        if part.crashed and part.info.start_is_guessed and not part.info.attempt:
             # A cut-off file may have lost its start, and the time at which it was saved is no match for a stated one.
-            alike_in_full = (other for other in alike if not other.crashed and not other.info.start_is_guessed)
-            if any(has_failures(other, part) for other in alike_in_full):
+            whole = (other for other in alike if not other.crashed and not other.info.start_is_guessed)
+            if any(self._has_failures(other, part) for other in whole):
                 return True
-        rounds = Counter(other.round for other in (*alike, *(same for same in current if same.slot == part.slot)))
+        rounds = Counter(other.round for other in (*alike, *(same for same in self.parts if same.slot == part.slot)))
         return any(later > part.round and size >= rounds[part.round] for later, size in rounds.items())
 
-    current = files.current()
-    replaced = [
-        part
-        for part in current
-        if (is_outgrown(part) if part.info.id_from != "flag" else not part.info.shard and was_run_again(part))
-    ]
-    # Earlier goes that they had replaced must not come back in their place.
-    before = {record.part for record in current}
-    while replaced:
-        for part in replaced:
-            files.draft_tombstone(part.part, layout.REPLACED)
-        replaced = [record for record in files.current() if record.part not in before]
+    def _has_tests(self, whole: Record, part: Record) -> bool:
+        return whole.tests >= part.tests and all_among(self._tests(part).labels, self._tests(whole).labels)
+
+    def _has_failures(self, whole: Record, part: Record) -> bool:
+        return all_among(self._tests(part).failures, self._tests(whole).failures)
+
+    def _tests(self, record: Record) -> _Tests:
+        if record.part not in self._loaded:
+            run = self._files.load(record, "failures")
+            reached = sum(test.status is not Status.NOT_RUN for test in run.tests)
+            time = sum(test.duration or 0 for test in run.tests)
+            fullness = (record.failed, reached, record.tests, time, record.part)
+            self._loaded[record.part] = _Tests(identity.labels(run), identity.failure_labels(run), fullness)
+        return self._loaded[record.part]
+
+
+def _may_have_same_tests(part: Record, other: Record) -> bool:
+    return not other.crashed and other.tests == part.tests and identity.has_masked_names(part.part + other.part)

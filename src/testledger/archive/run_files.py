@@ -82,15 +82,16 @@ class RunFiles:
         return [[record] for record in current]
 
     def damage(self) -> list[Damage]:
-        """Unreadable records and notes that still matter."""
-        return [damage for damage in self._unreadable if not self.is_outdated(damage.path)]
+        """Unreadable records and notes for which no tombstone or other revision stands in."""
+        return [damage for damage in self._unreadable if not self.is_covered(damage.path, by_equal=True)]
 
-    def is_outdated(self, name: str) -> bool:
-        """Whether a tombstone or another revision, at least as high, stands in for a file that cannot be read."""
+    def is_covered(self, name: str, *, by_equal: bool = False) -> bool:
+        """Whether a tombstone or a higher revision supersedes the file, which its name is enough to tell."""
         part = layout.part_of(name)
         if name.endswith(NOTE) or self.is_buried(part):
             return self.is_buried(part)
-        return any(record.part == part and record.revision >= layout.revision_of(name) for record in self.records)
+        lowest = layout.revision_of(name) + (0 if by_equal else 1)
+        return any(record.part == part and record.revision >= lowest for record in self.records)
 
     def draft_part(self, record: Record, run: Run) -> Record:
         """Store `run` as the revision that `record` describes."""

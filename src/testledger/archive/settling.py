@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from testledger.archive import identity, layout, masks, tables
 from testledger.archive.layout import RECORD, REPLACED, TABLE, DamagedRun
 from testledger.archive.records import Record, distinct_notes
-from testledger.archive.replacing import bury_replaced
+from testledger.archive.replacing import bury_replaced, is_copy_of
 from testledger.archive.run_files import RunFiles, results_digest
 from testledger.archive.thinning import thin
-from testledger.model import MaskedRun
+from testledger.model import MaskedRun, Run
 from testledger.model.identity import settle_test_ids
 
 Remask = Callable[[MaskedRun], MaskedRun | None]
@@ -62,6 +62,8 @@ def inherit_masks(files: RunFiles, remask: Remask | None = None) -> None:
         for forebear in forebears:
             with suppress(DamagedRun):
                 masked = files.load(forebear)
+                if identity.has_same_facts(forebear.part, heir.part) and is_copy_of(files, forebear, run):
+                    run = _hide_as_both(run, masked)
                 values |= masks.values_hidden(masked, run)
                 for earlier in files.records:
                     if earlier.part == forebear.part and earlier.revision < forebear.revision:
@@ -84,10 +86,14 @@ def _join_revisions(files: RunFiles, latest: Record) -> None:
     run = shape(files.load(latest))
     for other in sorted(revisions, key=lambda record: record.name):
         if not set(other.remasks) <= set(latest.remasks):
-            run = masks.hide_as_both(run, shape(files.load(other)))
-            run.masked = max(run.masked, other.masked)
+            run = _hide_as_both(run, shape(files.load(other)))
     settle_test_ids(run.tests)
     files.draft_part(joined, run)
+
+
+def _hide_as_both(run: Run, copy: Run) -> Run:
+    merged: Run = masks.hide_as_both(run, copy)
+    return replace(merged, masked=max(run.masked, copy.masked))
 
 
 def _all_remasks(records: list[Record]) -> tuple[str, ...]:

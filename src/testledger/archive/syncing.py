@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from time import sleep
 from typing import NamedTuple, TypeVar
 
 from testledger.archive import layout
@@ -25,6 +26,7 @@ from testledger.progress import Progress
 
 _TRANSFERS_AT_ONCE = 12
 _PASSES = 4
+_SECONDS_FOR_OTHERS = 0.5
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -85,13 +87,15 @@ def sync(local: Folder, remote: Store, remask: Remask, progress: Progress) -> Sy
             locks.enter_context(folder.locked())
             folder.delete_drafts()
         # A bucket has no lock, so go round again for whatever another machine did meanwhile.
-        for _ in range(_PASSES):
+        for passes_done in range(_PASSES):
             outcomes = _merge_all(sides, remask, progress)
             merged = [outcome for outcome in outcomes if isinstance(outcome, _Merged)]
             unmerged = [outcome for outcome in outcomes if isinstance(outcome, _Unmerged)]
             deleted += _delete_superseded(sides, merged, complete=not unmerged, progress=progress)
             if not unmerged and not any(key.moved or any(key.obsolete) for key in merged):
                 break
+            if unmerged and isinstance(remote, Bucket):
+                sleep(_SECONDS_FOR_OTHERS * passes_done)
     if unmerged:
         damage, side = unmerged[0]
         raise (RemoteError if side is there else LedgerError)(
@@ -145,7 +149,7 @@ class _KeyMerge:
             if lacking or wanted - held:
                 side.changed.add(self._key)
                 moved = True
-        undecided = {name for name in loose if not files.is_outdated(name)}
+        undecided = {name for name in loose if not files.is_covered(name)}
         obsolete = [side.runs.get(self._key, set()) - wanted - undecided for side in self._sides]
         ever_used = {layout.attachment_name(digest) for record in files.records for digest in record.attachments}
         return _Merged(obsolete, used, ever_used - used, moved)
@@ -158,7 +162,9 @@ class _KeyMerge:
     def _fetch(self, name: str, holders: Sequence[_Side]) -> bytes:
         """The first sound copy. A side whose copy is damaged is given that one."""
         failure = DamagedRun(name, layout.MISSING)
-        self._at_fault[name] = next(side for side in self._sides if self._key in side.runs)
+        if not holders:  # The fault lies with a side whose records ask for it.
+            claimants = [side for side, held in self._held.items() if _record_of(name) in held]
+            self._at_fault[name] = (claimants or [side for side in self._sides if self._key in side.runs])[-1]
         for side in holders:
             try:
                 content = side.store.read(name)

@@ -55,7 +55,8 @@ def remask(store: Folder, rules: Remask, progress: Progress) -> Rewritten:
             files.notes.clear()
             for note, upload in zip(notes, run.uploads, strict=True):
                 files.draft_note(Note(note.part, upload))
-            if (results := results_digest(replace(run, uploads=()))) != record.results:
+            # The count of masks also rises with a note, which needs no new revision.
+            if (results := results_digest(replace(run, uploads=(), masked=record.masked))) != record.results:
                 # Drawn from the outcome, so two machines with the same rules write the same file.
                 mark = layout.short_hash(f"{results}{record.revision}".encode())[:6]
                 files.draft_part(replace(record, remasks=tuple(sorted({*record.remasks, mark}))), run)

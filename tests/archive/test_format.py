@@ -1,0 +1,79 @@
+"""The format is a promise. tests/fixtures/archive/v1 was written by the first release and is never regenerated.
+
+It holds superseded revisions and parts, both kinds of tombstone, twins, a note, an attachment and a half-written run.
+`added.json` has the runs that went in and `loaded.json` those that must come out.
+"""
+
+import re
+import shutil
+from collections import defaultdict
+from hashlib import sha256
+from pathlib import Path
+
+import duckdb
+import msgspec
+import polars as pl
+import pytest
+
+from testledger.api import upkeep
+from testledger.archive import Archive
+from testledger.model import Run
+from testledger.model.attachments import attachments_of
+from tests.archive.samples import a_run, archive_of, files, loaded, passed, settings_for, statuses
+
+FROZEN = Path(__file__).parents[1] / "fixtures/archive/v1"
+DOCS = (Path(__file__).parents[2] / "docs/archive.md").read_text(encoding="utf-8")
+
+
+@pytest.fixture
+def frozen(tmp_path):
+    return Archive(shutil.copytree(FROZEN / "archive", tmp_path / "test-archive"))
+
+
+def runs_in(name):
+    return msgspec.json.decode((FROZEN / name).read_bytes(), type=list[Run])
+
+
+def test_the_frozen_archive_opens_whole(frozen, ledger):
+    assert loaded(frozen) == runs_in("loaded.json")
+    (image,) = {attachment.digest for run in loaded(frozen) for attachment in attachments_of(run)} - {""}
+    assert sha256(frozen.attachment(image)).hexdigest() == image
+    assert "is sound: 7 runs" in ledger("verify").said
+
+
+def test_the_frozen_archive_still_knows_what_was_added_to_it(frozen):
+    before = files(frozen.path)
+    assert {frozen.add(run).outcome for run in runs_in("added.json")} == {"duplicate", "pruned"}
+    assert files(frozen.path) == before
+
+
+def test_tidying_the_frozen_archive_changes_no_run(frozen):
+    assert upkeep.prune(keep=99, settings=settings_for(frozen)).freed
+    assert loaded(frozen) == runs_in("loaded.json")
+
+
+@pytest.mark.parametrize("state", ["as frozen", "tidied", "one run"])
+def test_the_documented_query_sees_what_we_see(frozen, monkeypatch, tmp_path, state):
+    if state == "tidied":
+        upkeep.prune(keep=99, settings=settings_for(frozen))
+    elif state == "one run":
+        shutil.rmtree(frozen.path)
+        archive_of(frozen.path, a_run(passed("a")))
+    monkeypatch.chdir(tmp_path)
+    view, example = re.findall(r"(?s)```sql\n(.*?)```", DOCS)
+    database = duckdb.connect(config={"autoinstall_known_extensions": False})
+    database.execute(view)
+    runs = defaultdict(list)
+    for run, name, status in database.sql("SELECT run, name, status FROM results").fetchall():
+        runs[run].append(f"{name} {status}")
+    assert sorted(map(sorted, runs.values())) == sorted(filter(None, statuses(frozen)))
+    failures = sum(test.status == "failed" for run in loaded(frozen) for test in run.tests)
+    assert sum(row[2] for row in database.sql(example).fetchall()) == failures
+
+
+def test_the_docs_name_every_column_and_field(tmp_path):
+    archive_of(tmp_path, a_run(passed("a")))
+    (table,) = tmp_path.glob("runs/*/*.parquet")
+    stored = [*pl.read_parquet(table).columns, *msgspec.json.decode(table.with_suffix(".json").read_bytes())]
+    first_cells = " ".join(re.findall(r"(?m)^\|(.*?)\|", DOCS))
+    assert [name for name in stored if f"`{name}`" not in first_cells] == []

@@ -1,0 +1,249 @@
+"""Which results are the same run, a change to it, a part of it or another run."""
+
+from datetime import timedelta
+from itertools import permutations
+
+import pytest
+
+from testledger.api import upkeep
+from testledger.model import Upload
+from tests.archive.samples import (
+    PLUM,
+    PLUM_RULE,
+    START,
+    a_part,
+    a_run,
+    a_source,
+    all_text,
+    archive_of,
+    failed,
+    files,
+    loaded,
+    passed,
+    settings_for,
+    statuses,
+)
+
+
+@pytest.fixture
+def in_any_order(tmp_path):
+    """The statuses of each run after adding these, checked to be the same in every order and after tidying up."""
+
+    def add_all(*runs):
+        outcomes = []
+        for at, order in enumerate(permutations(runs)):
+            archive = archive_of(tmp_path / str(at), *order)
+            outcomes.append(loaded(archive))
+        upkeep.prune(keep=99, settings=settings_for(archive))
+        assert {archive.add(run).outcome for run in runs} == {"duplicate"}
+        assert all(outcome == loaded(archive) for outcome in outcomes)
+        return statuses(archive)
+
+    return add_all
+
+
+@pytest.mark.parametrize("make", [a_run, a_source, a_part])
+def test_a_copy_with_another_modification_time_is_a_duplicate(tmp_path, make):
+    archive = archive_of(tmp_path, make(passed("a"), start_is_guessed=True))
+    before = files(tmp_path)
+    copy = make(passed("a"), start_is_guessed=True, day=3)
+    added = archive.add(copy)
+    assert (added.outcome, archive.holds(copy), files(tmp_path)) == ("duplicate", True, before)
+    assert "already stored" in added.message
+
+
+@pytest.mark.parametrize("make", [a_run, a_source, a_part])
+@pytest.mark.parametrize("rules", [((), (PLUM_RULE,)), ((PLUM_RULE,), ())], ids=["stricter", "looser"])
+def test_other_masking_rules_make_no_new_run(tmp_path, make, rules):
+    first, second = (make(passed("b"), failed(f"logs in as {PLUM}"), rules=each) for each in rules)
+    archive = archive_of(tmp_path, first)
+    assert archive.add(second).outcome == "duplicate"
+    assert loaded(archive) == [first]
+    upkeep.prune(keep=0, settings=settings_for(archive))
+    assert [archive.add(run).outcome for run in (first, second)] == ["pruned", "pruned"]
+    assert not loaded(archive)
+
+
+def test_a_rule_that_masks_a_label_makes_no_new_run(tmp_path):
+    archive = archive_of(tmp_path, a_run(passed("a"), branch=f"try/{PLUM}"))
+    assert archive.add(a_run(passed("a"), branch=f"try/{PLUM}", rules=(PLUM_RULE,))).outcome == "duplicate"
+    assert archive.add(a_run(passed("a"), branch=f"fix/{PLUM}", rules=(PLUM_RULE,))).outcome == "added"
+
+
+@pytest.mark.parametrize(
+    "other",
+    [(passed("x"), failed("y")), (failed("a"), passed("b")), (passed("a"), failed(f"c {PLUM}"))],
+    ids=["other names", "other failure", "masked names"],
+)
+def test_different_tests_under_one_digest_are_two_runs(tmp_path, other):
+    runs = [a_run(passed("a"), failed("b")), a_run(*other, rules=(PLUM_RULE,))]
+    assert runs[0].info.id == runs[1].info.id
+    archive = archive_of(tmp_path / "a", runs[0])
+    added = archive.add(runs[1])
+    assert added.outcome == "added"
+    assert archive.load(archive.find(added.id)).tests == runs[1].tests
+    assert len({run.info.id for run in loaded(archive)}) == 2
+    assert loaded(archive) == loaded(archive_of(tmp_path / "b", *runs[::-1]))
+
+
+def test_twins_keep_their_own_notes_and_tombstones(tmp_path):
+    archive = archive_of(tmp_path, a_run(passed("a")), a_run(passed("b")))
+    archive.note_upload(archive.find("latest"), Upload(START))
+    assert [len(run.uploads) for run in loaded(archive)] == [0, 1]
+    newest = archive.find("latest").info.id
+    upkeep.prune(keep=1, settings=settings_for(archive))
+    assert archive.find(newest).uploads
+    assert archive.add(a_run(passed("c"))).outcome == "added"
+
+
+@pytest.mark.parametrize("guessed", [False, True])
+def test_a_constant_source_id_loses_nothing(tmp_path, guessed):
+    archive = archive_of(tmp_path)
+    runs = [a_source(passed("a", duration=day + 1.0), day=day, start_is_guessed=guessed) for day in range(3)]
+    ids = [archive.add(run).id for run in runs]
+    assert ids[0] == "flows-1"
+    assert [run.info.id for run in loaded(archive)][1:] == ids[1:]
+    assert [archive.load(archive.find(run.info.id)).tests for run in loaded(archive)] == [run.tests for run in runs]
+
+
+def test_a_stored_run_that_was_exported_is_a_duplicate(tmp_path):
+    run = a_run(passed("a"))
+    assert archive_of(tmp_path, run).add(a_source(passed("a"), id=run.info.id)).outcome == "duplicate"
+
+
+def test_a_finished_source_replaces_its_unfinished_states(in_any_order):
+    early = a_source(passed("a"), crashed="Still running.")
+    later = a_source(passed("a"), failed("b"), crashed="Still running.")
+    assert in_any_order(early, later, a_source(passed("a"), passed("b"))) == [["a passed", "b passed"]]
+
+
+def test_the_further_of_two_unfinished_states_is_the_run(in_any_order):
+    states = [a_source(*tests, crashed="Still running.") for tests in ([passed("a")], [passed("a"), passed("b")])]
+    assert in_any_order(*states) == [["a passed", "b passed"]]
+
+
+def test_a_source_that_grew_is_the_same_run(in_any_order):
+    assert in_any_order(a_source(failed("a")), a_source(failed("a"), passed("b"))) == [["a failed", "b passed"]]
+
+
+def test_a_changed_source_keeps_its_failure(in_any_order):
+    assert in_any_order(a_source(failed("a")), a_source(passed("a"))) == [["a failed"]]
+
+
+def test_sources_that_contradict_each_other_both_stay(in_any_order):
+    found = in_any_order(a_source(failed("a"), passed("b")), a_source(passed("a"), failed("b")))
+    assert sorted(found) == [["a failed", "b passed"], ["a passed", "b failed"]]
+
+
+def test_each_outcome_is_told(tmp_path):
+    archive = archive_of(tmp_path, a_source(failed("a"), crashed="Still running."))
+    finished = archive.add(a_source(passed("a")))
+    assert finished == (
+        "flows-1",
+        "revised",
+        "Updated run flows-1 (1 test). It no longer shows 1 failure stored before.",
+    )
+    assert "already stored in a fuller state" in archive.add(a_source(crashed="Still running.")).message
+    noted = archive.add(a_source(passed("a"), uploads=(Upload(START, "report.html"),)))
+    assert (noted.outcome, loaded(archive)[0].uploads) == ("duplicate", (Upload(START, "report.html"),))
+    assert "upload was noted" in noted.message
+    archive.add(a_part(passed("a"), job="test", attempt=1))
+    twin = archive.add(a_part(failed("a"), job="test", attempt=1))
+    assert twin.outcome == "part" and "--shard" in twin.message
+
+
+def test_parts_merge_into_one_run(tmp_path):
+    late = a_part(passed("a"), failed("b"), shard="10", duration=30.0, started=START + timedelta(seconds=20))
+    early = a_part(passed("a"), shard="2", duration=40.0, commit="abc", crashed="Cut off.")
+    (run,) = loaded(archive_of(tmp_path, late, early))
+    assert [test.id for test in run.tests] == ["shop.cart::a", "shop.cart::a #2", "shop.cart::b"]
+    assert (run.parts, run.crashed) == (2, "Cut off.")
+    assert (run.info.started, run.info.duration, run.info.commit, run.info.shard) == (START, 50.0, "abc", None)
+
+
+def test_one_jobs_stated_verdict_does_not_excuse_anothers_failure(tmp_path):
+    excused = a_part(failed("a"), shard="1")
+    excused.stated_verdict = "flaky"
+    archive = archive_of(tmp_path, excused, a_part(passed("b"), shard="2"))
+    assert loaded(archive)[0].stated_verdict == "flaky"
+    archive.add(a_part(failed("c"), shard="3"))
+    assert loaded(archive)[0].stated_verdict is None
+
+
+PARTS = {
+    "a later attempt of a shard, whatever its tests and clock": (
+        [a_part(failed("a"), shard="1", attempt=1, day=1), a_part(passed("b"), shard="1", attempt=2)],
+        ["b passed"],
+    ),
+    "a later start of a shard": ([a_part(failed("a"), shard="1"), a_part(passed("a"), shard="1", day=1)], ["a passed"]),
+    "the same tests again": (
+        [a_part(failed("a")), a_part(passed("b")), a_part(passed("a"), day=1)],
+        ["a passed", "b passed"],
+    ),
+    "the same tests under a new rule": (
+        [a_part(failed(PLUM), attempt=1), a_part(passed(PLUM), attempt=2, rules=(PLUM_RULE,))],
+        ["[masked] passed"],
+    ),
+    "all the tests of a crashed part": (
+        [a_part(failed("a"), crashed="Cut off."), a_part(passed("c")), a_part(passed("a"), passed("b"), day=1)],
+        ["a passed", "b passed", "c passed"],
+    ),
+    "the whole of a cut-off file": (
+        [a_part(passed("a"), crashed="Cut off.", start_is_guessed=True, day=9), a_part(passed("a"), passed("b"))],
+        ["a passed", "b passed"],
+    ),
+    "not some of the tests": (
+        [a_part(failed("a")), a_part(passed("a"), passed("b"), day=1)],
+        ["a failed", "a passed", "b passed"],
+    ),
+    "not another job": (
+        [a_part(failed("a"), shard="1", job="unit", attempt=1), a_part(passed("a"), shard="1", job="e2e", attempt=2)],
+        ["a failed", "a passed"],
+    ),
+    "not another environment": (
+        [a_part(failed("a"), environment="linux"), a_part(passed("a"), environment="windows", day=1)],
+        ["a failed", "a passed"],
+    ),
+    "not a matrix twin": (
+        [a_part(failed("a"), shard="1", attempt=1), a_part(passed("a"), shard="1", attempt=1, day=1)],
+        ["a failed", "a passed"],
+    ),
+    "not one of two twins again": (
+        [a_part(failed("a"), attempt=1), a_part(passed("a"), attempt=1), a_part(passed("a"), attempt=2)],
+        ["a failed", "a passed", "a passed"],
+    ),
+    "both twins again": (
+        [a_part(failed("a"), attempt=1), *(a_part(passed("a"), attempt=n, day=d) for n, d in ((1, 0), (2, 1), (2, 2)))],
+        ["a passed", "a passed"],
+    ),
+}
+
+
+@pytest.mark.parametrize(("parts", "expected"), PARTS.values(), ids=PARTS)
+def test_what_replaces_a_part(in_any_order, parts, expected):
+    assert in_any_order(*parts) == [expected]
+
+
+@pytest.mark.parametrize(("attempts", "crashed"), [((None, None), "Killed."), ((1, 1), "Killed."), ((1, 2), None)])
+def test_only_a_later_attempt_replaces_a_crash_without_results(tmp_path, attempts, crashed):
+    parts = a_part(crashed="Killed.", attempt=attempts[0]), a_part(passed("a"), attempt=attempts[1], day=1)
+    assert loaded(archive_of(tmp_path, *parts))[0].crashed == crashed
+
+
+@pytest.mark.parametrize("first", [{}, {"start_is_guessed": True, "day": 5}], ids=["equal", "guessed"])
+def test_where_starts_cannot_tell_the_shard_added_later_wins(tmp_path, first):
+    goes = [a_part(failed("a"), shard="1", **first), *(a_part(passed(name), shard="1") for name in "bcde")]
+    archive = archive_of(tmp_path, goes[0])
+    for go in goes[1:]:
+        assert archive.add(go).outcome == "revised"
+        assert archive.add(goes[0]).outcome == "duplicate"
+        assert loaded(archive)[0].tests == go.tests
+
+
+def test_a_new_revision_does_not_bring_back_what_remask_removed(tmp_path):
+    test = failed("a", message=f"no account {PLUM} here")
+    archive = archive_of(tmp_path, a_source(test, crashed="Still running."))
+    upkeep.remask(settings=settings_for(archive, PLUM_RULE))
+    assert archive.add(a_source(test, passed("b", output=f"saw {PLUM}"))).outcome == "revised"
+    assert loaded(archive)[0].tests[1].output == "saw [masked]"
+    assert PLUM not in all_text(tmp_path)
