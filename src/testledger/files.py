@@ -10,7 +10,11 @@ from w3lib.encoding import html_to_unicode
 
 
 def decode(content: bytes) -> str:
-    return html_to_unicode(None, content)[1]
+    return encoding_and_text(content)[1]
+
+
+def encoding_and_text(content: bytes) -> tuple[str, str]:
+    return html_to_unicode(None, content)
 
 
 def write_atomically(path: Path, chunks: Iterable[bytes], *, durable: bool = False) -> None:

@@ -31,7 +31,7 @@ def _fill(pattern, rng):
     return pattern.format(rng.randrange(10_000), rng.randrange(200), **words)
 
 
-def log(rng, lines=24):
+def log(rng, lines=28):
     return "\n".join(
         f"2026-01-05 06:{rng.randrange(60):02}:{rng.random() * 60:06.3f} {_fill(rng.choice(LOG_LINES), rng)}"
         for _ in range(lines)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 from testledger.model import TestResult
 from testledger.settings.schema import ModuleRule
@@ -40,7 +41,6 @@ class Modules:
     def __init__(self, rules: Sequence[ModuleRule] = ()) -> None:
         self._naming = [(rule.match, rule.name) for rule in rules if rule.name]
         self._owning = [(rule, rule.owner) for rule in rules if rule.owner]
-        self._by_place: dict[tuple[str, str], str] = {}
 
     def of(self, test: TestResult) -> str:
         for pattern, name in self._naming:
@@ -51,12 +51,7 @@ class Modules:
         # Rust runners give the crate as the suite and the module path in the name.
         if "::" in test.name and (inner := _rust_module(test.name)):
             return inner
-        place = (test.suite, test.file)
-        module = self._by_place.get(place)
-        if module is None:
-            file = test.file[-_LONGEST_PATH:].replace("\\", "/")
-            module = self._by_place[place] = _default(test.suite[:_LONGEST_PATH], file)
-        return module
+        return _default(test.suite, test.file)
 
     def owner(self, module: str) -> str | None:
         """From the first rule that names the module or, naming none, whose pattern leads to it."""
@@ -74,7 +69,9 @@ def _leads_to(pattern: str, module: str) -> bool:
     return fnmatchcase(module, pattern) or module in (_stem(part) for part in re.split(r"[/.:*\\]+", pattern))
 
 
+@lru_cache(maxsize=50_000)
 def _default(suite: str, file: str) -> str:
+    suite, file = suite[:_LONGEST_PATH], file[-_LONGEST_PATH:].replace("\\", "/")
     levels = [level.strip() for level in re.split(" [>/›] ", suite)]
     if file.endswith((".robot", ".html", ".txt")) and len(levels) > 1:
         levels, file = levels[1:], ""  # Robot's top suite is the folder that was run.

@@ -44,8 +44,7 @@ def read_file(path: Path, label: str) -> Run | None:
         return None
     run = _joined(runs, label)
     refusals.check_test_count(len(run.tests), label)
-    if document.has_invalid_bytes:
-        run.notices += (f"{label} has bytes that are not valid in its encoding; each is shown as \ufffd.",)
+    run.notices += document.notices
     return run
 
 

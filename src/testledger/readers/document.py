@@ -4,7 +4,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from testledger.files import decode
+from testledger.files import decode, encoding_and_text
 
 if TYPE_CHECKING:
     from testledger.readers.json_syntax import ParsedJson
@@ -16,7 +16,7 @@ class Document:
     def __init__(self, path: Path, label: str) -> None:
         self.path = path
         self.label = label  # What messages call it: the name the user gave, or its place in a zip.
-        self.has_invalid_bytes = False  # Known once it has been decoded.
+        self.notices: tuple[str, ...] = ()  # About its bytes; known once it has been decoded.
 
     @cached_property
     def head(self) -> str:
@@ -45,6 +45,9 @@ class Document:
 
     def _decode(self) -> str:
         content = self.path.read_bytes()
-        text = decode(content)
-        self.has_invalid_bytes = "\ufffd" in text and "\ufffd".encode() not in content
+        encoding, text = encoding_and_text(content)
+        if "\ufffd" in text and "\ufffd".encode() not in content:
+            self.notices = (f"{self.label} has bytes that are not valid in its encoding; each is shown as \ufffd.",)
+        elif not (encoding.startswith("utf") or text.isascii() or " encoding=" in text[:60]):
+            self.notices = (f"{self.label} is not valid UTF-8 and was read as {encoding}; accents may be wrong.",)
         return text
