@@ -94,7 +94,12 @@ def test_newman_junit_lists_assertions_of_the_same_requests():
         "item": item,
         "assertions": [{"assertion": "is 200", "error": error}, {"assertion": "is JSON"}],
     }
-    report = {"stats": {"assertions": {"total": 2}}, "timings": {"started": NOON_MS}, "executions": [execution], "failures": []}
+    report = {
+        "stats": {"assertions": {"total": 2}},
+        "timings": {"started": NOON_MS},
+        "executions": [execution],
+        "failures": [],
+    }
     write("n.json", {"collection": {"info": {"name": "Shop"}, "item": [item]}, "run": report})
     write("n.xml", suite("is 200!", "is JSON", classname="LogIn", at=NOON))
     assert names(one(".")) == ["Log in"]

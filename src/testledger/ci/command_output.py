@@ -7,8 +7,9 @@ from queue import Empty, Queue
 from threading import Thread
 from typing import IO, BinaryIO
 
-TAIL_CHARACTERS = 20_000
+_TAIL_CHARACTERS = 20_000
 _LONGEST_HELD_BYTES = 1024**2
+_LONGEST_KEY_BYTES = 16 * 1024
 
 
 class Relay:
@@ -44,7 +45,8 @@ class Relay:
         """Write what is still held, and return the last of the output."""
         while self._held:
             self._write(*self._held.popitem())
-        return self._tail.partition("\n")[2] or self._tail if len(self._tail) == TAIL_CHARACTERS else self._tail
+        was_cut = len(self._tail) == _TAIL_CHARACTERS
+        return self._tail[self._tail.find("\n", 0, -1) + 1 :] if was_cut else self._tail
 
     def _read(self, pipe: IO[bytes]) -> None:
         with pipe:
@@ -56,7 +58,7 @@ class Relay:
         if not content:
             return
         text = self._mask(content.decode(errors="replace"))
-        self._tail = (self._tail + text)[-TAIL_CHARACTERS:]
+        self._tail = (self._tail + text)[-_TAIL_CHARACTERS:]
         with suppress(OSError):  # Whoever read our output has gone; the run is still worth recording.
             self._targets[pipe].write(text.encode())
             self._targets[pipe].flush()
@@ -66,7 +68,7 @@ def _end_of_whole_lines(content: bytes) -> int:
     """How much can be masked now: half a line could hold half a secret."""
     end = max(content.rfind(b"\n"), content.rfind(b"\r")) + 1
     # The lines of a private key are secret only by virtue of the first, so they wait for the last.
-    opening = content.rfind(b"-----BEGIN", 0, end)
+    opening = content.rfind(b"-----BEGIN", max(0, end - _LONGEST_KEY_BYTES), end)
     if opening >= 0 and b"PRIVATE KEY" in content[opening : opening + 60] and b"-----END" not in content[opening:end]:
         end = content.rfind(b"\n", 0, opening) + 1
     if len(content) - end > _LONGEST_HELD_BYTES:
