@@ -208,6 +208,14 @@ PARTS = {
         [a_part(failed("a"), shard="1", attempt=1), a_part(passed("a"), shard="1", attempt=1, day=1)],
         ["a failed", "a passed"],
     ),
+    "not a twin on a host without attempts": (
+        [a_part(failed("a"), job="shop", build="9"), a_part(passed("a"), job="shop", build="9", day=1)],
+        ["a failed", "a passed"],
+    ),
+    "a later build on such a host": (
+        [a_part(failed("a"), job="shop", build="9", day=1), a_part(passed("a"), job="shop", build="10")],
+        ["a passed"],
+    ),
     "not one of two twins again": (
         [a_part(failed("a"), attempt=1), a_part(passed("a"), attempt=1), a_part(passed("a"), attempt=2)],
         ["a failed", "a passed", "a passed"],

@@ -1,5 +1,6 @@
 """Which run, and which part of it, some results are."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from datetime import UTC
@@ -47,8 +48,12 @@ def part_of(run: Run) -> str:
     return digest(facts, length=_FACTS) + sign + digest(named, length=8)
 
 
+def facts_of(part: str) -> str:
+    return part[:_FACTS]
+
+
 def has_same_facts(part: str, other: str) -> bool:
-    return part[:_FACTS] == other[:_FACTS]
+    return facts_of(part) == facts_of(other)
 
 
 def has_masked_names(part: str) -> bool:
@@ -90,6 +95,8 @@ def round_of(run: Run, part: str, rivals: Iterable[Record]) -> str:
         return "1" if finished else f"0 {reached:09} {part}"
     if info.attempt:
         return f"{info.attempt:06}"  # The jobs of a matrix share it, and may share everything else.
+    if info.job and info.build and not info.shard:
+        return f"000000 build {padded(info.build)}"  # Likewise, on a host that counts no attempts.
     started = start_of(info).astimezone(UTC).isoformat(timespec="microseconds")
     own = f"000000 {started} {finished:d} {part}"
     # Where the starts cannot tell which came later, the order of adding does.
@@ -103,6 +110,11 @@ def round_of(run: Run, part: str, rivals: Iterable[Record]) -> str:
         )
     ]
     return max([own, *(f"{earlier} {part[-4:]}" for earlier in undecided)])
+
+
+def padded(label: str) -> str:
+    """Sorts as people expect: 2 before 10."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(12), label)
 
 
 def labels(run: Run) -> list[str]:

@@ -1,11 +1,11 @@
 """Making one run of the parts that several jobs added."""
 
-import re
 from collections.abc import Sequence
 from datetime import timedelta
 
 from msgspec.structs import astuple, replace
 
+from testledger.archive.identity import padded, worker_of
 from testledger.archive.records import Record, start_of
 from testledger.model import FAILING, Run, RunInfo
 from testledger.model.identity import settle_test_ids
@@ -15,9 +15,7 @@ def in_merging_order(parts: Sequence[Record]) -> list[Record]:
     """The same from run to run, so that tests which share a name keep their numbers."""
 
     def order(record: Record) -> tuple[str, ...]:
-        info = record.info
-        shard = re.sub(r"\d+", lambda number: number[0].zfill(9), info.shard or "")
-        return (info.job or "", info.environment or "", info.kind or "", shard, record.slot, record.round, record.part)
+        return (*(padded(label or "") for label in worker_of(record.info)), record.slot, record.round, record.part)
 
     return sorted(parts, key=order) if len(parts) > 1 else list(parts)
 

@@ -4,7 +4,7 @@ Every rule is a strict order on things that never change, so two machines cannot
 """
 
 from collections import Counter
-from itertools import combinations
+from itertools import combinations, groupby
 from typing import NamedTuple
 
 from testledger.archive import identity, layout
@@ -35,7 +35,8 @@ def is_copy_of(files: RunFiles, record: Record, run: Run) -> bool:
 
 def _bury_copies(files: RunFiles) -> None:
     """Two machines may each have added the same results, under rules that masked different names."""
-    for copy, kept in combinations(files.current(), 2):
+    same_facts = groupby(files.current(), key=lambda record: identity.facts_of(record.part))
+    for copy, kept in (pair for _, parts in same_facts for pair in combinations(parts, 2)):
         if (
             identity.may_differ_by_masks(copy.part, kept.part)
             and not files.is_buried(copy.part)
@@ -59,6 +60,7 @@ class _Rivals:
         self._files = files
         self._loaded: dict[str, _Tests] = {}
         self.parts = files.current()
+        self._names_are_masked = any(identity.has_masked_names(record.part) for record in self.parts)
 
     def is_replaced(self, part: Record) -> bool:
         if part.info.id_from != "flag":
@@ -78,6 +80,8 @@ class _Rivals:
 
     def _was_run_again(self, part: Record) -> bool:
         """A shard without a label is known by its tests: some of them if it crashed, else all, masked or not."""
+        if not part.crashed and not self._names_are_masked:
+            return False  # Its slot says all there is to know.
         alike = [
             other
             for other in self.parts
@@ -89,7 +93,7 @@ class _Rivals:
         if part.crashed and part.info.start_is_guessed and not part.info.attempt:
             # A cut-off file may have lost its start, and the time at which it was saved is no match for a stated one.
             whole = (other for other in alike if not other.crashed and not other.info.start_is_guessed)
-            if any(self._has_failures(other, part) for other in whole):
+            if any(other.round != part.round and self._has_failures(other, part) for other in whole):
                 return True
         rounds = Counter(other.round for other in (*alike, *(same for same in self.parts if same.slot == part.slot)))
         return any(later > part.round and size >= rounds[part.round] for later, size in rounds.items())

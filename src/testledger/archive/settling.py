@@ -27,9 +27,8 @@ def settle(files: RunFiles, remask: Remask | None = None) -> set[str]:
     bury_replaced(files)
     inherit_masks(files, remask)
     current = files.current()
-    for record in files.latest_revisions():
-        if record not in current:
-            files.draft_tombstone(record.part, REPLACED)
+    for part in {record.part for record in files.latest_revisions()} - {record.part for record in current}:
+        files.draft_tombstone(part, REPLACED)
     if layout.EVERY_PART in files.buried:
         return {files.buried[layout.EVERY_PART]}
     if len(files.records) > len(current):
