@@ -19,7 +19,7 @@ def scale(folder):
             once(TESTLEDGER, "add", "runs", cwd=folder)
             shutil.rmtree(folder / "runs")
             stored = batch.stop
-        for cache in ("test-site", "test-archive/cache"):
+        for cache in ("test-site", "test-archive/.cache"):
             shutil.rmtree(folder / cache, ignore_errors=True)
         per_result = megabytes(folder / "test-archive") * 1e6 / (runs * TESTS)
         full = once(TESTLEDGER, "build", cwd=folder)

@@ -64,7 +64,8 @@ def _failure(rng, classname, name, own_cause):
     file = classname.replace(".", "/") + ".py"
     trace = (
         f'Traceback (most recent call last):\n  File "{file}", line {rng.randrange(400)}, in {name}\n'
-        f'    result = service.handle(request)\n  File "shop/{classname.split(".")[1]}/service.py", line 88, in handle\n'
+        f"    result = service.handle(request)\n"
+        f'  File "shop/{classname.split(".")[1]}/service.py", line 88, in handle\n'
         f"    return self.apply(request.body)\n{kind}: {message}"
     )
     return f'<failure type="{kind}" message={quoteattr(f"{kind}: {message}")}>{escape(trace)}</failure>'
@@ -120,7 +121,8 @@ def flows(folder, total):
     files = [f"{rng.choice(AREAS.split())}/flow-{number}.md" for number in range(total)]
     for number, file in enumerate(files):
         items = "".join(
-            f"    - id: {rng.randrange(10**6)}\n      name: {rng.choice(NOUNS.split())}\n      price: {rng.random():.2f}\n"
+            f"    - id: {rng.randrange(10**6)}\n      name: {rng.choice(NOUNS.split())}\n"
+            f"      price: {rng.random():.2f}\n"
             for _ in range(350)
         )
         (folder / file).parent.mkdir(parents=True, exist_ok=True)

@@ -54,5 +54,5 @@ def test_a_mistake_names_the_file_and_the_remedy_but_no_value(here, content, tol
 
 
 def test_a_mistyped_variable_suggests_the_nearest(here):
-    with pytest.raises(LedgerError, match="TESTLEDGER_ARCHIV is not a setting. Did you mean `TESTLEDGER_ARCHIVE`"):
+    with pytest.raises(LedgerError, match=r"TESTLEDGER_ARCHIV is not a setting\. Did you mean `TESTLEDGER_ARCHIVE`"):
         load_settings(environ={"TESTLEDGER_ARCHIV": "x"})

@@ -23,7 +23,7 @@ def test_a_project_tree_gives_its_own_results_only():
         write(f"{folder}/junit.xml", suite(folder))
     write("env/pyvenv.cfg")
     write("old-archive/testledger-archive.json", "{}")
-    write("old-site/.testledger-site.json", "{}")
+    write("old-site/testledger-site.json", "{}")
     run = one(".")
     assert (names(run), run.crashed) == (["a", "b"], None)
     assert names(one("**/*.xml")) == ["a"]

@@ -1,6 +1,7 @@
 import os
 from datetime import UTC, datetime
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -158,7 +159,13 @@ def add(given, environ):
         return [run.info for run in archive.listing().runs]
 
     for run in collect(
-        [given], Labels(), "auto", Settings(), SILENT, environ, lambda run: archive.holds(masker.mask(run)), stored
+        [given],
+        Labels(),
+        "auto",
+        Settings(),
+        SILENT,
+        environ,
+        SimpleNamespace(holds=lambda run: archive.holds(masker.mask(run)), stored_runs=stored),
     ):
         archive.add(masker.mask(run))
     return [info.build for info in stored()]

@@ -93,7 +93,7 @@ def test_a_full_disk_is_named_and_the_next_build_finishes(here, monkeypatch):
         write_bytes(path, content[:10])
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    with monkeypatch.context() as patch, pytest.raises(LedgerError, match="No space left on device. Free some"):
+    with monkeypatch.context() as patch, pytest.raises(LedgerError, match=r"No space left on device\. Free some"):
         patch.setattr(Path, "write_bytes", half_then_full)
         testledger.build()
     assert broken_links(SITE) == []

@@ -27,7 +27,7 @@ def story(folder, days):
 
 def fresh(settings):
     shutil.rmtree("fresh", ignore_errors=True)
-    shutil.rmtree("test-archive/cache", ignore_errors=True)
+    shutil.rmtree("test-archive/.cache", ignore_errors=True)
     testledger.build(settings=Settings(**settings, out=Path("fresh")))
     return contents(Path("fresh"))
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from testledger import intake
-from testledger.api.selection import NO_LABELS, Inputs, as_list, stored_test
+from testledger.api.selection import NO_LABELS, ArchiveMemory, Inputs, as_list
 from testledger.archive import Added, Archive
 from testledger.intake import Grouping, Labels
 from testledger.masking import Masker
@@ -22,7 +22,7 @@ def add(
 ) -> list[Added]:
     """Read, mask and store the inputs. Adding the same thing twice changes nothing."""
     settings = settings or load_settings()
-    runs = intake.collect(as_list(inputs), labels, grouping, settings, progress, is_stored=stored_test(settings))
+    runs = intake.collect(as_list(inputs), labels, grouping, settings, progress, memory=ArchiveMemory(settings))
     return store(runs, settings, progress)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import date, datetime
 from typing import NamedTuple
 
-from testledger.api.selection import NO_LABELS, Inputs, Selected, select_runs
+from testledger.api.selection import NO_LABELS, Inputs, Selected, has_archive, select_runs
 from testledger.ci.gate import Decision, decide
 from testledger.history.judgements import JudgedRun
 from testledger.intake import Grouping, Labels
@@ -44,7 +44,7 @@ def runs_to_check(
     """History is read only for a rule that needs it. A first build has none, which is no error."""
     rules = settings.check
     with_history = not run and (rules.only_new or rules.allow_flaky or rules.max_test_drop is not None)
-    if with_history and not (settings.archive / "testledger-archive.json").exists():
+    if with_history and not has_archive(settings):
         progress.warn(f"There is no archive at {settings.archive}, so there are no earlier runs to compare with.")
         with_history = False
     return select_runs(inputs, run, labels, grouping, settings, with_history, progress)

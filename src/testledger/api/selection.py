@@ -1,6 +1,6 @@
 """Choosing the runs that a command is about: those in its inputs, or one from the archive."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from testledger.history import judge_alone
 from testledger.history.judgements import JudgedRun
 from testledger.intake import Grouping, Labels
 from testledger.masking import Masker
-from testledger.model import MaskedRun, Run
+from testledger.model import MaskedRun, Run, RunInfo
 from testledger.progress import Progress
 from testledger.settings import Settings
 
@@ -46,8 +46,8 @@ def select_runs(
         yield select_stored(run_id, settings, progress)
         return
     masker = Masker(settings.masking)
-    is_stored = stored_test(settings) if with_history else None
-    for run in intake.collect(named, labels, grouping, settings, progress, is_stored=is_stored):
+    memory = ArchiveMemory(settings) if with_history else None
+    for run in intake.collect(named, labels, grouping, settings, progress, memory=memory):
         masked = masker.mask(run, progress)
         for notice in masked.notices:
             progress.warn(notice)
@@ -63,22 +63,30 @@ def select_runs(
 def select_stored(run_id: str, settings: Settings, progress: Progress) -> Selected:
     from testledger.archive import Archive
     from testledger.history.replay import history_of
-    from testledger.site.run_pages import load_with_attachments
 
     archive = Archive(settings.archive)
     stored = archive.find(run_id)
-    run = load_with_attachments(archive, stored, "all")
+    run = archive.load_with_attachments(stored)
     return Selected(run, history_of(archive, settings, progress).run(stored.info.id), stored=True)
 
 
-def stored_test(settings: Settings) -> Callable[[Run], bool]:
-    """Tells whether the archive already holds an unmasked run."""
+class ArchiveMemory:
+    """What intake asks of the archive, which may not exist yet."""
 
-    def is_stored(run: Run) -> bool:
+    def __init__(self, settings: Settings) -> None:
         from testledger.archive import Archive
 
-        if not (settings.archive / "testledger-archive.json").exists():
-            return False
-        return Archive(settings.archive).holds(Masker(settings.masking).mask(deepcopy(run)))
+        self._archive = Archive(settings.archive) if has_archive(settings) else None
+        self._masker = Masker(settings.masking)
 
-    return is_stored
+    def holds(self, run: Run) -> bool:
+        return self._archive is not None and self._archive.holds(self._masker.mask(deepcopy(run)))
+
+    def stored_runs(self) -> list[RunInfo]:
+        return [stored.info for stored in self._archive.listing().runs] if self._archive else []
+
+
+def has_archive(settings: Settings) -> bool:
+    from testledger.archive import MARKER
+
+    return (settings.archive / MARKER).exists()

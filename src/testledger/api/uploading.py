@@ -22,7 +22,6 @@ from testledger.settings import Settings, load_settings
 from testledger.sharepoint import names
 from testledger.sharepoint.destination import Destination, Placed
 from testledger.sharepoint.libraries import parse_address
-from testledger.site.run_pages import load_with_attachments
 
 
 class Uploaded(NamedTuple):
@@ -136,7 +135,7 @@ def _of_stored(references: Sequence[str] | None, settings: Settings, progress: P
         progress.say("There is nothing to upload.")
     for stored in chosen:
         try:
-            run = load_with_attachments(archive, stored, "all")
+            run = archive.load_with_attachments(stored)
         except DamagedRun as damage:
             if references is not None:
                 raise

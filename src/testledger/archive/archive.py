@@ -11,6 +11,7 @@ from testledger.archive.saving import open_key, save
 from testledger.archive.stores import Folder
 from testledger.archive.tables import Evidence
 from testledger.model import MaskedRun, Upload
+from testledger.model.attachments import attachments_of
 
 
 class Archive:
@@ -37,6 +38,13 @@ class Archive:
         merged = merge_runs([run_files.load(record, self.store.read, evidence) for record in run.records])
         merged.info, merged.uploads = copy(run.info), run.uploads
         return MaskedRun(merged)
+
+    def load_with_attachments(self, run: StoredRun, evidence: Evidence = "all") -> MaskedRun:
+        loaded = self.load(run, evidence)
+        for attachment in attachments_of(loaded):
+            if attachment.digest:
+                attachment.data = self.attachment(attachment.digest)
+        return loaded
 
     def attachment(self, digest: str) -> bytes:
         name = layout.attachment_name(digest)

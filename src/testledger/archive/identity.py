@@ -141,4 +141,5 @@ def all_among(some: list[str], others: list[str]) -> bool:
 
 
 def _label(test: TestResult) -> str:
-    return f"{test.suite}\x1f{test.name}\x1f{test.variant}\x1f{test.file}"
+    # Not the file as well: a source root fills that in, and the same results must stay the same with or without one.
+    return f"{test.suite or test.file}\x1f{test.name}\x1f{test.variant}"

@@ -24,13 +24,14 @@ def document(run: MaskedRun) -> bytes:
         by_suite[test.suite].append(test)
     started = info.started.astimezone(UTC).isoformat(timespec="seconds") if info.started else ""
     root = etree.Element("testsuites", _counts(tests, info.duration))
+    root.addprevious(etree.Comment(" Written by testledger "))  # So that a search for results passes it over.
     for position, (name, members) in enumerate(by_suite.items()):
         suite = _add(root, "testsuite", name=name, **_counts(members), timestamp=started)
         if position == 0:
             _add_properties(suite, ((fact, value) for fact in _RUN_FACTS if (value := getattr(info, fact))))
         for test in members:
             _add_case(suite, test)
-    return etree.tostring(root, encoding="UTF-8", xml_declaration=True, pretty_print=True)
+    return etree.tostring(root.getroottree(), encoding="UTF-8", xml_declaration=True, pretty_print=True)
 
 
 def _counts(tests: Sequence[TestResult], duration: float | None = None) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """From inputs to runs: discover, group, read, merge, label."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
@@ -13,7 +13,7 @@ from testledger.intake.discovery import Discovery, RunFolder
 from testledger.intake.grouping import Group, groups_of, split
 from testledger.intake.labels import Grouping, Labels
 from testledger.intake.reading import Report
-from testledger.model import Run, RunInfo
+from testledger.model import Run
 from testledger.model.attachments import attachments_of
 from testledger.progress import SILENT, Progress
 from testledger.settings import Settings
@@ -26,17 +26,16 @@ def collect(
     settings: Settings,
     progress: Progress,
     environ: Mapping[str, str] = os.environ,
-    is_stored: Callable[[Run], bool] | None = None,
-    stored_runs: Callable[[], Iterable[RunInfo]] | None = None,
+    memory: metadata.Memory | None = None,
 ) -> Iterator[Run]:
     """The runs in the inputs, unmasked, each read only when it is asked for.
 
-    `is_stored` and `stored_runs` tell about the archive, so that only a single new run gets the CI host's variables
+    `memory` tells about the archive, so that only a single new run gets the CI host's variables
     and a run that got them in an earlier build is known again.
     """
     metadata.check_shard(labels, environ)
     assembly = Assembly(labels, grouping, settings, progress, environ)
-    host = metadata.HostVariables(environ, is_stored, stored_runs)
+    host = metadata.HostVariables(environ, memory)
     with ExitStack() as cleanup:
         discovery = Discovery(progress, cleanup)
         discovery.add(inputs)

@@ -1,9 +1,10 @@
 """A run's metadata: flags, then run.json, then the results, then the CI host, then the files' modification time."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from functools import cached_property
+from typing import Protocol
 
 from msgspec.structs import replace
 
@@ -18,6 +19,14 @@ _FROM_THE_HOST = (
     *("pull_request", "pull_request_url", "repository_url"),
 )
 _STATED = (*_FROM_THE_HOST, "started", "duration", "environment", "kind", "view", "shard")
+
+
+class Memory(Protocol):
+    """What is already stored."""
+
+    def holds(self, run: Run) -> bool: ...
+
+    def stored_runs(self) -> Iterable[RunInfo]: ...
 
 
 def override(info: RunInfo, by: RunInfo | Labels) -> None:
@@ -53,15 +62,10 @@ def name_part(info: RunInfo, labels: Labels, environ: Mapping[str, str]) -> None
 class HostVariables:
     """Gives what the CI host says to the one new run of a call, and to no other."""
 
-    def __init__(
-        self,
-        environ: Mapping[str, str],
-        is_stored: Callable[[Run], bool] | None,
-        stored_runs: Callable[[], Iterable[RunInfo]] | None,
-    ) -> None:
+    def __init__(self, environ: Mapping[str, str], memory: Memory | None) -> None:
         self._host = hosts.from_host(environ)
-        self._is_stored = is_stored or (lambda _: False)
-        self._stored_runs = stored_runs or tuple
+        self._is_stored = memory.holds if memory else lambda _: False
+        self._stored_runs = memory.stored_runs if memory else tuple
 
     def apply_to_the_only(self, run: Run, *, is_run_folder: bool) -> Run:
         if run.info.id_from == "flag":

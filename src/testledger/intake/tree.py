@@ -9,7 +9,7 @@ from typing import NamedTuple
 from testledger.intake.names import RESULT_SUFFIXES, suggests_results
 from testledger.progress import Progress
 
-OUR_MARKERS = frozenset({"testledger-archive.json", ".testledger-site.json", "testledger-site.json"})
+OUR_MARKERS = frozenset({"testledger-archive.json", "testledger-site.json"})
 _ENVIRONMENT_MARKERS = frozenset({"pyvenv.cfg", "conda-meta"})
 _FOREIGN_FOLDERS = frozenset(
     {".git", ".hg", ".svn", ".idea", ".vscode", ".vs", "__MACOSX"}

@@ -34,7 +34,7 @@ class Watch:
             raise LedgerError("--results cannot be standard input. Have the command write its results to a file.")
         self._progress = progress
         self._assembly = Assembly(labels, "one_run", settings, progress, environ)
-        self._host = metadata.HostVariables(environ, None, None)
+        self._host = metadata.HostVariables(environ, None)
         self._before = {_state(path) for given in self._inputs for path in _files_about(given)}
         self._began = datetime.now(UTC)
 

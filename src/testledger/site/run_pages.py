@@ -2,13 +2,11 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Literal
 
 from testledger.archive import Archive, DamagedRun, StoredRun
 from testledger.history.judgements import JudgedRun
 from testledger.history.replay import History
-from testledger.model import Attachment, MaskedRun
-from testledger.model.attachments import attachments_of
+from testledger.model import Attachment
 from testledger.progress import Progress
 from testledger.site.pages import Pages
 from testledger.standalone.report import standalone_report
@@ -50,18 +48,10 @@ def write_run_pages(pages: Pages, archive: Archive, history: History, progress: 
             pages.write(FROM_ROOT.run(judged.info.id), "damaged.html", "runs", line=line)
 
 
-def load_with_attachments(archive: Archive, stored: StoredRun, evidence: Literal["all", "failures"]) -> MaskedRun:
-    run = archive.load(stored, evidence)
-    for attachment in attachments_of(run):
-        if attachment.digest:
-            attachment.data = archive.attachment(attachment.digest)
-    return run
-
-
 def _files(
     pages: Pages, archive: Archive, stored: StoredRun, judged: JudgedRun, full: bool
 ) -> Iterator[tuple[str, bytes]]:
-    run = load_with_attachments(archive, stored, "all" if full else "failures")
+    run = archive.load_with_attachments(stored, "all" if full else "failures")
     run_id, settings = judged.info.id, pages.settings
     attached: dict[str, bytes] = {}
 
