@@ -71,6 +71,13 @@ def test_the_keyboard_reaches_a_failure_and_the_filters(page):
     expect(page.locator(".rows > li:visible")).to_have_count(8)
 
 
+def test_a_runs_tests_are_found_by_name(page):
+    open_latest_run(page)
+    page.fill(".find", "payment card")
+    expect(page.locator(".rows > li:visible")).to_contain_text(["pay_by_card", "saved_card"])
+    expect(page.locator(".rows > li:visible")).to_have_count(3)
+
+
 def test_printing_opens_every_failure(page):
     open_latest_run(page)
     assert page.locator("pre.error:visible").count() == 1

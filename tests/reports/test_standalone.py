@@ -60,6 +60,14 @@ def test_evidence_shows_the_exchange_attempts_and_screenshot(here):
     assert parse(REPORT).xpath("//figure/img/@src")[0].startswith("data:image/png;base64,")
 
 
+def test_a_message_is_not_repeated_by_the_trace_or_the_step(here):
+    step = {"name": "pay", "status": "failed", "message": "card\nwas refused"}
+    trace = "shop.PayError: card\nwas refused\n\tat shop.Pay.charge(Pay.java:7)"
+    shown(here, [failed("a", step["message"], trace=trace, steps=[step])])
+    blocks = [block.text_content() for block in parse(REPORT).xpath("//pre")]
+    assert blocks == ["card\nwas refused", "shop.PayError\n\tat shop.Pay.charge(Pay.java:7)"]
+
+
 def test_the_details_setting_keeps_logs_for_failures_only(here):
     tests = [passed("a", output="quiet log"), failed("b", output="loud log")]
     assert "quiet log" in shown(here, tests)

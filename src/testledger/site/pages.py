@@ -37,7 +37,7 @@ class Pages:
         self.folder, self.settings = folder, settings
         self.renderer = renderer = Renderer(settings)
         stylesheet = renderer.stylesheet("run", "dashboard", "site").encode()
-        script = "".join(renderer.source(f"js/{name}.js") for name in ("site", "search", "charts")).encode()
+        script = "".join(renderer.source(f"js/{name}.js") for name in ("site", "search", "filters", "charts")).encode()
         logo = renderer.logo
         self._assets = Assets(
             self._asset("site.css", stylesheet),

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import msgspec
 
 from testledger.history.judgements import JudgedRun
-from testledger.model import Verdict, wording
+from testledger.model import wording
 from testledger.views.labels import VERDICTS
 from testledger.views.links import Links
 
@@ -30,7 +30,7 @@ class Tick(NamedTuple):
 
 class Chart(NamedTuple):
     title: str
-    latest: str
+    latest: str  # Empty when the latest run carries no trend.
     bars: bool
     points: list[Point]
     y_ticks: list[Tick]
@@ -77,7 +77,7 @@ class Trends(NamedTuple):
         return self._chart("Duration", values, 0, top, lambda value: _short(wording.duration(value)) if value else "0")
 
     def _values(self, measure: Callable[[JudgedRun], float | None]) -> list[tuple[JudgedRun, float]]:
-        whole = (run for run in self.runs if run.verdict is not Verdict.CRASHED and not run.partial)
+        whole = (run for run in self.runs if run.is_complete)
         return [(run, value) for run in whole if (value := measure(run)) is not None]
 
     def _chart(
@@ -106,7 +106,9 @@ class Trends(NamedTuple):
         y_ticks = [Tick(at, value, say(value)) for at, value in ((0, high), (50, (low + high) / 2), (100, low))]
         ends = (0, len(values) - 1)
         x_ticks = [Tick(points[at].x, at, wording.day(values[at][0].ref.started, self.zone)) for at in ends]
-        return Chart(title, say(values[-1][1]), bars, points, y_ticks, x_ticks)
+        return Chart(
+            title, say(values[-1][1]) if values[-1][0] is self.runs[-1] else "", bars, points, y_ticks, x_ticks
+        )
 
 
 def sparkline(values: Sequence[float]) -> str:

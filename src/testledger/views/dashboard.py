@@ -8,7 +8,7 @@ from testledger.history.judgements import Headline, JudgedRun, Stream, StreamHea
 from testledger.history.modules import Modules
 from testledger.history.replay import History
 from testledger.model import Verdict
-from testledger.model.wording import day
+from testledger.model.wording import count, day
 from testledger.settings import Settings
 from testledger.views import heat
 from testledger.views.charts import Chart, Trends
@@ -53,6 +53,7 @@ class Panel(NamedTuple):
 class Dashboard(NamedTuple):
     headline: Lead
     period: str
+    basis: str  # What the figures cover, and what they are set against.
     figures: list[Figure]
     panels: list[Panel]
     watchlist: Watchlist | None  # None for a side branch.
@@ -107,7 +108,7 @@ def branch_dashboard(health: StreamHealth, runs: list[JudgedRun], links: Links, 
     verdict = VERDICTS[latest.verdict]
     lead = Lead(f"{health.stream.branch}: {verdict.word}", latest.reason, verdict.tone)
     lead = lead._replace(url=links.run(latest.info.id), link_text="Open the run")
-    return Dashboard(lead, "", [], [_panel(health, runs, MODULES_ALONE, links, settings)], None, links)
+    return Dashboard(lead, "", "", [], [_panel(health, runs, MODULES_ALONE, links, settings)], None, links)
 
 
 def _dashboard(
@@ -126,7 +127,13 @@ def _dashboard(
     zone = settings.zone
     period = f"{day(headline.start, zone)} to {day(headline.end, zone, year=True)}"
     attention = watchlist(history, streams, headline, links, settings)
-    return Dashboard(_lead(headline, links), period, figures(headline.now, headline.before), panels, attention, links)
+    basis = period + (", against the period before" if headline.before.runs else "; too little history to compare")
+    in_period = [run for each in active for run in runs[each.stream] if run.ref.started > headline.start]
+    if incomplete := sum(not run.is_complete for run in in_period):
+        basis += f". Leaves out {count(incomplete, 'run')} that crashed or ran few tests"
+    return Dashboard(
+        _lead(headline, links), period, basis, figures(headline.now, headline.before), panels, attention, links
+    )
 
 
 def _most_rows(runs: list[JudgedRun], position: int, streams: int) -> int:
@@ -155,6 +162,8 @@ def _panel(health: StreamHealth, runs: list[JudgedRun], most_rows: int, links: L
     window, latest = runs[-RUNS_IN_STRIP:], runs[-1]
     now = heat.roll_ups(latest, health.tests if latest is health.window[-1] else [])
     names = heat.worst_first(window, now)
+    troubled = {name for run in window for name, totals in run.modules.items() if totals.failed or totals.flaky}
+    most_rows = min(most_rows, max(len(troubled), MODULES_BESIDE_OTHERS))
     trends = Trends(runs[-RUNS_IN_TRENDS:] if most_rows else [], links, settings.zone)
     charts = [
         trends.failures(lambda run: run.totals.failed),

@@ -47,7 +47,8 @@ class Evidence(NamedTuple):
 
 
 def summary_of(test: TestResult) -> str:
-    if text := test.message or test.trace:
+    earlier = next((attempt.message for attempt in test.attempts if attempt.message), "") if test.flaky else ""
+    if text := test.message or test.trace or earlier:
         return one_line(text)
     failed_check = next((check for check in test.checks if check.status in FAILING), None)
     return one_line(failed_check.name) if failed_check else _WITHOUT_A_MESSAGE.get(test.status, "")
@@ -116,7 +117,7 @@ class EvidenceMaker(NamedTuple):
             label=status_of(test),
             anchor=anchor(test.id),
             summary=summary_of(test),
-            diff=(diff(test.expected, test.actual) or diff_in_message(test.message)) if failing else [],
+            diff=_difference(test) if failing else [],
             trace=linked_trace(test.trace, test.message, test.file, judged.info.commit, self.repository),
             location=f"{test.file}:{test.line}" if test.file and test.line else test.file,
             location_url=test.file and self.repository.line(judged.info.commit, test.file, test.line),
@@ -127,9 +128,21 @@ class EvidenceMaker(NamedTuple):
         )
 
 
+def _difference(test: TestResult) -> list[DiffLine]:
+    """Unless a failed check shows its own."""
+    checks = [*test.checks, *(check for step in test.steps for check in step.checks)]
+    if any(check.status in FAILING and (check.expected, check.actual) != (None, None) for check in checks):
+        return []
+    return diff(test.expected, test.actual) or diff_in_message(test.message)
+
+
 def linked_trace(trace: str, message: str, file: str, commit: str | None, repository: Repository) -> Markup:
-    """With the project's own frames linked to their source at that commit. Empty if it only repeats the message."""
-    if not trace or trace.strip() == message.strip():
+    """With the project's own frames linked to their source at that commit. It does not repeat the message."""
+    # Java and JavaScript open a trace with the whole message, which is already in view.
+    before, found, after = trace.partition(message.strip()) if message.strip() else ("", "", "")
+    if found and "\n" not in before and (not after or after[0] in "\r\n") and (not before or before.endswith(": ")):
+        trace = f"{before.removesuffix(': ')}{after}".lstrip("\r\n")
+    if not trace.strip():
         return Markup()
     links = [
         Span(frame.start, frame.end, url)

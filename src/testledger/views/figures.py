@@ -36,9 +36,9 @@ def _figure(
     good_direction: int,
 ) -> Figure:
     if now is None:
-        return Figure(title, "–", "not known", "s")
+        return Figure(title, "–", "", "s")
     if before is None:
-        return Figure(title, say(now), "too little history", "s")
+        return Figure(title, say(now), "", "s")
     if say(now) == say(before):
         return Figure(title, say(now), "no change", "s")
     gain = (now - before) * good_direction

@@ -37,13 +37,15 @@ class HeatRow(NamedTuple):
 def roll_ups(latest: JudgedRun, tracks: Iterable[TestTrack]) -> dict[str, RollUp]:
     """By module. Tracks know which results are stale; a side branch has none."""
     counts = Counter((track.module, track.now) for track in tracks)
+    # What an incomplete run lacks was not checked; what a complete one lacks was removed.
+    unchecked = "sun" if latest.is_complete else "sun-"
     if not counts:
         return {
             name: RollUp(totals.passed, totals.failed, totals.total - totals.passed - totals.failed)
             for name, totals in latest.modules.items()
         }
     return {
-        name: RollUp(counts[name, "p"] + counts[name, "r"], counts[name, "f"], sum(counts[name, m] for m in "sun"))
+        name: RollUp(counts[name, "p"] + counts[name, "r"], counts[name, "f"], sum(counts[name, m] for m in unchecked))
         for name in sorted({name for name, _ in counts})
     }
 

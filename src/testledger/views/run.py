@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from heapq import nlargest
+from operator import attrgetter
 from typing import NamedTuple
 
-from testledger.history.judgements import JudgedRun
+from testledger.history.judgements import Cause, JudgedRun
 from testledger.history.modules import Modules
 from testledger.model import MaskedRun, Status, TestResult, Upload
 from testledger.model.wording import count
@@ -22,6 +24,7 @@ NAMES_PER_CHANGE = 20
 MOST_FEATURED = 50  # Of passes on retry, and of checks to verify by hand.
 MOST_NAMED_SQUARES = 5000
 MOST_NOTICES = 20
+MOST_SLOWEST = 10
 MOST_TESTS_UNFOLDED = 60
 
 
@@ -114,6 +117,14 @@ class RunView:
             if size
         ]
 
+    def is_new(self, cause: Cause) -> bool:
+        return self.judged.changes is not None and cause.first_bad.id == self.judged.ref.id
+
+    @property
+    def slowest(self) -> list[TestResult]:
+        timed = filter(attrgetter("duration"), self.run.tests) if self.detail.test_list else ()
+        return nlargest(MOST_SLOWEST, timed, key=attrgetter("duration"))
+
     def causes(self, portions: Iterable[Portion]) -> Iterator[CauseCard]:
         judged = self.judged
         for portion in portions:
@@ -121,7 +132,7 @@ class RunView:
             yield CauseCard(
                 cause=cause,
                 label=VERDICTS[cause.kind],
-                is_new=judged.changes is not None and cause.first_bad.id == judged.ref.id,
+                is_new=self.is_new(cause),
                 since_url=self.links.run(cause.first_bad.id),
                 commits=commit_range(cause.last_good, cause.first_bad, self._repository),
                 known=known_issue(cause.known, judged.ref.started.date()),
