@@ -50,8 +50,7 @@ def _write_dashboards(pages: Pages, history: History, health: Mapping[Stream, St
     side = [each for each in health.values() if not each.window[-1].on_default_branch]
     side.sort(key=lambda each: each.window[-1].ref.started, reverse=True)
     for each in side:
-        shown = [(run.ref, history.stored[run.info.id].content, run.verdict, run.reason) for run in runs[each.stream]]
-        key = pages.key(shown, history.default_branch)
+        key = pages.key(runs[each.stream], history.default_branch)
         make = partial(_branch_file, pages, each, runs[each.stream], history.default_branch)
         pages.folder.write_group(FROM_ROOT.stream(each.stream), key, make)
     # A pull request's job often has no history of the default branch, and its own branch is then the news.

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from operator import attrgetter
 
 from testledger.history.judgements import JudgedRun
 from testledger.history.replay import History
@@ -12,14 +13,13 @@ from testledger.views.paging import Page, from_the_oldest
 from testledger.views.run_line import by_day, run_line
 
 RUNS_PER_PAGE = 100
+_SHOWN = attrgetter("info", "ref", "stream", "totals", "duration", "verdict", "reason", "partial")
 
 
 def write_run_lists(pages: Pages, history: History) -> None:
     runs, verdicts = (from_the_oldest(history.runs, name, RUNS_PER_PAGE) for name in ("runs", "verdicts"))
     for page, timeline in zip(runs, verdicts, strict=True):
-        shown = [
-            (run.info, run.ref, run.totals, run.verdict, run.reason, run.partial, run.stream) for run in page.entries
-        ]
+        shown = list(map(_SHOWN, page.entries))
         older = [] if page.newer else [other.name for other in runs[1:]]
         key = pages.key(shown, page.newer, older, history.default_branch)
         pages.folder.write_group(page.name, key, partial(_files, pages, page, timeline, older))

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from functools import partial
 
+from markupsafe import Markup
+
 from testledger.archive import Archive, DamagedRun, StoredRun
 from testledger.history.judgements import JudgedRun
 from testledger.history.replay import History
@@ -77,12 +79,15 @@ def _files(
     def page(part: str, template: str, **context: object) -> tuple[str, bytes]:
         return pages.render(FROM_ROOT.run(run_id, part), template, "runs", view=view, **context)
 
+    listing = Markup()
+    if len(tests) == 1:
+        listing = Markup(pages.renderer.render("parts/test-list.html", view=view, listed=tests[0]).decode())
     yield page(
         "",
         "run.html",
         portions=failures[0],
         failure_pager=Pager(failure_urls, 0),
-        listed={} if test_parts or not tests else tests[0],
+        listing=listing,
         test_pages=[(url, list(modules)) for url, modules in zip(test_urls, tests, strict=False)],
         report_url=FROM_FOLDER.report(run_id) if full else "",
         thinned=stored.thinned,
@@ -94,6 +99,8 @@ def _files(
     for number, part in enumerate(test_parts):
         yield page(part, "run-tests.html", listed=tests[number], pager=Pager(test_urls, number))
     if full:
-        report = standalone_report(run, judged, Links.published(settings.site_url), pages.renderer)
+        # The list is most of the work, and serves both files unless it links into the site.
+        shared = None if f'="{FROM_FOLDER.root}' in listing else listing
+        report = standalone_report(run, judged, Links.published(settings.site_url), pages.renderer, listing=shared)
         yield FROM_ROOT.report(run_id), b"".join(report)
     yield from attached.items()

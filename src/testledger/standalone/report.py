@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from markupsafe import Markup
+
 from testledger.errors import LedgerError
 from testledger.history.judgements import JudgedRun
 from testledger.model import Attachment, MaskedRun
@@ -25,8 +27,15 @@ class Cut(NamedTuple):
 
 
 def standalone_report(
-    run: MaskedRun, judged: JudgedRun, links: Links, renderer: Renderer, *, images: bool = True
+    run: MaskedRun,
+    judged: JudgedRun,
+    links: Links,
+    renderer: Renderer,
+    *,
+    images: bool = True,
+    listing: Markup | None = None,
 ) -> Iterable[bytes]:
+    """`listing` is the whole list of tests, if the caller has already rendered it."""
     settings = renderer.settings
     limit = int(settings.max_size * BYTES_PER_MB)
     stylesheet = renderer.stylesheet("run")
@@ -38,6 +47,7 @@ def standalone_report(
             "standalone/report.html",
             view=view,
             portions=portions,
+            listing=None if cut.left_out else listing,
             left_out=cut.left_out,
             max_size=f"{settings.max_size:g} MB",
             stylesheet=stylesheet,
