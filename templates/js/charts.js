@@ -11,7 +11,7 @@ function drawChart(plot) {
     hovertext: points.map(([, , tip]) => asText(tip)),
     hoverinfo: "text",
     ...(bars
-      ? { type: "bar", marker: { color: points.map(([, tone]) => colour(tone)) } }
+      ? { type: "bar", width: Math.min(0.75, points.length * 0.06), marker: { color: points.map(([, tone]) => colour(tone)) } }
       : { mode: "lines+markers", line: { color: colour("trend"), width: 1.75 }, marker: { size: 3.5 } }),
   };
   const [high, low] = [y[0][0], y.at(-1)[0]];
