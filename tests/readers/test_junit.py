@@ -118,12 +118,12 @@ def test_other_times_decide_what_a_comma_means(other, duration, is_noted):
     assert (run.tests[0].duration, bool(run.notices)) == (duration, is_noted)
 
 
-@pytest.mark.parametrize(("count", "expected"), [(2, ["passed"] * 2), (3, ["passed"] * 3), (9, ["passed"] * 2)])
-def test_pytest_reruns_fold_unless_the_header_counts_them(count, expected):
+@pytest.mark.parametrize(("count", "expected"), [(2, ["passed"] * 2), (3, ["passed"] * 3), (9, ["passed"] * 3)])
+def test_pytest_reruns_are_the_entries_beyond_the_headers_count(count, expected):
     cases = "".join(f'<testcase classname="m" name="{name}"/>' for name in "aba")
     run = read(suite(cases, f'name="pytest" tests="{count}"'))
     assert [test.status for test in run.tests] == expected
-    assert run.tests[0].flaky == (count != 3)
+    assert run.tests[0].flaky == (count < 3)
 
 
 def test_real_pytest_output(tmp_path):

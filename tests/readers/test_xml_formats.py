@@ -36,13 +36,20 @@ def test_nunit2():
 
 def test_nunit3():
     run = read_fixture("nunit3.xml")
-    assert outcomes(run) == [("Größe", "passed"), ("Later", "skipped"), ("Rounds", "error"), ("(suite)", "error")]
-    first, _, rounds, teardown = run.tests
+    assert outcomes(run) == [("Größe", "passed"), ("Later", "skipped"), ("Rounds", "error")]
+    first, _, rounds = run.tests
     assert (first.suite, first.tags) == ('Shop.TaxTests("de")', ("money",))
     assert (rounds.error_type, rounds.attachments[0].name) == ("System.IO.IOException", "page.png")
     assert [check.name for check in rounds.checks] == ["net differs", "gross differs"]
-    assert teardown.message == "TearDown : database is locked"
-    assert (run.info.started, run.output.splitlines()[-1]) == (START, "fixture log")
+    assert run.info.started == START
+    assert run.output.endswith("fixture log\n\nTearDown : database is locked")
+
+
+def test_an_nunit3_teardown_is_an_entry_when_no_test_shows_a_failure():
+    failure = "<failure><message>locked</message></failure>"
+    fixture = f'<test-suite result="Failed" site="TearDown">{failure}<test-case result="Passed"/></test-suite>'
+    _, entry = read(f"<test-run>{fixture}</test-run>").tests
+    assert (entry.status, entry.message) == ("error", "locked")
 
 
 def test_xunit():

@@ -68,7 +68,9 @@ def _read(document: Document) -> list[Run]:
     if run := _read_as(("tap",), document):
         _stabilise_names(run)
         return [run]
-    return _read_json(document) if re.search(f"\n{_JSON_START}", document.text) else []
+    from testledger.readers.json_syntax import MID_LINE_OPENING
+
+    return _read_json(document) if re.search(f"\n{_JSON_START}|{MID_LINE_OPENING}", document.text) else []
 
 
 def _read_as(formats: Sequence[str], document: Document | XmlDocument) -> Run | None:
@@ -95,7 +97,7 @@ def _read_plain_xml(document: Document) -> list[Run] | None:
     start = xml_syntax.root_at_start(head)
     if start is not None and not xml_syntax.ends_before_its_root(head):
         opening = XmlDocument(head, start, document.label)
-        if not any(import_module(f"{__name__}.{name}").recognises(opening) for name in _XML_FORMATS):
+        if not _is_any_of(_XML_FORMATS, opening):
             return []
     content = document.as_utf8()
     if xml_syntax.ends_before_its_root(content):
@@ -128,6 +130,8 @@ def _read_xml(content: bytes, start: int, label: str) -> list[Run]:
 def _read_json(document: Document) -> list[Run]:
     if run := _read_as(("go_test",), document):  # A stream of lines, never parsed as a whole.
         return [run]
+    if _is_unrelated_and_past_a_limit(document):
+        return []
     run = _read_as(_JSON_FORMATS, document)
     if not run:
         return _cut_off_too_early(document, is_result=False) if document.json.cut_off else []
@@ -135,6 +139,25 @@ def _read_json(document: Document) -> list[Run]:
     if document.json.cut_off:
         run.crashed = refusals.cut_off_reason(document.label)
     return [run]
+
+
+def _is_unrelated_and_past_a_limit(document: Document) -> bool:
+    """The limits are for results: a syntax tree that lies in the same folder must not stop the run."""
+    from testledger.readers.json_syntax import outline
+
+    try:
+        _ = document.json
+    except LedgerError:
+        shallow = Document(document.path, document.label)
+        shallow.text = outline(document.text)
+        if _is_any_of(_JSON_FORMATS, shallow):
+            raise
+        return True
+    return False
+
+
+def _is_any_of(formats: Sequence[str], document: Document | XmlDocument) -> bool:
+    return any(import_module(f"{__name__}.{name}").recognises(document) for name in formats)
 
 
 def _cut_off_too_early(document: Document, *, is_result: bool) -> list[Run]:

@@ -82,7 +82,9 @@ def _is_result(result: Fields) -> bool:
 
 def read(folder: Path, label: str) -> Run:
     files = _Folder(folder, label)
-    results = sorted(filter(_is_result, files.objects("-result.json")), key=_order)
+    results = sorted(
+        (each for each in files.objects("-result.json") if "status" in each or _is_result(each)), key=_order
+    )
     tries = [_try(result) for result in results]
     by_uuid = {text(result.get("uuid")): tried for result, tried in zip(results, tries, strict=True)}
     errors = _add_fixtures(list(files.objects("-container.json")), by_uuid)
@@ -133,7 +135,7 @@ def _try(result: Fields) -> TestResult:
     for each in objects(result.get("labels")):
         labels[text(each.get("name"))] += texts(each.get("value"))
     details = fields(result, "statusDetails")
-    name, full_name = name_of(result.get("name")), text(result.get("fullName"))
+    name, full_name = name_of(result.get("name") or result.get("fullName")), text(result.get("fullName"))
     levels = labels.get("testClass") or [level for key in _SUITE_LABELS for level in labels.get(key, [])[:1]]
     file = _file(result)
     properties: dict[str, Json] = {

@@ -19,6 +19,7 @@ from testledger.readers.json_fields import (
     whole,
 )
 from testledger.readers.loose import Fields, fields, listed, text
+from testledger.readers.refusals import ENDS_INSIDE_TEST
 from testledger.readers.values import moment, relative_path, seconds
 
 NAME = "cucumber"
@@ -30,6 +31,7 @@ _REASONS = {
     "ambiguous": "Several step definitions match",
     "pending": "Pending",
 }
+_HOOKS = ("Before", "After")
 _LOG = "text/x.cucumber.log+plain"
 _NANOSECONDS = 1e9
 _SHORTEST_RUN_IN_NANOSECONDS = 100_000
@@ -53,8 +55,8 @@ def read(document: Document) -> Run:
     features = objects(document.data)
     per_second = _units_per_second(features)
     entries: list[TestResult | None] = [test for feature in features for test in _tests(feature, per_second)]
-    if entries and document.json.cut_off:
-        entries.pop()  # Its failed step may be among those that are missing.
+    if document.json.cut_off and entries and (last := entries[-1]) and last.status not in FAILING:
+        last.status, last.message = Status.NOT_RUN, ENDS_INSIDE_TEST  # A failed step may be among the missing ones.
     started = min((test.started for test in entries if test and test.started), default=None)
     failed = any(feature.get("status") in ("failed", "error", "hook_error") for feature in features)
     return assembled(entries, RunInfo(started=started), document.label, claims_failure=failed)
@@ -126,8 +128,7 @@ def _test(scenario: Fields, steps: list[Step]) -> TestResult:
 
 
 def _is_idle_hook(step: Step) -> bool:
-    is_hook = step.name in ("Before", "After")
-    return is_hook and step.status not in FAILING and not (step.attachments or step.output)
+    return step.name in _HOOKS and step.status not in FAILING and not (step.attachments or step.output)
 
 
 def _hooks(owner: Fields, when: str, per_second: float) -> list[Step]:
@@ -146,7 +147,7 @@ def _step(step: Fields, per_second: float) -> Step:
         )
         for each in objects(step.get("embeddings"))
     ]
-    status = status_of(word, _STATUSES) or Status.SKIPPED
+    status = status_of(word, _STATUSES) or (Status.PASSED if name in _HOOKS else Status.SKIPPED)
     reason = _REASONS.get(word) or ("Failed" if status in FAILING else "")
     hooks = _hooks(step, "before", per_second) + _hooks(step, "after", per_second)
     return Step(

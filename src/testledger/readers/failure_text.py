@@ -6,7 +6,11 @@ from collections.abc import Iterable
 from testledger.readers.values import without_colour
 
 _FRAME = r"(?m)^[ \t]*+(?:at |❯ |File \"|# \S+:\d)"
-_NOISE = ("=== ", "--- FAIL", "--- SKIP", "FAILED:", "● Test suite failed to run")
+_NOISE: tuple[str, ...] = ("=== ", "--- FAIL", "--- SKIP", "FAILED:", "● Test suite failed to run")
+_NOISE += ("(in test file ", "(from function ", "in test file ")
+# PHPUnit first names the test, and Cucumber for Ruby its scenario. The message then lasts until the first frame.
+_PREAMBLE = r"[\w\\]++::\w++(?: with data set .*)?\n|\s*+Scenario(?s:.*?)\nMessage:\n"
+_BARE_FRAME = r"(?m)^\S{1,500}:\d++(?:$|:in )"
 _ERROR_TYPE = r"\s*+((?:[\w$]++(?:\.|::|\\))*+[\w$]*(?:Error|Exception|Failure))(?: \[\w+\])? ?(?::|\r?\n|$)"
 _SEARCHED_CHARACTERS = 20_000
 
@@ -17,6 +21,8 @@ def message_from(trace: str) -> str:
         last_frame = trace.rfind('\n  File "')
         after_frames = re.compile(r"\n\S").search(trace, last_frame + 1)
         return trace[after_frames.start() + 1 :] if after_frames else ""
+    if preamble := re.compile(_PREAMBLE).match(trace, 0, _SEARCHED_CHARACTERS):
+        return re.split(_BARE_FRAME, trace[preamble.end() :], maxsplit=1)[0].strip()
     frame = re.compile(_FRAME).search(trace, 0, _SEARCHED_CHARACTERS)
     before = trace[: frame.start()] if frame else trace
     for line in re.finditer(r"\S.*", before):

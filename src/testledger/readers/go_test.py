@@ -15,7 +15,7 @@ NAME = "go"
 _VERDICTS = {"pass": Status.PASSED, "bench": Status.PASSED, "fail": Status.FAILED, "skip": Status.SKIPPED}
 _ACTIONS = {*_VERDICTS, "start", "run", "pause", "cont", "output", "build-output", "build-fail"}
 _FRAMING = r"(?m)^[ \t]*(?:=== (?:RUN|PAUSE|CONT|NAME|ATTR) |--- (?:PASS|FAIL|SKIP|BENCH): ).*\n?"
-_LOGGED = r"(?m)^[ \t]+[\w./-]+\.go:\d+: ?"
+_LOGGED = r"(?m)^[ \t]+(?:Test\S*: )?[\w./-]+\.go:\d+: ?"
 _MESSAGE_ENTRIES = 3
 _NOT_BUILT = r"FAIL\s+(\S+) \[(?:build|setup) failed\]"
 
@@ -49,7 +49,7 @@ _decode = msgspec.json.Decoder(_Event, strict=False).decode
 
 
 def recognises(document: Document) -> bool:
-    text = document.text
+    text = document.text.replace("\r", "\n")
     found = text.find('"Action"')
     if found < 0:
         return False
@@ -60,11 +60,11 @@ def recognises(document: Document) -> bool:
 
 def read(document: Document) -> Run:
     stream = _Stream()
-    for line in document.text.split("\n"):
+    for line in document.text.replace("\r", "\n").split("\n"):
         if event := _event(line):
             stream.take(event)
         elif line.strip():
-            stream.take_stray(line.rstrip("\r"))
+            stream.take_stray(line)
     return stream.run(document.label)
 
 
@@ -79,6 +79,7 @@ class _Stream:
     def __init__(self) -> None:
         self.tries: dict[tuple[str, str], list[_Try]] = defaultdict(list)
         self.running: dict[str, _Execution] = defaultdict(_Execution)
+        self.finished: set[str] = set()
         self.build_output: dict[str, list[str]] = defaultdict(list)
         self.failed_builds: set[str] = set()  # Those that no package has reported yet.
         self.errors: dict[str, TestResult] = {}
@@ -99,12 +100,10 @@ class _Stream:
             self._take_for_test(event)
         elif event.action in _VERDICTS:
             self._finish_package(event)
-        elif (
-            event.action == "start"
-            or not event.output.startswith(("ok  \t", "FAIL\t"))
-            or event.package in self.running
-        ):
+        elif event.action == "start" or event.package in self.running or event.package not in self.finished:
             self.running[event.package].output.append(event.output)
+        else:  # What a package says after its verdict does not start it again.
+            self.stray.append(event.output.rstrip())
 
     def take_stray(self, line: str) -> None:
         """Before Go 1.24, compiler errors and the line that reports them are plain text."""
@@ -131,6 +130,7 @@ class _Stream:
 
     def _finish_package(self, event: _Event) -> None:
         execution = self.running.pop(event.package, None) or _Execution()
+        self.finished.add(event.package)
         failed = event.action == "fail"
         self.failed_builds.discard(event.failed_build)
         output = "".join(self.build_output.get(event.failed_build, []) + execution.output)

@@ -13,6 +13,9 @@ from testledger.readers.refusals import too_deep
 _MAX_FAILED_STARTS = 100
 # The start of an object or of a list of objects; or, at the very end, an empty one or what is left of one.
 _OPENING = r'\[\s*+(?:\{\s*+"[^"\n]{0,100}"?|[\]{]?\s*+\Z)|\{\s*+(?:"[^"\n]{0,100}"?|\}?\s*+\Z)'
+# A report on a line that a test or a progress bar left unfinished: an indented one, or RSpec's.
+MID_LINE_OPENING = r'\{(?:\r?\n  "|"version":"[\w.]++","(?:messages|seed|examples)":)'
+_OUTLINE_CHARACTERS = 1_000_000
 _SURROGATE = r"\\u[dD][89a-fA-F][0-9a-fA-F]{2}"
 _SURROGATE_PAIR = r"\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}"
 
@@ -75,6 +78,19 @@ def parse_embedded(text: str, label: str) -> Any:
     return value
 
 
+def outline(text: str) -> str:
+    """The opening of a text that is past a limit, less what is too deep or too long: enough to tell its format."""
+    kept, depth = [], 0
+    for token in re.findall(r'(?s)"(?:[^"\\]++|\\.)*+"?|\d++|.', text[:_OUTLINE_CHARACTERS]):
+        depth += token in ("[", "{")
+        if depth < MAX_NESTING:
+            kept.append(token[:20] if token.isdecimal() else token)
+        elif depth == MAX_NESTING and token in ("[", "{"):
+            kept.append("null")
+        depth -= token in ("]", "}")
+    return "".join(kept)
+
+
 def _is_log_line(value: Any) -> bool:
     """A report has lists or objects inside it."""
     return isinstance(value, dict) and not any(isinstance(child, dict | list) for child in value.values())
@@ -114,7 +130,7 @@ def _pieces(text: str, label: str) -> Iterator[_Piece]:
 
 def _stands_alone(text: str, start: int) -> bool:
     """At the start of a line, or indented as a top-level value is: not a fragment quoted in a log or in other JSON."""
-    return text[start - 1] in "\r\n" or text.startswith(('{\n  "', '{\r\n  "'), start)
+    return text[start - 1] in "\r\n" or bool(re.compile(MID_LINE_OPENING).match(text, start))
 
 
 def _readable_part(text: str, piece: _Piece, label: str) -> Any:

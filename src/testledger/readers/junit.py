@@ -15,6 +15,7 @@ from testledger.readers.xml_document import (
     CUT_OFF,
     Element,
     XmlDocument,
+    attributes_of,
     named_values,
     text_of,
     unless_cut_off,
@@ -91,7 +92,7 @@ class _Reader:
             name or classname or "(unnamed)", _PASSED, place, self.seconds(time), "", suite.file, suite.variant
         )
         if not has_only_those:
-            self._read_attributes(dict(case.items()), test, suite)  # type: ignore[arg-type]
+            self._read_attributes(attributes_of(case), test, suite)
         if len(case):
             read_children(case, test)
         return test if has_only_those else unless_cut_off(test, case)

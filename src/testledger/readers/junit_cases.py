@@ -21,7 +21,9 @@ _RETRIES = {
     "rerunError": Status.ERROR,
 }
 _PLACEHOLDER_MESSAGES = {"", "Failed", "Skipped", "true"}
-_PLACEHOLDER_TYPES = {"failure", "error", "FAILURE", "testCodeFailure", "test failure"}
+_PLACEHOLDER_TYPES = {"failure", "error", "FAILURE", "failed", "testCodeFailure", "test failure"}
+# CTest fails a test that it cannot start, yet writes it as skipped.
+_COULD_NOT_START = {"Unable to find executable", "Required Files Missing"}
 _ATTACHMENT = (
     r"\[\[ATTACHMENT\|([^\[\]\n|]{1,1000}(?:\[[^\[\]\n]{0,200}\][^\[\]\n|]{0,200}){0,4})(?:\|[^\]\n]{0,1000})?\]\]"
 )
@@ -35,7 +37,7 @@ def read_children(case: Element, test: TestResult) -> None:
         tag = child.tag
         if tag == "system-out":
             outputs.append(text_of(child))
-        elif tag == "system-err":
+        elif tag in ("system-err", "warning"):
             error_outputs.append(text_of(child))
         elif tag in ("failure", "error"):
             faults.append(child)
@@ -75,7 +77,10 @@ def _describe(fault: Element) -> tuple[str, str, str]:
     stack = fault.find("stackTrace") if len(fault) else None
     trace = text_of(fault if stack is None else stack)
     message = with_colour_restored(fault.get("message", "").strip())
-    if message in _PLACEHOLDER_MESSAGES:
+    if not trace and message.startswith("Traceback (most recent call last):\n"):
+        message, trace = "", message
+    only_names_the_test = fault.get("type") == "failed" and message.startswith("failed ")  # Cucumber for Ruby.
+    if message in _PLACEHOLDER_MESSAGES or only_names_the_test:
         message = message_from(trace) or message
     elif message == "collection failure" and (cause := re.findall(r"(?m)^E   (\w.*)", trace)):
         message = cause[-1]
@@ -94,6 +99,8 @@ def _read_skip(skip: Element, test: TestResult) -> None:
     test.message = message or ("To do" if kind == "todo" else "")
     if kind.lower() == "unverifiable" or message[:12].lower() == "unverifiable":
         test.status = Status.UNVERIFIABLE
+    elif message in _COULD_NOT_START:
+        test.status = Status.ERROR
     else:
         test.status = Status.NOT_RUN if kind == "not_run" else Status.SKIPPED
 

@@ -9,10 +9,9 @@ _RERUN_MESSAGE = "This attempt failed and was run again. pytest's JUnit XML does
 def fold_repeats(tests: list[TestResult], stated_count: int | None) -> list[TestResult]:
     """An attempt that was run again is written as a pass, and only the header's count gives it away.
 
-    Subtests and teardown errors raise that count, so any mismatch will do. Under xdist, other tests may come between
-    a test's attempts.
+    Under xdist, other tests may come between a test's attempts.
     """
-    has_reruns = stated_count is not None and stated_count != len(tests)
+    has_reruns = stated_count is not None and stated_count < len(tests)
     if not has_reruns and not any(map(_failed_in_teardown, tests)):
         return tests
     folded: list[TestResult] = []

@@ -26,10 +26,10 @@ class Results:
         if test.status in FAILING:
             self._explained.update(self._document.ancestors(element, "test-suite", "test-run", "test-results"))
 
-    def end_suite(self, element: Element, place: str, *, failed: bool, in_teardown: bool = False) -> None:
+    def end_suite(self, element: Element, place: str, *, failed: bool) -> None:
         is_explained = element in self._explained or element.get(CUT_OFF)
         self._explained.discard(element)
-        if failed and (in_teardown or not is_explained):
+        if failed and not is_explained:
             entry = described(TestResult("(suite)", Status.ERROR, place), element)
             entry.message = entry.message or "The suite is reported as failed, but none of its tests is."
             self.add(entry, element)

@@ -6,7 +6,7 @@ from testledger.model import FAILING, Run, Status, TestResult
 from testledger.readers.nunit import Results, described
 from testledger.readers.run_facts import state_properties
 from testledger.readers.values import integer, moment, relative_path
-from testledger.readers.xml_document import Element, XmlDocument
+from testledger.readers.xml_document import Element, XmlDocument, attributes_of
 
 NAME = "nunit2"
 
@@ -34,7 +34,7 @@ def read(document: XmlDocument) -> Run:
             results.end_suite(element, relative_path(element.get("name", "")), failed=bool(failed))
             run.info.duration = document.seconds(element.get("time"))  # The outermost suite ends last.
         elif element.tag == "environment":
-            state_properties(run, [(str(name), str(value)) for name, value in element.items()])
+            state_properties(run, list(attributes_of(element).items()))
         else:
             results.end_suite(element, "", failed=any(integer(element.get(name)) for name in ("failures", "errors")))
             run.info.started = moment(f"{element.get('date')}T{element.get('time')}")

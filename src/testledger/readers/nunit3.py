@@ -7,7 +7,7 @@ from testledger.readers.failure_text import paragraphs, titled
 from testledger.readers.nunit import Results, described
 from testledger.readers.run_facts import note_start, state_properties
 from testledger.readers.values import moment, relative_path
-from testledger.readers.xml_document import Element, XmlDocument, named_values, text_at
+from testledger.readers.xml_document import Element, XmlDocument, attributes_of, named_values, text_at
 
 NAME = "nunit3"
 
@@ -32,11 +32,12 @@ def read(document: XmlDocument) -> Run:
             continue
         place = _suite_name(element)
         failed = element.get("result", "").startswith("Failed")
-        results.end_suite(element, place, failed=failed, in_teardown=element.get("site") == "TearDown")
-        logs.append(titled(place, text_at(element, "output")))
+        results.end_suite(element, place, failed=failed)
+        teardown_failure = text_at(element, "failure") if element.get("site") == "TearDown" else ""
+        logs.append(titled(place, paragraphs([text_at(element, "output"), teardown_failure])))
         if element.get("type") == "Assembly":
             properties += [pair for pair in named_values(element, "properties/property") if pair[0][:1] != "_"]
-            properties += [(str(k), str(v)) for found in element.iterfind("environment") for k, v in found.items()]
+            properties += [pair for found in element.iterfind("environment") for pair in attributes_of(found).items()]
         if element.tag == "test-run":
             early_start = f"{element.get('run-date')}T{element.get('start-time')}"
             note_start(run, moment(element.get("start-time")) or moment(early_start))

@@ -3,6 +3,8 @@
 from testledger.errors import LedgerError
 from testledger.limits import MAX_FILE_BYTES, MAX_NESTING, MAX_TESTS_PER_RUN
 
+ENDS_INSIDE_TEST = "The result file ends inside this test, so its outcome is unknown."
+
 
 def check_test_count(count: int, label: str) -> None:
     if count > MAX_TESTS_PER_RUN:

@@ -17,8 +17,8 @@ NAME = "tap"
 _LINE = re.compile(r"([^\r\n]*+)(?:\r\n?|\n|\Z)")
 _VERSION = re.compile(r"TAP version \d+$")
 _PLAN = re.compile(r"1\.\.(\d{1,9})\s*+(?:#\s*+(.*))?$")
-_POINT = re.compile(r"(not )?ok(?:$|\s++(?:(\d++)(?:\s++|$))?(?:-(?:\s++|$))?(.*))")
-_DIRECTIVE = re.compile(r"(?i)(?:^|(?<=\s))#\s*+(?:(skip|todo)(?:ped)?\b:?|time=(\S++))\s*+")
+_POINT = re.compile(r"(not )?ok(?:$|-|\s++(?:(\d++)(?:-|\s++|$))?(?:-(?:\s++|$))?)(.*)")
+_DIRECTIVE = re.compile(r"(?i)(?:^|(?<=\s))#\s*+(?:(skip|todo)(?:ped|ping)?\b:?|time=(\S++))\s*+")
 _FOOTER = re.compile(r"# (?:tests|suites|pass|fail|cancelled|skip|skipped|todo|duration_ms) ++[\d.]++$|# ok$")
 _SCRIPT = re.compile(r"\S+\.(?:[cm]?[jt]sx?|t)")
 
@@ -169,7 +169,7 @@ class _Reader:
         refusals.check_test_count(self.points, self.document.label)
         level, subtests = self._level_at(indent)
         level.points += 1
-        description = found[3] or ""
+        description = found[3]
         opens_braces = description.endswith(" {")
         test = TestResult("", Status.FAILED if found[1] else Status.PASSED, self.heading)
         is_todo = _read_description(description.removesuffix(" {"), test)

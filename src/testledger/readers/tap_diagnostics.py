@@ -53,8 +53,9 @@ def describe(test: TestResult, fields: dict[str, str], comments: str) -> None:
     test.expected, test.actual = take("expected", "wanted", "expect") or None, take("actual", "found", "got") or None
     message, test.trace = take("message", "error"), take("stack")
     if test.status in FAILING:
-        test.trace = paragraphs([test.trace, take("diff"), comments])
-        test.message = message or _message_in_comments(comments) or message_from(test.trace)
+        difference = take("diff")  # All that node-tap says of the cause: its stack has only frames.
+        test.trace = paragraphs([test.trace, difference, comments])
+        test.message = message or _message_in_comments(comments) or difference or message_from(test.trace)
         test.error_type = take("name") or error_type_from(test.message)
         compared = re.search(r"(?m)^ *+got: (.*)\n *+expected: (.*)", comments)
         if compared:

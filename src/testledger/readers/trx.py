@@ -19,7 +19,14 @@ from testledger.readers.xml_document import (
 
 NAME = "trx"
 
-_RESULT_TAGS = ("UnitTestResult", "TestResult", "TestResultAggregation", "WebTestResult", "ManualTestResult")
+_RESULT_TAGS: tuple[str, ...] = (
+    "UnitTestResult",
+    "TestResult",
+    "TestResultAggregation",
+    "WebTestResult",
+    "ManualTestResult",
+)
+_RESULT_TAGS += ("GenericTestResult", "LoadTestResult")
 # Any other outcome is an error: Error, Timeout, Aborted, Disconnected, NotRunnable, or none at all.
 _STATUSES = {
     **dict.fromkeys(("Passed", "PassedButRunAborted", "Completed", "Warning"), Status.PASSED),

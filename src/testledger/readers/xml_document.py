@@ -18,6 +18,7 @@ CUT_OFF = "testledger-cut-off"
 
 _CHUNK_BYTES = 64 * 1024
 _EXCERPT_BYTES = 4096
+_FEW_ATTRIBUTES = 100
 _GROUPED_OR_DECIMAL = r"[1-9]\d{0,2},\d{3}"
 
 
@@ -97,6 +98,12 @@ def local_name(element: Element) -> str:
     return element.tag.rpartition("}")[2]
 
 
+def attributes_of(element: Element) -> dict[str, str]:
+    if len(element.attrib) > _FEW_ATTRIBUTES:  # `items` looks each one up by name, which takes quadratic time.
+        return {value.attrname: str(value) for value in element.xpath("@*")}  # type: ignore[union-attr,misc]
+    return dict(element.items())  # type: ignore[arg-type]
+
+
 def text_of(element: Element | None) -> str:
     """Its text, less the layout around it. The first line keeps its indentation, which a stack trace needs."""
     if element is None:
@@ -137,5 +144,5 @@ def unless_cut_off(test: TestResult, element: Element) -> TestResult:
     """The part of a test that is missing may have held its failure."""
     if element.get(CUT_OFF) and test.status not in FAILING:
         test.status, test.flaky = Status.NOT_RUN, False
-        test.message = "The result file ends inside this test, so its outcome is unknown."
+        test.message = refusals.ENDS_INSIDE_TEST
     return test
