@@ -37,7 +37,8 @@ def test_changes():
         ({"a": "pfssssssss"}, "open"),
         ({"a": "pfeeeeeeee"}, "open"),
         ({"a": "pfg"}, "open"),
-        ({"a": "pfggggg"}, "gone"),
+        ({"a": "pf" + "g" * 29}, "open"),
+        ({"a": "pf" + "g" * 30}, "gone"),
         ({"a": "pfp", "b": "pf-"}, "open"),
         ({"a": "pfppppp", "b": "pf-----"}, "fixed"),
         ({"a": "pfp", "b": "pfg"}, "fixed"),
@@ -45,6 +46,24 @@ def test_changes():
 )
 def test_only_a_pass_fixes(marks, state):
     assert story(marks).bugs[-1].state == state
+
+
+@pytest.mark.parametrize(
+    ("marks", "reason"),
+    [
+        ({"a": "f"}, "There is too little history to say when this began or whether it is flaky."),
+        ({"a": "-f"}, "The test failed at the first try."),
+        ({"a": "sf"}, "The test had not passed before."),
+        ({"a": "ff"}, "The test failed twice running."),
+        ({"a": "pspf", "b": "-ppf"}, "All 2 tests passed twice running, then failed."),
+        ({"a": "pff", "b": "pff", "c": "ppf"}, "2 of 3 tests passed once, then failed twice running."),
+        ({"a": "p" * 40 + "f"}, "The test passed at least 30 times running, then failed."),
+        ({"a": "p" + "f" * 40}, "The test failed at least 31 times running."),
+        ({"a": "pffpf"}, "This has happened before. The test passed once, then failed."),
+    ],
+)
+def test_an_ordinary_failure_gives_the_record_of_its_tests(marks, reason):
+    assert story(marks).runs[-1].causes[0].reason == reason
 
 
 def test_the_last_good_commit_is_one_where_the_test_passed():

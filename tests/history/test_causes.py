@@ -80,13 +80,26 @@ def test_two_faults_in_one_function_are_two():
     ],
 )
 def test_words_that_say_nothing_join_tests_only_through_a_shared_frame(message):
-    assert sizes(judged(message, message)) == [1, 1]
+    assert sizes(judged(message, {"message": message, "suite": "tests.cart.test_it"})) == [1, 1]
     own = [{"message": message, "trace": python_trace(f"test_{at}", "test_it.py")} for at in range(2)]
     assert sizes(judged(*own)) == [1, 1]
     anonymous = {"message": message, "trace": "    at Object.<anonymous> (/ci/cart.test.js:4:2)"}
     assert sizes(judged(anonymous, anonymous)) == [1, 1]
     helper = {"message": message, "trace": python_trace("check_total")}
     assert sizes(judged(helper, helper)) == [2]
+
+
+@pytest.mark.parametrize(
+    ("messages", "expected"),
+    [
+        (("expected 107 but got 100", "expected 54 but got 50"), [2]),
+        (("assert False", "assert False"), [1, 1]),
+        (("assert 0", "assert 0"), [1, 1]),
+        (("Test timeout of 300ms exceeded.", "Test timeout of 300ms exceeded."), [1, 1]),
+    ],
+)
+def test_without_frames_only_comparisons_of_numbers_join_the_tests_of_a_module(messages, expected):
+    assert sizes(judged(*messages)) == expected
 
 
 def test_fifty_refused_connections_are_one_entry():
@@ -110,6 +123,10 @@ def test_fifty_refused_connections_are_one_entry():
         "Request failed with status code 502",
         "AssertionError: expected response to have status code 200 but got 504",
         "assert 503 == 200",
+        "ConnectionError: HTTPConnectionPool(host='db', port=5432): Max retries exceeded",
+        "could not connect to db:5432",
+        "DNS lookup failed for api.test",
+        "Error: the browser did not start",
         "expected 200 OK, got 503 Service Unavailable",
         "expected nil error, got dial tcp [::1]:80: connect: connection refused",
         "Received unexpected error:\n dial tcp 127.0.0.1:5432: connect: connection refused",
@@ -137,6 +154,8 @@ def test_environment_errors(failure):
         "expected status 200 but got 500",
         "expected the total to be 200 but was 503",
         "assert 503 == 504",
+        "Failed: DID NOT RAISE <class 'ConnectionRefusedError'>",
+        "could not connect to the customer's account",
         "Test timeout of 30000ms exceeded.",
         "connect ETIMEDOUT 10.0.0.1:443",
         {"message": "no retry", "trace": "    with raises(ConnectionRefusedError):\n        say('connection refused')"},
@@ -166,7 +185,15 @@ def test_a_feature_bug_beside_an_outage_decides_the_verdict():
     [
         ({"message": "no rate", "error_type": "com.acme.RateException"}, "RateException: no rate"),
         ({"trace": python_trace("rate") + "ValueError: no rate for NO"}, "ValueError: no rate for NO"),
-        ({"message": "Failed", "trace": "=== RUN   TestTax\n    tax_test.go:9: rate is off"}, "rate is off"),
+        (
+            {"message": "Failed", "trace": "=== RUN   TestTax\n    tax_test.go:9: rate is off"},
+            "rate is off in tax_test.go",
+        ),
+        ({"message": "KeyError: 'currency'", "trace": python_trace("charge")}, "KeyError: 'currency' in charge"),
+        ({"message": "connect ECONNREFUSED", "trace": python_trace("charge")}, "connect ECONNREFUSED"),
+        ("the row count differs\nthe sum differs", "the row count differs"),
+        ("Expected: String\nActual: Int32", "Expected: String Actual: Int32"),
+        ("expected 1 to be 2", "expected 1 to be 2 (test_0)"),
         ('failed on setup with "OSError: no fixture"', "OSError: no fixture"),
         ({"checks": (Check("has a token", Status.FAILED, "it is missing"),)}, "has a token: it is missing"),
         ("", "Failed without a message (test_0)"),
@@ -188,7 +215,15 @@ def test_any_failure_has_a_short_one_line_title(message, trace, error_type):
 
 @pytest.mark.parametrize(
     ("marks", "verdict"),
-    [("", "empty"), ("ss", "empty"), ("un", "empty"), ("pu", "passed"), ("pr", "flaky"), ("rf", "feature_bug")],
+    [
+        ("", "empty"),
+        ("ss", "empty"),
+        ("sn", "empty"),
+        ("un", "passed"),
+        ("pu", "passed"),
+        ("pr", "flaky"),
+        ("rf", "feature_bug"),
+    ],
 )
 def test_verdicts_without_a_past(marks, verdict):
     run = judge_alone(run_of(1, [result(f"test_{at}", mark) for at, mark in enumerate(marks)]), DEFAULTS)

@@ -20,8 +20,8 @@ from tests.history.stories import START, fold, health, result, run_of, runs_of, 
         ("pepepepe", False),
         ("pfpfpfffff", False),
         ("pfpfpg", False),
-        ("pfpf" + "p" * 19, True),
-        ("pfpf" + "p" * 20, False),
+        ("pfpf" + "p" * 26, True),
+        ("pfpf" + "p" * 27, False),
     ],
 )
 def test_what_is_flaky(row, is_flaky):
@@ -122,6 +122,11 @@ def test_a_slow_module_is_not_also_its_tests_even_on_an_uneven_machine(seed):
 )
 def test_what_is_no_slowdown(factor):
     assert slower(timed(factor)) == []
+
+
+def test_a_long_history_shows_a_step_through_heavy_noise():
+    runs = timed(lambda day, *test: 3 if test == ("tax", 3) and day >= 15 else 1, noise=0.3, runs=30)
+    assert slower(runs) == [("tax.t3", "c15")]
 
 
 def test_noise_is_no_slowdown():

@@ -12,7 +12,7 @@ from testledger.history.flakiness import (
 )
 from testledger.history.judgements import Bug, BugEvent, BugState, Cause, JudgedRun, RunRef
 from testledger.history.judging import Judgement
-from testledger.history.state import GONE_AFTER, Case, StreamState
+from testledger.history.state import GONE_AFTER, WINDOW, Case, StreamState
 
 _EXAMPLE_MESSAGE = 1000
 _EXAMPLE_TRACE = 2000
@@ -106,7 +106,8 @@ def _ending(case: Case, marks: dict[str, str]) -> BugState | None:
     # A skipped test, or one that an outage stopped, may well have the bug still.
     if now <= {"f", "-"}:
         case.unseen += 1
-    if case.unseen < GONE_AFTER:
+    # So may one that fails in another way, but an error that changes in every run must not pile up bugs for ever.
+    if case.unseen < (WINDOW if "f" in now and not case.some_passed else GONE_AFTER):
         return None
     return "fixed" if case.some_passed else "gone"
 

@@ -6,11 +6,18 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from testledger.history.flakiness import BROKEN_AFTER, Commits, failures_running, flaky_because, repeated_commits
+from testledger.history.flakiness import (
+    BROKEN_AFTER,
+    Commits,
+    failures_running,
+    flaky_because,
+    passes_before_failing,
+    repeated_commits,
+)
 from testledger.history.judgements import ModuleTotals, RunRef
 from testledger.history.outages import Outage, outage_of
 from testledger.history.rules import Rules
-from testledger.history.state import WINDOW, StreamState
+from testledger.history.state import WINDOW, StreamState, Trail
 from testledger.history.symptoms import Symptom, symptom_of
 from testledger.model import FailureKind, TestResult
 from testledger.model.wording import count
@@ -35,6 +42,15 @@ class Group(Struct, gc=False):
     reason: str = ""
     kind_is_stated: bool = False
     took_module_down: bool = False
+
+    @property
+    def title(self) -> str:
+        """It says where in the code only if the code is to blame, and every failure is there."""
+        first = self.failures[0][1]
+        is_shared = all(symptom.where == first.where for _, symptom in self.failures)
+        if first.where and is_shared and self.kind != "environment_error":
+            return first.title.rstrip(".") + first.where
+        return first.title
 
 
 def group_failures(
@@ -153,17 +169,14 @@ def _flaky_or_bug(group: Group, commits: Commits, past: StreamState) -> tuple[Fa
     for test, symptom in group.failures:
         got_over = past.troubled.get(test.id)
         if got_over is None:
-            return "feature_bug", _plain_bug(past)
+            return "feature_bug", _record(group, past)
         track = past.tracks[test.id]
         is_edited = bool(test.version and track.version and test.version != track.version)
         trail = track.trail[1 - WINDOW :] + ("F" if is_edited else "f")
-        running = failures_running(trail)
-        subject = "The test" if len(group.failures) == 1 else "One of its tests"
-        if running >= BROKEN_AFTER:
-            return "feature_bug", f"{subject} has failed at least {BROKEN_AFTER} times running."
-        if not (found := flaky_because(trail, commits)):
-            return "feature_bug", _plain_bug(past)
+        if failures_running(trail) >= BROKEN_AFTER or not (found := flaky_because(trail, commits)):
+            return "feature_bug", _record(group, past)
         if got_over and symptom.fingerprint not in got_over:
+            subject = "The test" if len(group.failures) == 1 else "One of its tests"
             return "feature_bug", f"{subject} is flaky, but this cause is new."
         evidence = evidence or found
     if len(group.failures) == 1:
@@ -171,10 +184,36 @@ def _flaky_or_bug(group: Group, commits: Commits, past: StreamState) -> tuple[Fa
     return "flaky", f"All {count(len(group.failures), 'test')} are flaky; one {evidence}."
 
 
-def _plain_bug(past: StreamState) -> str:
+def _record(group: Group, past: StreamState) -> str:
+    """How the tests fared up to this failure: the record that most of them share."""
     if not past.tracks:
-        return "The error does not point to the environment, and there is too little history to tell if it is flaky."
-    return "The error does not point to the environment, and flakiness does not explain it."
+        return "There is too little history to say when this began or whether it is flaky."
+    trails = Counter(track.trail if (track := past.tracks.get(test.id)) else "" for test, _ in group.failures)
+    records: Counter[str] = Counter()
+    for trail, tests in trails.items():
+        records[_record_of(trail)] += tests
+    [(record, tests)] = records.most_common(1)
+    total = len(group.failures)
+    subject = (
+        "The test" if total == 1 else f"All {total:,} tests" if tests == total else f"{tests:,} of {total:,} tests"
+    )
+    case = past.cases.get(group.key)
+    is_back = case and case.bug.state in ("fixed", "reopened")
+    return f"{'This has happened before. ' if is_back else ''}{subject} {record}."
+
+
+def _record_of(trail: Trail) -> str:
+    passes, failures = passes_before_failing(trail), failures_running(trail) + 1
+    if not passes and failures == 1:
+        return "had not passed before" if trail else "failed at the first try"
+    at_least = "at least " if passes + failures > WINDOW else ""
+    if not passes:
+        return f"failed {at_least}{_running(failures)}"
+    return f"passed {at_least}{_running(passes)}, then failed" + (f" {_running(failures)}" if failures > 1 else "")
+
+
+def _running(times: int) -> str:
+    return {1: "once", 2: "twice running"}.get(times, f"{times} times running")
 
 
 def listed(names: Iterable[str]) -> str:

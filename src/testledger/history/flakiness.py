@@ -10,8 +10,6 @@ from testledger.model.wording import count
 LEAST_FLIPS = 4
 BROKEN_AFTER = 5
 """Failures running."""
-RECOVERED_AFTER = 20
-"""Clean passes running."""
 
 _SPELL = re.compile("f+")
 _NO_EVIDENCE = str.maketrans("r", "p", "esun-")
@@ -29,12 +27,9 @@ def repeated_commits(window: Sequence[RunRef]) -> Commits:
 def flaky_because(trail: Trail, commits: Commits) -> str | None:
     """The evidence, to follow "It" or a test's name. The trail and the commits end with the same run."""
     marks = trail.lower()
-    retries = marks.count("r")
-    if marks.count("p", max(marks.rfind("f"), marks.rfind("r")) + 1) >= RECOVERED_AFTER:
-        return None
-    if retries:
+    if retries := marks.count("r"):
         return f"passed only on retry in {retries} of the last {count(len(marks), 'run')}"
-    if commit := passed_on_failing_commit(trail, commits):
+    if commits and (commit := passed_on_failing_commit(trail, commits)):
         return f"failed and then passed on commit {commit[:8]}"
     if marks.count("f") > 1 and (flips := _flips(trail)) >= LEAST_FLIPS:
         return f"flipped between passing and failing {flips} times in the last {len(marks)} runs"
@@ -58,6 +53,12 @@ def passed_on_failing_commit(trail: Trail, commits: Commits) -> str | None:
 def failures_running(trail: Trail) -> int:
     results = trail.lower().translate(_NO_EVIDENCE)
     return len(results) - len(results.rstrip("f"))
+
+
+def passes_before_failing(trail: Trail) -> int:
+    """How many passes running came before the failures that end the trail."""
+    results = trail.lower().translate(_NO_EVIDENCE).rstrip("f")
+    return len(results) - len(results.rstrip("p"))
 
 
 def flaky_tests(state: StreamState) -> dict[str, str]:

@@ -41,10 +41,10 @@ def step(ledger: Ledger, run: MaskedRun, rules: Rules) -> None:
         onsets = {group.key: Onset(cause.first_bad, cause.last_good) for group, cause in judgement.groups}
         if not judged.is_complete and (before := ledger.branches.get(judged.stream)):
             onsets = before.onsets | onsets
-        ledger.branches[judged.stream] = BranchState(judged.ref, onsets, judged.is_complete and not judged.causes)
+        ledger.branches[judged.stream] = BranchState(judged.ref, onsets, judged.is_complete and not judgement.groups)
         return
     state = ledger.streams.setdefault(judged.stream, StreamState(judged.stream))
-    marks = marks_of(run.tests)
+    marks = judgement.marks if state.tracks else marks_of(run.tests)
     _note_recoveries(state, run, marks, judged)
     _note_failures(state, marks, judgement)
     _extend_tracks(state, run.tests, marks, rules.modules)

@@ -132,7 +132,7 @@ class _Period:
     def finding(self) -> _Finding:
         if stopped := self._stopped():
             return stopped
-        if all(sum(run.is_complete or bool(run.causes) for run in stream) < 2 for stream in self.streams):
+        if all(sum(run.is_complete or bool(run.totals.failed) for run in stream) < 2 for stream in self.streams):
             text = f"Failing: {self._summary(self.faults)}" if self.faults else self._state().capitalize()
             bug_id = self._largest(self.faults).id if self.faults else None
             return _Finding("unknown", text, "There is too little history to say whether that is a change.", bug_id)
@@ -205,6 +205,8 @@ class _Period:
         if totals.passed == totals.total > 1:
             return f"all {totals.total:,} tests pass"
         unchecked = totals.total - totals.passed
+        if totals.unverifiable and not totals.passed:
+            return f"{count(totals.unverifiable, 'test')} pending manual verification"
         return f"{count(totals.passed, 'test')} passing" + (f", {unchecked:,} not checked" if unchecked else "")
 
     def _summary(self, causes: list[Cause]) -> str:

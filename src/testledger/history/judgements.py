@@ -1,9 +1,11 @@
 """What history concludes. All of it is derived when reading, so better rules also improve old runs."""
 
+import zlib
 from datetime import date, datetime
+from functools import cached_property
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, msgpack
 
 from testledger.model import FailureKind, RunInfo, Totals, Verdict
 
@@ -22,7 +24,7 @@ class Stream(Struct, frozen=True, order=True, gc=False):
     branch: str
 
 
-class RunRef(Struct, frozen=True, gc=False):
+class RunRef(Struct, frozen=True, array_like=True, gc=False):
     id: str
     label: str
     started: datetime
@@ -75,7 +77,18 @@ class ModuleTotals(Struct, array_like=True, gc=False):
     duration: float
 
 
-class JudgedRun(Struct, gc=False):
+class Findings(Struct, gc=False):
+    """All that names a run's tests. It is most of a history, yet few runs' are read in a build, so it is packed."""
+
+    changes: Changes | None
+    causes: list[Cause]
+    recent: dict[str, Marks]
+
+    def packed(self) -> bytes:
+        return zlib.compress(msgpack.encode(self), level=1)
+
+
+class JudgedRun(Struct, dict=True):
     """Never depends on a later run."""
 
     info: RunInfo
@@ -88,11 +101,27 @@ class JudgedRun(Struct, gc=False):
     reason: str
     partial: bool
     previous: RunRef | None  # In its stream.
-    changes: Changes | None  # None without a past to compare with.
-    causes: list[Cause]  # Every failure is in exactly one. Feature bugs first, then the new, then the large.
     modules: dict[str, ModuleTotals]
-    # Up to ten runs ending with this one, for tests that fail or retry now, failed last time or did so twice in them.
-    recent: dict[str, Marks]
+    packed_findings: bytes
+
+    @cached_property
+    def _findings(self) -> Findings:
+        return msgpack.decode(zlib.decompress(self.packed_findings), type=Findings)
+
+    @property
+    def changes(self) -> Changes | None:
+        """None without a past to compare with."""
+        return self._findings.changes
+
+    @property
+    def causes(self) -> list[Cause]:
+        """Every failure is in exactly one. Feature bugs first, then the new, then the large."""
+        return self._findings.causes
+
+    @property
+    def recent(self) -> dict[str, Marks]:
+        """Up to ten runs ending with this one, for tests that fail or retry now, failed last time or twice in them."""
+        return self._findings.recent
 
     @property
     def is_complete(self) -> bool:
@@ -100,7 +129,7 @@ class JudgedRun(Struct, gc=False):
         return not self.partial and self.verdict not in (Verdict.CRASHED, Verdict.EMPTY)
 
 
-class BugEvent(Struct, gc=False):
+class BugEvent(Struct, array_like=True, gc=False):
     state: BugState  # The state it entered.
     run: RunRef
 

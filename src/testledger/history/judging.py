@@ -7,7 +7,17 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from testledger.history.causes import Group, group_failures
-from testledger.history.judgements import Cause, Changes, JudgedRun, Marks, ModuleTotals, RunRef, Sample, Stream
+from testledger.history.judgements import (
+    Cause,
+    Changes,
+    Findings,
+    JudgedRun,
+    Marks,
+    ModuleTotals,
+    RunRef,
+    Sample,
+    Stream,
+)
 from testledger.history.modules import Modules
 from testledger.history.rules import Rules
 from testledger.history.state import GONE_AFTER, BranchState, Onset, StreamState, as_marks, marks_of
@@ -26,6 +36,7 @@ _PRECEDENCE = {"feature_bug": 0, "environment_error": 1, "flaky": 2}
 class Judgement(NamedTuple):
     run: JudgedRun
     groups: list[tuple[Group, Cause]]
+    marks: dict[str, str]  # By test id. Without a past, only of those that failed or retried.
 
 
 def judge(
@@ -51,7 +62,7 @@ def judge(
         onset = _onset(group, ref, past, branch)
         cause = Cause(
             id=digest(stream.kind, stream.environment, group.key, length=12),
-            title=group.failures[0][1].title,
+            title=group.title,
             kind=group.kind,
             reason=group.reason,
             tests=[test.id for test, _ in group.failures],
@@ -67,6 +78,7 @@ def judge(
     )
     verdict, reason = verdict_of(run.crashed, totals, causes, ref)
     marks = marks_of(run.tests if past.tracks else [test for test in run.tests if test.flaky] + failed)
+    changes = _changes(marks, failed, past, can_fix=not partial and run.crashed is None) if past.tracks else None
     own_past = past.window if on_default_branch else [branch.latest] if branch else []
     judged = JudgedRun(
         info=info,
@@ -79,12 +91,10 @@ def judge(
         reason=reason,
         partial=partial,
         previous=own_past[-1] if own_past else None,
-        changes=_changes(marks, failed, past, can_fix=not partial and run.crashed is None) if past.tracks else None,
-        causes=causes,
         modules=modules,
-        recent=_recent(marks, past),
+        packed_findings=Findings(changes, causes, _recent(marks, past)).packed(),
     )
-    return Judgement(judged, groups)
+    return Judgement(judged, groups, marks)
 
 
 def size_of(totals: Totals) -> int:

@@ -21,7 +21,7 @@ _WORKSPACES = _words("packages apps libs services crates plugins projects")
 _PROJECT_TOPS = _ROOTS | _WORKSPACES
 _CONVENTIONAL = _PROJECT_TOPS | _words(
     ". .. lib app main java kotlin scala groovy resources unit integration functional acceptance feature it "
-    "internal pkg cmd modules suites testcases flows playwright robot root"
+    "internal pkg cmd modules suites testcases flows playwright robot root elixir"
 )
 _DOMAINS = _words("com org net io dev edu gov co de fr uk nl ch no se fi dk it es pl cz at be ca au br jp cn ru in eu")
 _HOSTS = _words("github gitlab bitbucket co com org gov ac")

@@ -28,7 +28,9 @@ _OUTAGES = (
         r"browsertype\.launch|sessionnotcreated|devtoolsactiveport",
         r"session not created|(?:failed|unable) to (?:launch|start) (?:the )?(?:browser|chrom|firefox|webkit)"
         r"|(?:chrome|browser|firefox) failed to start|driver'? executable needs to be|could not start a new session"
-        r"|cannot find (?:chrome|firefox) binary|unable to obtain driver",
+        r"|cannot find (?:chrome|firefox) binary|unable to obtain driver|executable doesn't exist at"
+        r"|browser (?:did|could) ?n[o']t (?:be )?(?:start|launch)|browser (?:failed to launch|launch failed)"
+        r"|could not find (?:chrome|chromium|firefox)|chrome not reachable",
     ),
     Outage(
         "a refused connection",
@@ -41,7 +43,8 @@ _OUTAGES = (
         "a host name that did not resolve",
         r"\benotfound\b|eai_again|err_name_not_resolved|unknownhostexception|gaierror|nameresolutionerror",
         r"getaddrinfo|name or service not known|failure in name resolution|no such host|nodename nor servname"
-        r"|could not resolve host|remote name could not be resolved",
+        r"|could not resolve host|remote name could not be resolved|(?:unable|failed) to resolve host|\bnxdomain\b"
+        r"|(?:dns|name) (?:lookup|resolution) (?:fail|error)|could not translate host name",
     ),
     Outage(
         "a TLS failure",
@@ -79,6 +82,13 @@ _OUTAGES = (
         r"e(?:socket)?timedout|err_(?:connection_)?timed_out|(?:connect|read|socket)timeout",
         r"(?:connect|connection|read) timed out|i/o timeout",
         least_tests=3,
+    ),
+    # Last, since a client wraps each of the above in such words.
+    Outage(
+        "a failed connection",
+        r"\b(?:new|api|redis)?connect(?:ion)?(?:error|exception):",
+        r"(?:could ?n[o']t|cannot|unable to|failed to) connect to (?:the )?(?:\S+:\d|\S* ?(?:server|host|database)\b)"
+        r"|failed to establish a new connection|database system is (?:starting up|shutting down)",
     ),
 )
 _GATEWAY_STATUSES = (502, 503, 504)

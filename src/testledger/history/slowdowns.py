@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from math import log
+from math import log, sqrt
 from statistics import median
 from typing import NamedTuple
 
@@ -14,7 +14,8 @@ RUNS_BEFORE = 5
 RUNS_AFTER = 4
 LEAST_RATIO = 1.5
 LEAST_SECONDS = 0.1
-_LEAST_SIGNAL = 4.0  # The step, in standard deviations of the noise.
+_LEAST_SIGNAL = 3.0  # The step, in standard deviations of the noise,
+_LEAST_CERTAINTY = 6.0  # and in standard errors, which asks more of a short history.
 _LEAST_TIMED = 0.002  # Below this, a runner's rounding hides a machine's speed.
 _PACE_SAMPLE = 120
 
@@ -142,7 +143,8 @@ def _is_clear_step(before: list[float], after: list[float]) -> bool:
     # Two thirds of normal noise lie within one standard deviation, and a few spikes do not move that mark.
     noise = deviations[len(deviations) * 7 // 10]
     is_lasting = min(after[-2:]) > middle
-    return is_lasting and strays * 8 <= len(deviations) and high - low >= _LEAST_SIGNAL * noise
+    needed = max(_LEAST_SIGNAL, _LEAST_CERTAINTY * sqrt(1 / len(before) + 1 / len(after)))
+    return is_lasting and strays * 8 <= len(deviations) and high - low >= needed * noise
 
 
 def _slowdown(name: str, module: str, test_id: str | None, rise: Rise, runs: list[JudgedRun]) -> Slowdown:

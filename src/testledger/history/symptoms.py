@@ -2,16 +2,20 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from testledger.history.frames import Origin, origin
+from testledger.history.modules import Modules
 from testledger.model import FAILING, Attempt, Step, TestResult
 from testledger.model.identity import digest
 from testledger.model.text import one_line, plain
 
 Nature = Literal["assertion", "programming_error", "other"]
 
-TITLE_LENGTH = 120
+_TITLE_LENGTH = 100
+_TITLE_BEFORE_PLACE = 70
+_PLACE_LENGTH = 40
 _MESSAGE_LENGTH = 2000
 _TRACE_LENGTH = 20_000
 _GIST_LINES = 3
@@ -26,7 +30,7 @@ _NOISE = re.compile(
     r"=== [A-Z]+|--- FAIL|Error Trace:|Test:|Failure/Error:|Traceback |note: run with|Use -v+ to|\(compared using"
     r"|[-+] (?:Expected|Received|actual|expected)\b[-+\s\d]*(?:expected|actual)?$|\W*$"
 )
-_WRAPPING = re.compile(r'^failed on (?:setup|teardown) with "|^: | // (?:Object\.is|deep) equality')
+_WRAPPING = re.compile(r'^failed on (?:setup|teardown) with "|^:\s|\s// (?:Object\.is|deep) equality')
 _PLACE = re.compile(r"(?:thread '.*' (?:\(\d+\) )?panicked at )?\S+\.\w+:\d+(?::\d+)?(?::\s*|$)")
 _VARYING = re.compile(
     # The folders of an absolute path, but not the segments of a route such as /api/orders/7.
@@ -53,7 +57,9 @@ _SAYS_NOTHING = frozenset(
     """.split()  # noqa: SIM905
 )
 _PLACEHOLDERS = ("", "failed", "failure", "error", "test failure", "test setup failure", "collection failure")
-_COMPARING = re.compile(r"(?i)\b(?:assert|expect(?:ed|ing|s)?\b|should\b|want(?:ed)?\b|not (?:equal|found in))| [!=]= ")
+_COMPARING = re.compile(
+    r"(?i)\b(?:assert|expect(?:ed|ing|s)?\b|should\b|want(?:ed)?\b|not (?:equal|found in|raised?|thrown?))| [!=]= "
+)
 _ASSERTION_TYPE = re.compile(r"Assert|Comparison|Expectation")
 _PROGRAMMING_ERROR = re.compile(
     r"(?:Type|Key|Index|Name|Attribute|Value|Syntax|Reference|Range|Import|ModuleNotFound|ZeroDivision|NoMethod"
@@ -66,6 +72,7 @@ _PROGRAMMING_ERROR = re.compile(
 class Symptom(NamedTuple):
     fingerprint: str
     title: str
+    where: str  # To follow the title, if that says too little: " in build_charge".
     nature: Nature
     is_telling: bool  # Whether its words say more than that something failed.
     error_type: str  # Without its package.
@@ -91,22 +98,26 @@ def symptom_of(test: TestResult, attempt: Attempt | None = None) -> Symptom:
         trace = f"{trace[: _TRACE_LENGTH // 2]}\n{trace[-_TRACE_LENGTH // 2 :]}"
     trace = _colourless(trace)
 
-    error_type, gist = _type_and_gist(failure.error_type, message, trace, test.name)
-    pattern = _RUN_OF_VALUES.sub("#", _VARYING.sub("#", gist.replace(test.name, "#") if _is_long(test.name) else gist))
+    error_type, lines = _type_and_gist(failure.error_type, message, trace, test.name)
+    gist = lines.replace("\n", " ")
+    pattern = _pattern(gist.replace(test.name, "#") if _is_long(test.name) else gist)
     nature = _nature(error_type, gist)
-    is_telling = (
-        bool(gist) if nature == "programming_error" else bool({*_WORD.findall(pattern.lower())} - _SAYS_NOTHING)
-    )
-    place = _place(test, origin(trace or message), is_telling)
+    is_telling = bool(gist) if nature == "programming_error" else _tells(pattern)
+    frame = origin(trace or message)
+    # With no frame to tell them apart, comparisons of numbers that read alike in one module are one cause.
+    is_bare_comparison = not (frame or is_telling) and nature == "assertion" and pattern.count("#") > 1
+    place = _place(test, frame, is_telling)
+    shared = (Modules().of(test),) if is_bare_comparison else place
     http_status = response.status if response else None
-    # Some runners give a macro or a matcher as the type.
-    is_class = error_type[:1].isupper() and not error_type.isupper()
-    title = ": ".join(filter(None, (error_type if is_class else "", gist))) or "Failed without a message"
+    title, where = _title(error_type, lines), ""
     if not is_telling:
-        title = f"{_cut(title.rstrip('.'), TITLE_LENGTH * 2 // 3)} ({_cut(place[-1], TITLE_LENGTH // 3 - 3)})"
+        title, where = _cut(title, _TITLE_BEFORE_PLACE), f" ({_cut(place[-1], _PLACE_LENGTH)})"
+    elif place and len(title) <= _TITLE_BEFORE_PLACE and place[-1] not in title:
+        where = (" ({})" if nature == "assertion" else " in {}").format(_cut(place[-1], _PLACE_LENGTH))
     return Symptom(
-        digest(error_type, pattern[:_PATTERN_LENGTH], place, http_status),
-        _cut(title, TITLE_LENGTH),
+        digest(error_type, pattern[:_PATTERN_LENGTH], shared, http_status),
+        title,
+        where,
         nature,
         is_telling,
         error_type,
@@ -115,6 +126,24 @@ def symptom_of(test: TestResult, attempt: Attempt | None = None) -> Symptom:
         trace,
         http_status,
     )
+
+
+@lru_cache(maxsize=1024)
+def _pattern(gist: str) -> str:
+    return _RUN_OF_VALUES.sub("#", _VARYING.sub("#", gist))
+
+
+def _tells(words: str) -> bool:
+    return not _SAYS_NOTHING.issuperset(_WORD.findall(words.lower()))
+
+
+def _title(error_type: str, lines: str) -> str:
+    first, _, rest = lines.partition("\n")
+    stands_alone = not rest or (_tells(first) and not re.search(r"(?i)^expected|[:,{(\[]$", first))
+    # Some runners give a macro or a matcher as the type.
+    is_class = error_type[:1].isupper() and not error_type.isupper()
+    parts = (error_type if is_class else "", first if stands_alone else lines.replace("\n", " "))
+    return _cut(": ".join(filter(None, parts)), _TITLE_LENGTH) or "Failed without a message"
 
 
 def _cut(text: str, limit: int) -> str:
@@ -143,7 +172,7 @@ def _type_and_gist(stated_type: str, message: str, trace: str, name: str) -> tup
         gist = _gist(_message_in(trace).removeprefix(name)) or gist
     if typed := _TYPED.match(gist):
         stated_type, gist = typed[1], gist[typed.end() :]
-    error_type = stated_type[:TITLE_LENGTH].replace("::", ".").replace("\\", ".").rpartition(".")[2]
+    error_type = stated_type[:_TITLE_LENGTH].replace("::", ".").replace("\\", ".").rpartition(".")[2]
     return "" if error_type.lower() in ("error", "failure", "failed") else error_type, gist
 
 
@@ -157,6 +186,7 @@ def _message_in(trace: str) -> str:
 
 
 def _gist(message: str) -> str:
+    """The first few lines that say something."""
     lines: list[str] = []
     for line in message[:_MESSAGE_LENGTH].splitlines():
         line = line.strip()[:_GIST_LENGTH]
@@ -169,7 +199,7 @@ def _gist(message: str) -> str:
         # pytest follows a comparison with a diff of the same values.
         if len(lines) == _GIST_LINES or line.startswith(("assert ", "AssertionError: assert ")):
             break
-    gist = " ".join(" ".join(lines).split())[:_GIST_LENGTH]
+    gist = "\n".join(" ".join(line.split()) for line in lines)[:_GIST_LENGTH]
     return _WRAPPING.sub("", gist.removesuffix('"') if gist.startswith("failed on ") else gist)
 
 

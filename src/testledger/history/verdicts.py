@@ -20,6 +20,8 @@ def verdict_of(crashed: str | None, totals: Totals, causes: Sequence[Cause], run
         return Verdict.EMPTY, "The run holds no tests."
     others = {"skipped": totals.skipped, "not run": totals.not_run, "pending manual verification": totals.unverifiable}
     unchecked = ", ".join(f"{tests:,} {word}" for word, tests in others.items() if tests)
+    if not totals.passed and totals.unverifiable:
+        return Verdict.PASSED, f"Nothing failed, but nothing was confirmed either: {unchecked}."
     if not totals.passed:
         return Verdict.EMPTY, f"No test passed or failed: {unchecked}."
     if unchecked:
