@@ -45,6 +45,7 @@ def become(command, output):
     os.dup2(output.fileno(), 1)
     os.dup2(output.fileno(), 2)
     if command["fault"] == "short":  # The system itself refuses, in the middle of a file.
+        sys.dont_write_bytecode = True  # Python would keep a cut-off .pyc, and fail on it from then on.
         resource.setrlimit(resource.RLIMIT_FSIZE, (command["step"], command["step"]))
     elif command["fault"]:
         inject(command["fault"], command["step"], Path.cwd())

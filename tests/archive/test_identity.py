@@ -70,6 +70,27 @@ def test_a_rule_that_masks_a_label_makes_no_new_run(tmp_path):
     assert archive.add(a_run(passed("a"), branch=f"fix/{PLUM}", rules=(PLUM_RULE,))).outcome == "added"
 
 
+@pytest.mark.parametrize("rules", [((), (PLUM_RULE,)), ((PLUM_RULE,), ())], ids=["stricter", "looser"])
+def test_a_run_stays_pruned_whichever_way_its_label_is_masked(tmp_path, rules):
+    first, second = (a_run(passed("a"), branch=f"try/{PLUM}", rules=each) for each in rules)
+    archive = archive_of(tmp_path, first)
+    assert archive.add(second).outcome == "duplicate"
+    upkeep.prune(keep=0, settings=settings_for(archive))
+    assert archive.add(second).outcome == "pruned"
+    assert archive.add(a_run(passed("a"), branch=f"try/{PLUM}", rules=rules[1], day=1)).outcome == "added"
+
+
+@pytest.mark.parametrize("guessed", [False, True])
+def test_results_are_known_again_without_the_variables_of_their_ci_host(tmp_path, guessed):
+    bare = a_run(passed("a"), start_is_guessed=guessed)
+    archive = archive_of(tmp_path, a_run(passed("a"), start_is_guessed=guessed, commit="c1", build="1", job="test"))
+    assert archive.add(bare).outcome == "duplicate"
+    upkeep.prune(keep=0, settings=settings_for(archive))
+    assert archive.add(bare).outcome == "pruned"
+    for labels in ({"build": "2", "job": "test"}, {"commit": "c2", "day": 1}):
+        assert archive.add(a_run(passed("a"), start_is_guessed=guessed, **labels)).outcome == "added"
+
+
 @pytest.mark.parametrize(
     "other",
     [(passed("x"), failed("y")), (failed("a"), passed("b")), (passed("a"), failed(f"c {PLUM}"))],
@@ -212,6 +233,13 @@ PARTS = {
         [a_part(failed("a"), job="shop", build="9"), a_part(passed("a"), job="shop", build="9", day=1)],
         ["a failed", "a passed"],
     ),
+    "not a labelled twin there": (
+        [
+            a_part(failed("a"), job="shop", build="9", shard="1"),
+            a_part(passed("a"), job="shop", build="9", shard="1", day=1),
+        ],
+        ["a failed", "a passed"],
+    ),
     "a later build on such a host": (
         [a_part(failed("a"), job="shop", build="9", day=1), a_part(passed("a"), job="shop", build="10")],
         ["a passed"],
@@ -246,6 +274,11 @@ def test_where_starts_cannot_tell_the_shard_added_later_wins(tmp_path, first):
         assert archive.add(go).outcome == "revised"
         assert archive.add(goes[0]).outcome == "duplicate"
         assert loaded(archive)[0].tests == go.tests
+
+
+def test_modification_times_do_not_say_which_go_at_a_shard_is_later(tmp_path):
+    goes = a_part(passed("a"), start_is_guessed=True, day=1), a_part(failed("a"), start_is_guessed=True)
+    assert statuses(archive_of(tmp_path, *goes)) == [["a failed"]]
 
 
 def test_a_new_revision_does_not_bring_back_what_remask_removed(tmp_path):

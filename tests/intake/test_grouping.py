@@ -71,3 +71,11 @@ def test_merged_files_keep_a_source_id_only_if_there_is_one():
     assert (info.id, info.id_from, info.duration, info.environment) == ("nightly", "source", 90, None)
     write("3.json", native({"name": "c"}, id="other"))
     assert one(".").info.id_from == "content"
+
+
+def test_under_each_namesakes_stay_together_only_as_one_run_in_two_formats():
+    write("old/1.xml", suite("a"))
+    write("old/1.tap", "TAP version 13\n1..1\nok 1 a\n")
+    write("old/2.xml", suite("b"))
+    write("old/2.json", native({"name": "c"}))
+    assert sorted(names(run) for run in runs("old", grouping="each")) == [["a"], ["b"], ["c"]]

@@ -81,5 +81,5 @@ def sync(url: str | Path, *, settings: Settings | None = None, progress: Progres
 
     if settings.archive.exists():
         Folder(settings.archive, create=True)  # If this side is refused, the other is never begun.
-    remote = syncing.open_store(str(url), settings.archive)
+    remote = syncing.open_store(str(url), settings.archive, progress)
     return syncing.sync(Folder(settings.archive, create=True), remote, remask_in_turn, progress)

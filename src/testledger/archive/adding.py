@@ -7,17 +7,18 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from testledger.archive import attachments, identity, layout, masks
+from testledger.archive import attachments, identity, layout
 from testledger.archive.layout import DamagedRun
-from testledger.archive.listing import StoredRun, every_key, runs_of
+from testledger.archive.listing import StoredRun, runs_of
+from testledger.archive.locating import Locator
 from testledger.archive.records import Note, Record, same_upload
-from testledger.archive.replacing import bury_replaced, is_copy_of
+from testledger.archive.replacing import bury_replaced
 from testledger.archive.run_files import RunFiles
-from testledger.archive.saving import delete, names_under, open_key, save
+from testledger.archive.saving import delete, names_under, save
 from testledger.archive.settling import inherit_masks
 from testledger.archive.stores import Folder
 from testledger.archive.verifying import damage_among
-from testledger.model import MASK, Run, RunInfo, Upload
+from testledger.model import Run, RunInfo, Upload
 from testledger.model.attachments import attachments_of
 from testledger.model.text import one_line
 from testledger.model.wording import count
@@ -31,14 +32,10 @@ class Added(NamedTuple):
     message: str
 
 
-def holds(store: Folder, run: Run) -> bool:
-    return _locate(store, run, identity.part_of(run))[1] is not None
-
-
-def add(store: Folder, run: Run) -> Added:
+def add(store: Folder, locator: Locator, run: Run) -> Added:
     part = identity.part_of(run)
     with store.locked():
-        files, known = _locate(store, run, part)
+        files, known = locator.locate(run, part)
         if known and files.is_buried(known) and not files.buried.get(known, "").endswith(layout.REPLACED):
             message = f"Run {one_line(run.info.id)} was already stored and has been pruned, so it is not added again."
             return Added(run.info.id, "pruned", message)
@@ -71,50 +68,6 @@ def draft_upload(files: RunFiles, info: RunInfo, part: str, upload: Upload) -> b
     if is_new:
         files.draft_note(note)
     return is_new
-
-
-def _locate(store: Folder, run: Run, part: str) -> tuple[RunFiles, str | None]:
-    """The files that the run belongs with, and the part that it is stored as, if it is."""
-    files = open_key(store, identity.key_of(run))
-    if known := _known_part(files, run, part):
-        return files, known
-    labels = _labels(run.info)
-    if MASK in labels and run.info.id_from != "flag":
-        # Today's rules mask a label that went into the key, so the run may be stored under another.
-        for other in every_key(store):
-            for record in other.records:
-                if other.key != files.key and _may_be_same_run(record, run, part) and is_copy_of(other, record, run):
-                    return other, record.part
-    return files, None
-
-
-def _known_part(files: RunFiles, run: Run, part: str) -> str | None:
-    stored = {record.part: record for record in files.latest_revisions()}
-    # A damaged first revision can be written anew; a higher one stands for text that must not come back.
-    records = (damage.path for damage in files.damage() if damage.path.endswith(layout.RECORD))
-    revised = {layout.part_of(name) for name in records if layout.revision_of(name) > 1}
-    if part in stored or part in revised or files.is_buried(part):
-        return part
-    for other in (*stored, *files.buried):
-        # A tombstone has no names left to compare, and must not let its run back in.
-        if identity.may_differ_by_masks(part, other) and (other not in stored or is_copy_of(files, stored[other], run)):
-            return other
-    return None
-
-
-def _may_be_same_run(record: Record, run: Run, part: str) -> bool:
-    ours, theirs = run.info, record.info
-    return (
-        identity.has_same_facts(part, record.part)
-        and (ours.start_is_guessed and theirs.start_is_guessed or ours.started == theirs.started)  # noqa: RUF021
-        and all(map(masks.may_be_equal, _labels(ours).split("\x1f"), _labels(theirs).split("\x1f")))
-    )
-
-
-def _labels(info: RunInfo) -> str:
-    stated_id = info.id if info.id_from != "content" else ""
-    labels = (stated_id, info.branch, info.commit, info.trigger, info.build, info.attempt, *identity.worker_of(info))
-    return "\x1f".join(map(str, labels))
 
 
 def _draft(store: Folder, files: RunFiles, run: Run, part: str) -> None:

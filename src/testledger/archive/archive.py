@@ -3,13 +3,15 @@
 from copy import copy
 from pathlib import Path
 
-from testledger.archive import adding, attachments, layout, listing, run_files
+from testledger.archive import adding, attachments, identity, layout, listing, run_files
 from testledger.archive.adding import Added
 from testledger.archive.listing import Listing, StoredRun
+from testledger.archive.locating import Locator
 from testledger.archive.merging import merge_runs
 from testledger.archive.saving import open_key, save
 from testledger.archive.stores import Folder
 from testledger.archive.tables import Evidence
+from testledger.archive.verifying import TableWatch
 from testledger.model import MaskedRun, Upload
 from testledger.model.attachments import attachments_of
 
@@ -18,16 +20,19 @@ class Archive:
     def __init__(self, path: Path, create: bool = False) -> None:
         self.path = path
         self.store = Folder(path, create=create)
+        self._locator = Locator(self.store)
+        self._tables = TableWatch(self.store)
 
     def add(self, run: MaskedRun) -> Added:
-        return adding.add(self.store, run)
+        return adding.add(self.store, self._locator, run)
 
     def holds(self, run: MaskedRun) -> bool:
         """Whether these very results were added before, even if they have been pruned since."""
-        return adding.holds(self.store, run)
+        return self._locator.locate(run, identity.part_of(run)).part is not None
 
     def listing(self) -> Listing:
-        return listing.list_runs(listing.every_key(self.store))
+        listed = listing.list_runs(listing.every_key(self.store))
+        return listed._replace(runs=self._tables.marked(listed.runs))
 
     def find(self, reference: str) -> StoredRun:
         """By "latest", an id, a build number or the beginning of an id."""
@@ -63,3 +68,4 @@ class Archive:
     def write_cache(self, name: str, content: bytes) -> None:
         """A cache is never synced and may vanish at any time. An archive that cannot be written has none."""
         self.store.write_cache(name, content)
+        self._tables.save()

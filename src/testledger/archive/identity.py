@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from datetime import UTC
+from datetime import UTC, datetime
 
 from testledger.archive.masks import may_be_equal
 from testledger.archive.records import Record, start_of
@@ -19,8 +19,23 @@ def key_of(run: Run) -> str:
     info = run.info
     if info.id_from == "flag":
         return id_prefix(info.id) + digest(info.id, length=12)
-    telling = content_digest(run) if info.start_is_guessed else start_of(info).astimezone(UTC)
-    return id_prefix(info.id) + digest(info.id, telling, length=12)
+    return id_prefix(info.id) + digest(info.id, stated_start(info) or content_digest(run), length=12)
+
+
+def unlabelled_key(info: RunInfo, part: str) -> str:
+    """Where a pruned run's spare tombstone is, for its results to find when they come with other labels."""
+    # Without a start, equal results are common, and only these tell the runs apart.
+    telling = None if stated_start(info) else (info.commit, info.environment, info.kind)
+    return digest("unlabelled", facts_of(part), telling, length=20)
+
+
+def stated_start(info: RunInfo) -> datetime | None:
+    return None if info.start_is_guessed else start_of(info).astimezone(UTC)
+
+
+def is_from_a_host(info: RunInfo) -> bool:
+    """No flag and no run.json gives these."""
+    return bool(info.job or info.attempt)
 
 
 def id_prefix(run_id: str) -> str:
@@ -40,9 +55,8 @@ def spans_key(info: RunInfo) -> bool:
 def part_of(run: Run) -> str:
     """A digest of what masking cannot change, a sign of whether names hold masks, and a digest with the names."""
     info = run.info
-    facts: list[object] = [sorted([(test.status, test.duration or 0.0) for test in run.tests]), run.crashed is not None]
-    if info.id_from == "flag":
-        facts += [None if info.start_is_guessed else start_of(info).astimezone(UTC), info.attempt]
+    results = sorted([(test.status, test.duration or 0.0) for test in run.tests])
+    facts = (results, run.crashed is not None, stated_start(info), info.attempt if info.id_from == "flag" else None)
     named = sorted(outcomes(run))
     sign = _NAMES_MASKED if any(MASK in outcome for outcome in named) else "0"
     return digest(facts, length=_FACTS) + sign + digest(named, length=8)
@@ -95,7 +109,7 @@ def round_of(run: Run, part: str, rivals: Iterable[Record]) -> str:
         return "1" if finished else f"0 {reached:09} {part}"
     if info.attempt:
         return f"{info.attempt:06}"  # The jobs of a matrix share it, and may share everything else.
-    if info.job and info.build and not info.shard:
+    if info.job and info.build:
         return f"000000 build {padded(info.build)}"  # Likewise, on a host that counts no attempts.
     started = start_of(info).astimezone(UTC).isoformat(timespec="microseconds")
     own = f"000000 {started} {finished:d} {part}"
@@ -105,7 +119,8 @@ def round_of(run: Run, part: str, rivals: Iterable[Record]) -> str:
         for rival in rivals
         if not rival.info.attempt
         and (
-            rival.info.start_is_guessed != info.start_is_guessed
+            rival.info.start_is_guessed
+            or info.start_is_guessed
             or (rival.info.started == info.started and (finished or rival.crashed))
         )
     ]

@@ -65,12 +65,16 @@ def check_marker(content: bytes, place: object) -> None:
     except (msgspec.DecodeError, UnicodeDecodeError):
         found = None
     if found is None or found.format != FORMAT:
-        raise DamagedRun(MARKER, "is damaged", f"Copy that file from any other archive into {place}.")
+        raise lost_marker("is damaged", place)
     if found.version > VERSION:
         raise LedgerError(
             f"{place} is in archive format {found.version}, which is newer than the format {VERSION} that this "
             "testledger knows. It was left untouched; upgrade testledger to use it."
         )
+
+
+def lost_marker(problem: str, place: object) -> DamagedRun:
+    return DamagedRun(MARKER, problem, f"Write it anew in {place}, holding {marker().decode()}")
 
 
 def refuse_foreign(names: Iterable[str], place: object) -> None:

@@ -43,12 +43,16 @@ class Folder(Store):
     def __init__(self, path: Path, *, create: bool) -> None:
         self.path = path
         marker = path / layout.MARKER
+        if path.is_file():
+            raise LedgerError(f"{path} is a file, but an archive is a folder. Name the archive, or a new folder.")
         with _explained(path):
             # Listed first: a racing creator writes the marker before anything else.
             present = os.listdir(path) if path.exists() else []  # noqa: PTH208
             if marker.exists():
                 layout.check_marker(marker.read_bytes(), path)
                 return
+            if layout.by_key(self.names("runs")):
+                raise layout.lost_marker(layout.MISSING, path)
             if not create:
                 raise LedgerError(
                     f"There is no archive in {path}. Name its folder with --archive, "
@@ -96,6 +100,13 @@ class Folder(Store):
         with suppress(OSError):
             return (self.path / name).stat().st_size
         return 0
+
+    def stamp(self, name: str) -> str:
+        """Changes when the file is written to."""
+        with suppress(OSError):
+            status = os.stat(f"{self.path}/{name}")  # noqa: PTH116 - a Path costs more than the call.
+            return f"{name} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+        return name
 
     @contextmanager
     def locked(self) -> Iterator[None]:

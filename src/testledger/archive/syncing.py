@@ -66,16 +66,20 @@ class _Unmerged(NamedTuple):
     side: _Side
 
 
-def open_store(url: str, own: Path) -> Store:
+def open_store(url: str, own: Path, progress: Progress) -> Store:
     scheme, is_url, _ = url.partition("://")
     if is_url and scheme in SCHEMES:
         return Bucket(url)
     if (is_url and scheme != "file") or not url:
         raise LedgerError("That is no place to sync with. Name a folder, or an s3://, az:// or gs:// address.")
     path = _path_of(url) if is_url else Path(url).expanduser()
-    if path.resolve() == own.resolve():
-        raise LedgerError(f"{path} is the archive itself. Name another copy of it.")
-    return Folder(path, create=True)
+    if path.resolve().is_relative_to(own.resolve()):
+        raise LedgerError(f"{path} is the archive itself, or inside it. Name another copy of it.")
+    is_new = not (path / layout.MARKER).exists()
+    folder = Folder(path, create=True)
+    if is_new:
+        progress.warn(f"There was no archive in {path}, so a new copy was begun. If you expected one, check the path.")
+    return folder
 
 
 def sync(local: Folder, remote: Store, remask: Remask, progress: Progress) -> Synced:

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from testledger.archive import identity, layout
 from testledger.archive.layout import Damage, DamagedRun
 from testledger.archive.listing import StoredRun, every_key, list_runs, runs_of
+from testledger.archive.locating import has_loose_labels
 from testledger.archive.records import Note, start_of
 from testledger.archive.run_files import RunFiles, results_digest
 from testledger.archive.saving import delete, save
@@ -73,6 +74,17 @@ def _bury(files: RunFiles, stored: StoredRun) -> bool:
     return True
 
 
+def _bury_unlabelled(files: RunFiles, store: Folder) -> None:
+    """A folder of old runs comes again without the labels that the CI host gave each, and must not bring them back."""
+    for record in files.records:
+        is_pruned = files.buried.get(record.part, "").endswith(layout.PRUNED)
+        if is_pruned and record.info.id_from == "content" and has_loose_labels(record.info):
+            infos = (record.info, replace(record.info, commit=None))
+            for key in {identity.unlabelled_key(info, record.part) for info in infos}:
+                name = layout.run_file(key, record.part) + layout.PRUNED
+                store.write(name, layout.tombstone_content(name))
+
+
 def _thin(files: RunFiles, stored: StoredRun) -> bool:
     changed = False
     for record in stored.records:
@@ -112,6 +124,7 @@ def _rewrite(
                 added, obsolete = (wanted - files.names).intersection(files.drafts), files.names - wanted
                 freed += sum(map(store.size, obsolete)) - sum(len(files.drafts[name]) for name in added)
                 if not dry_run:
+                    _bury_unlabelled(files, store)
                     save(files, added, store)
                     delete(obsolete, store)
             files.drafts.clear()

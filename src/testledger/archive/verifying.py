@@ -5,11 +5,14 @@ from typing import NamedTuple
 
 from testledger.archive import attachments, layout, records, tables
 from testledger.archive.layout import Damage, DamagedRun
-from testledger.archive.listing import every_key
+from testledger.archive.listing import StoredRun, every_key
 from testledger.archive.run_files import RunFiles
 from testledger.archive.saving import open_key
-from testledger.archive.stores import Store
+from testledger.archive.stores import Folder, Store
+from testledger.model.identity import digest
 from testledger.progress import Progress
+
+_SOUND_TABLES = "sound-tables"
 
 
 class Verified(NamedTuple):
@@ -41,6 +44,35 @@ def damage_among(store: Store, names: Iterable[str]) -> list[Damage]:
     return found
 
 
+class TableWatch:
+    """What is cached about a run would hide later damage to its table, so a table that was touched is checked again."""
+
+    def __init__(self, store: Folder) -> None:
+        self._store = store
+        self._sound: set[str] = set()
+        self._is_saved = True
+
+    def marked(self, runs: list[StoredRun]) -> list[StoredRun]:
+        """A damaged run gets another `content`, so that whatever relied on it loads it, and reports it."""
+        known = self._sound or set((self._store.read_cache(_SOUND_TABLES) or b"").decode(errors="replace").split("\n"))
+        self._sound = set()
+        marked = []
+        for run in runs:
+            stamps = {self._store.stamp(name := record.name + layout.TABLE): name for record in run.records}
+            if damage_among(self._store, [name for stamp, name in stamps.items() if stamp not in known]):
+                marked.append(run._replace(content=digest(run.content, "damaged")))
+            else:
+                self._sound.update(stamps)
+                marked.append(run)
+        self._is_saved &= self._sound == known
+        return marked
+
+    def save(self) -> None:
+        if not self._is_saved:
+            self._store.write_cache(_SOUND_TABLES, "\n".join(self._sound).encode())
+            self._is_saved = True
+
+
 def verify(store: Store, progress: Progress) -> Verified:
     """Takes no lock, so that it works on a backup that cannot be written."""
     runs = files_checked = 0
@@ -53,7 +85,7 @@ def verify(store: Store, progress: Progress) -> Verified:
             found = _damage_of(files, store)
         damaged.update(found)
         owners |= {damage.path: files.records[0].info.id for damage in found if files.records}
-        users |= {layout.attachment_name(digest): record for record in files.current() for digest in record.attachments}
+        users |= {layout.attachment_name(each): record for record in files.current() for each in record.attachments}
         runs += len(files.runs())
         files_checked += len(files.names)
     names = sorted({*users, *filter(layout.is_attachment, store.names("attachments"))})

@@ -10,7 +10,7 @@ from testledger import limits
 from testledger.errors import LedgerError
 from testledger.intake import merging, metadata, reading
 from testledger.intake.discovery import Discovery, RunFolder
-from testledger.intake.grouping import Group, groups_of, split
+from testledger.intake.grouping import Group, are_namesakes, groups_of, split
 from testledger.intake.labels import Grouping, Labels
 from testledger.intake.reading import Report
 from testledger.model import Run
@@ -59,6 +59,10 @@ def collect(
             raise LedgerError(f"{flag} is about one run, but the inputs hold several. Drop it, or pass --one-run.")
         runs, first, second = chain(iter([first, second]), runs), None, None
         yield from host.apply_to_the_new(runs)
+
+
+def _entries(reports: list[Report]) -> int:
+    return sum(len(report.run.tests) for report in reports)
 
 
 class Assembly:
@@ -112,7 +116,12 @@ class Assembly:
         if len(reports) > 1:
             from testledger.intake.twins import without_twins
 
+            entries = _entries(reports)
             kept, notices = without_twins(reports)
+            if self._grouping == "each" and _entries(kept) == entries and are_namesakes(group):
+                for report in reports:
+                    yield from self._runs_of(group, [report])
+                return
         if len(kept) > 1 and not group.run_folders and self._grouping != "one_run":
             match merging.repeats(kept):
                 case (one, other, True) if self._grouping == "auto":

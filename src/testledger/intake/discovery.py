@@ -222,9 +222,9 @@ class Discovery:
 
     def _scratch_path(self) -> Path:
         if not self._scratch:
-            from tempfile import TemporaryDirectory
+            from testledger.intake.scratch import scratch_folder
 
-            self._scratch = Path(self._cleanup.enter_context(TemporaryDirectory(prefix="testledger-")))
+            self._scratch = self._cleanup.enter_context(scratch_folder())
         return self._scratch / str(next(self._numbers))
 
 

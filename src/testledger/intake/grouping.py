@@ -38,6 +38,11 @@ def groups_of(sources: Iterable[Source], run_folders: Sequence[RunFolder], group
     return [*split(Group(loose, level=1 if len({source.place[0] for source in ordered}) == 1 else 0)), *runs]
 
 
+def are_namesakes(group: Group) -> bool:
+    """Whether `split` left them together only in case they are one run in two formats."""
+    return not group.run_folders and all(len(source.place) <= group.level for source in group.sources)
+
+
 def split(group: Group) -> list[Group]:
     """One group for each file or subfolder at the next level. Files that differ only in their suffix stay together."""
     parts: defaultdict[tuple[str, ...], list[Source]] = defaultdict(list)

@@ -72,7 +72,10 @@ class HostVariables:
             return _completed(run, self._host)
         # The same loose files under another build or attempt are a re-run; a run folder is what it was.
         any_build = not run.info.start_is_guessed and (is_run_folder or not self._host)
-        return self._as_stored(run, any_build=any_build) or _completed(run, self._host)
+        if known := self._as_stored(run, any_build=any_build):
+            return known
+        was_pruned = any_build and self._host and run.info.id_from == "content" and self._is_stored(run)
+        return run if was_pruned else _completed(run, self._host)
 
     def apply_to_the_new(self, runs: Iterable[Run]) -> Iterator[Run]:
         """The first new run waits until it is known whether it is the only one."""
