@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from testledger.errors import os_errors_explained
 from testledger.version import __version__ as __version__
 
 if TYPE_CHECKING:
@@ -53,4 +54,6 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
             raise AttributeError(f"module 'testledger' has no attribute {name!r}")
-        return getattr(import_module(f"testledger.{_HOMES[name]}"), name)
+        found = getattr(import_module(f"testledger.{_HOMES[name]}"), name)
+        globals()[name] = found if isinstance(found, type) else os_errors_explained()(found)
+        return globals()[name]

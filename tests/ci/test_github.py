@@ -41,13 +41,15 @@ def published(workspace, *tests, crashed=None, summary=lambda room: "# Failed", 
     settle_test_ids(tests)
     run = Run(list(tests), RunInfo(id="a", started=datetime(2026, 12, 9, tzinfo=UTC)), crashed)
     lines = []
-    environ = {"GITHUB_ACTIONS": "true", "GITHUB_WORKSPACE": str(workspace)} | environ
+    environ = {"GITHUB_WORKSPACE": str(workspace)} | environ
     publish(run, judge_alone(run, Settings()), summary, environ, lines.append)
     return lines
 
 
-def test_nothing_happens_on_other_hosts(workspace):
-    assert published(workspace, failed(), GITHUB_ACTIONS="", GITHUB_STEP_SUMMARY="summary.md") == []
+def test_nothing_happens_on_other_hosts(workspace, cli):
+    (workspace / "junit.xml").write_text('<testsuite><testcase name="a"><failure/></testcase></testsuite>')
+    host = {"GITHUB_ACTIONS": "false", "GITHUB_STEP_SUMMARY": "summary.md"}
+    assert "::error" not in cli("check", "junit.xml", cwd=workspace, env=host, expect=1).said
     assert not (workspace / "summary.md").exists()
 
 

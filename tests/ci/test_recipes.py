@@ -81,12 +81,37 @@ def verdicts_on_the_site(job):
     return {run["id"]: run["verdict"] for run in json.loads((job.folder / "test-site/data/runs.json").read_text())}
 
 
-def test_the_github_recipe_passes_actionlint(tmp_path):
+def sharded_workflow():
+    """The GitHub recipe, changed as the page says."""
+    workflow = yaml.safe_load(recipe("GitHub Actions").replace("\non:", '\n"on":'))
+    job, changes = map(yaml.safe_load, re.findall(r"```yaml\n(.*?)```", PAGE.split("With shards")[1], re.DOTALL)[:2])
+    test = workflow["jobs"]["test"]
+    steps = [new for old in test["steps"] for new in (changes["steps"] if old.get("name") == "Test" else [old])]
+    workflow["jobs"] |= job | {"test": test | changes | {"env": test["env"] | changes["env"], "steps": steps}}
+    return workflow
+
+
+@needs_a_shell
+def test_the_sharded_recipe_makes_one_run_and_misses_a_lost_shard(origin):
+    jobs = sharded_workflow()["jobs"]
+    job = GitHubJob(origin, "7", TESTLEDGER_CHECK_SHARDS=str(jobs["test"]["env"]["TESTLEDGER_CHECK_SHARDS"]))
+    job.steps = {step.get("name"): step for step in jobs["test"]["steps"]}
+    job.step("Fetch the history")
+    for number, verdict in (("1", 1), ("2", 0)):
+        shard = Job(origin.with_name(f"shard-{number}"), TESTLEDGER_RUN_ID="7", TESTLEDGER_SHARD=number)
+        shard.sh(next(step["run"] for step in jobs["shard"]["steps"] if step.get("name") == "Test"))
+        shutil.copytree(shard.folder / "test-archive", job.folder / "shards" / shard.folder.name)
+        job.step("Gather")
+        assert ("expected 2 shards" in job.step("Gate", expect=verdict)) == bool(verdict)
+
+
+def test_the_github_recipes_pass_actionlint(tmp_path):
     if not shutil.which("actionlint"):
         assert not os.environ.get("CI"), "CI must have actionlint on PATH."
         pytest.skip("actionlint is not on PATH.")
     (tmp_path / "tests.yml").write_text(recipe("GitHub Actions"))
-    done = subprocess.run(["actionlint", "tests.yml"], cwd=tmp_path, capture_output=True, text=True)
+    (tmp_path / "shards.yml").write_text(yaml.safe_dump(sharded_workflow()))
+    done = subprocess.run(["actionlint", "tests.yml", "shards.yml"], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
 
 

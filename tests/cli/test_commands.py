@@ -73,6 +73,10 @@ def test_a_stored_run_is_reported_in_full_by_its_build_number(cli, sample):
         ("build runs --out runs/0001.json", "is a file"),
         ("build runs --out new --archive new/archive", "would hold the archive"),
         ("report runs --max-size -1", "max_size"),
+        ("report runs --max-size inf", "max_size"),
+        ("report runs --started 0001-01-01T00:00+05:00", "ISO 8601"),
+        ("digest --since 2999-01-01", "has not begun"),
+        ("build runs --min-pass-rate 90", "Add --check"),
     ],
 )
 def test_a_mistake_exits_2_with_a_remedy_and_changes_nothing(cli, tmp_path, arguments, told):

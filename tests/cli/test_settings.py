@@ -44,6 +44,8 @@ def test_a_file_saved_on_windows_reads_the_same(here, encoding):
         ('time_zone = "hunter2-secret"', "such as Europe/Oslo"),
         ('[sharepoint]\nclient_secret = "hunter2-secret"', "environment variables only"),
         ("title = “hunter2-secret”", "line 1.*straight quotes"),
+        ("tool = 1", "must be a table"),
+        ('masking.keys = ["pin"]\n[tool.testledger]\ntitle = "hunter2"', "outside its"),
         ('out = "C:\\temp\\new"', "single quotes"),
     ],
 )
@@ -56,3 +58,19 @@ def test_a_mistake_names_the_file_and_the_remedy_but_no_value(here, content, tol
 def test_a_mistyped_variable_suggests_the_nearest(here):
     with pytest.raises(LedgerError, match=r"TESTLEDGER_ARCHIV is not a setting\. Did you mean `TESTLEDGER_ARCHIVE`"):
         load_settings(environ={"TESTLEDGER_ARCHIV": "x"})
+
+
+def test_variables_that_are_no_settings(here):
+    assert load_settings(environ={"TESTLEDGER_VERSION": "1.0"}) == load_settings(environ={})
+    with pytest.raises(LedgerError, match="AZURE_CLIENT_SECRET"):
+        load_settings(environ={"TESTLEDGER_SHAREPOINT_CLIENT_SECRET": "x"})
+
+
+def test_a_comma_within_a_pattern_does_not_split_it(here):
+    settings = load_settings(environ={"TESTLEDGER_MASKING_PATTERNS": r"pin-\d{4,6}, id[,;]\w+,"})
+    assert settings.masking.patterns == (r"pin-\d{4,6}", r"id[,;]\w+")
+
+
+def test_a_login_in_an_address_never_reaches_a_page(here):
+    settings = from_file('repository_url = "https://ci:hunter2@git.example/shop"\nsite_url = "https://a.example/@x"')
+    assert (settings.repository_url, settings.site_url) == ("https://git.example/shop", "https://a.example/@x")

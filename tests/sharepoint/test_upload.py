@@ -181,3 +181,19 @@ def test_the_digest(project, command, tenant):
 def test_two_things_at_once_are_refused(project):
     with pytest.raises(testledger.LedgerError, match="Name one thing"):
         project.upload("latest", pending=True)
+
+
+def test_a_run_is_pending_again_once_it_gains_a_shard_but_not_once_it_is_thinned(project, tenant, tmp_path):
+    for shard, status in ((1, "passed"), (2, "failed")):
+        labels = testledger.Labels(run_id="r", shard=str(shard))
+        testledger.add(results(tmp_path, shard, status), labels=labels, settings=project.settings())
+        assert project.upload(pending=True) == ["r"]
+        assert project.upload(pending=True) == []
+    testledger.prune(keep=0, logs_only=True, settings=project.settings())
+    testledger.remask(settings=project.settings())
+    assert project.upload(pending=True) == []
+
+
+def test_the_gates_no_outranks_a_failed_upload(command, tenant, tmp_path):
+    tenant.graph.inject("PUT", "content", error(507, "quotaLimitReached"))
+    assert "storage is full" in command("build", results(tmp_path, 1, "failed"), "--upload", "--check", expect=1).stderr

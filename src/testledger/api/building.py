@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from testledger.api.adding import add
 from testledger.api.selection import NO_LABELS, Inputs, as_list
+from testledger.api.stored import StoredRuns
 from testledger.archive import Added, Archive
 from testledger.history.judgements import JudgedRun, Stream, StreamHealth
-from testledger.history.replay import History, history_of
+from testledger.history.replay import History
 from testledger.intake import Grouping, Labels
 from testledger.progress import SILENT, Progress
 from testledger.settings import Settings, load_settings
@@ -32,18 +33,22 @@ def build(
     progress: Progress = SILENT,
 ) -> Built:
     """Add the inputs, if any, then rewrite the pages that changed."""
-    settings = settings or load_settings()
+    return build_site(inputs, labels, grouping, settings or load_settings(), progress)[0]
+
+
+def build_site(
+    inputs: Inputs, labels: Labels, grouping: Grouping, settings: Settings, progress: Progress
+) -> tuple[Built, StoredRuns]:
     refuse_foreign(settings.out, settings.archive)
     named = as_list(inputs)
     added = add(named, labels=labels, grouping=grouping, settings=settings, progress=progress) if named else []
-    archive = Archive(settings.archive)
+    Archive(settings.archive)  # A missing archive is refused before the site's folder is made.
     # History is read under the site's lock, so that of two builds the later one shows the later archive.
     with SiteFolder(settings.out) as folder:
-        history = history_of(archive, settings, progress)
-        for problem in history.damaged:
-            progress.warn(problem)
-        write_site(folder, archive, history, current_health(history, settings), settings, progress)
-    return Built(settings.out / "index.html", added, history.runs[::-1], folder.written, folder.removed)
+        stored = StoredRuns(settings, progress)
+        history = stored.history
+        write_site(folder, stored.archive, history, current_health(history, settings), settings, progress)
+    return Built(settings.out / "index.html", added, history.runs[::-1], folder.written, folder.removed), stored
 
 
 def current_health(history: History, settings: Settings) -> dict[Stream, StreamHealth]:

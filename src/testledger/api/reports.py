@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from importlib import import_module
 from itertools import chain, islice
 from pathlib import Path
-from typing import BinaryIO, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
+from testledger.api.output import Output, names_a_folder, refuse_to_lose, write_named
 from testledger.api.selection import NO_LABELS, Inputs, Selected, as_list, select_runs
 from testledger.errors import LedgerError
 from testledger.files import write_atomically
@@ -37,7 +38,7 @@ def report(
     *,
     run: str | None = None,
     format: Format | None = None,
-    output: str | Path | BinaryIO | None = None,
+    output: Output = None,
     history: bool = False,
     labels: Labels = NO_LABELS,
     grouping: Grouping = "auto",
@@ -56,10 +57,12 @@ def write_reports(
     selected: Iterable[Selected],
     inputs: list[str | Path],
     format: Format | None,
-    output: str | Path | BinaryIO | None,
+    output: Output,
     settings: Settings,
 ) -> Iterable[tuple[Selected, Path | None]]:
     format = format or format_of(output)
+    if format not in SUFFIXES:
+        raise LedgerError(f"That is no format of a report. Choose from {', '.join(SUFFIXES)}.")
     rest = iter(selected)
     first = list(islice(rest, 2))
     if output is not None and not isinstance(output, str | Path):
@@ -69,18 +72,19 @@ def write_reports(
         yield first[0], None
         return
     target = Path(output or ("test-reports" if len(first) > 1 else f"test-report{SUFFIXES[format]}"))
-    into_folder = len(first) > 1 or target.is_dir() or str(output).endswith(("/", "\\"))
+    into_folder = len(first) > 1 or names_a_folder(output)
     if into_folder and not target.is_dir() and (target.exists() or target.suffix in SUFFIXES.values()):
-        raise LedgerError(f"The inputs hold several runs, and {target} is one file. Name a folder with -o.")
-    if target.is_file() and any(Path(name).is_file() and target.samefile(name) for name in inputs):
-        raise LedgerError(f"{target} is also an input, and would be lost. Name another file with -o.")
+        why = "The inputs hold several runs, and " if len(first) > 1 else ""
+        raise LedgerError(f"{why}{target} is one file. Name a folder with -o.")
     taken: dict[str, int] = {}
     for each in chain(first, rest):
         stem = slug(each.run.info.id)
         taken[stem] = taken.get(stem, 0) + 1
         name = stem if taken[stem] == 1 else f"{stem}-{taken[stem]}"
         path = target / f"{name}{SUFFIXES[format]}" if into_folder else target
-        write_atomically(path, _chunks(each, format, settings))
+        refuse_to_lose(path, inputs)
+        write = write_named if output and not into_folder else write_atomically
+        write(path, _chunks(each, format, settings))
         yield each, path
 
 

@@ -29,6 +29,11 @@ def as_list(inputs: Inputs) -> list[str | Path]:
     return [inputs] if isinstance(inputs, str | Path) else list(inputs)
 
 
+def refuse_both_or_neither(inputs: Inputs, run_id: str | None) -> None:
+    if bool(as_list(inputs)) == bool(run_id):
+        raise LedgerError("Name either result files or a stored run, as in `results.xml` or `--run latest`.")
+
+
 def select_runs(
     inputs: Inputs,
     run_id: str | None,
@@ -40,10 +45,12 @@ def select_runs(
 ) -> Iterator[Selected]:
     """Nothing is added to the archive."""
     named = as_list(inputs)
-    if bool(named) == bool(run_id):
-        raise LedgerError("Name either result files or a stored run, as in `results.xml` or `--run latest`.")
+    refuse_both_or_neither(named, run_id)
     if run_id:
-        yield select_stored(run_id, settings, progress)
+        from testledger.api.stored import StoredRuns
+
+        stored = StoredRuns(settings, progress)
+        yield stored.in_full(stored.find(run_id, labels))
         return
     masker = Masker(settings.masking)
     memory = ArchiveMemory(settings) if with_history else None
@@ -58,16 +65,6 @@ def select_runs(
             yield Selected(masked, judge_beside(masked, Archive(settings.archive), settings, progress))
         else:
             yield Selected(masked, judge_alone(masked, settings))
-
-
-def select_stored(run_id: str, settings: Settings, progress: Progress) -> Selected:
-    from testledger.archive import Archive
-    from testledger.history.replay import history_of
-
-    archive = Archive(settings.archive)
-    stored = archive.find(run_id)
-    run = archive.load_with_attachments(stored)
-    return Selected(run, history_of(archive, settings, progress).run(stored.info.id), stored=True)
 
 
 class ArchiveMemory:

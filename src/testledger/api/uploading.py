@@ -10,18 +10,21 @@ from typing import NamedTuple
 from testledger.api.digests import render_digest
 from testledger.api.reports import render_report
 from testledger.api.selection import NO_LABELS, Inputs, Selected, as_list, select_runs
+from testledger.api.stored import StoredRuns
 from testledger.archive import Archive, DamagedRun, StoredRun
 from testledger.ci.gate import is_empty
 from testledger.errors import LedgerError
 from testledger.history.judgements import JudgedRun
-from testledger.history.replay import history_of
 from testledger.intake import Grouping, Labels
 from testledger.model import Upload, Verdict
+from testledger.model.identity import digest as digest_of
 from testledger.progress import SILENT, Progress
 from testledger.settings import Settings, load_settings
 from testledger.sharepoint import names
 from testledger.sharepoint.destination import Destination, Placed
 from testledger.sharepoint.libraries import parse_address
+
+_OUR_TARGET = "sharepoint, parts "
 
 
 class Uploaded(NamedTuple):
@@ -58,16 +61,19 @@ def upload(
     if sum(map(bool, (run, pending, digest is not None, as_list(inputs)))) > 1:
         raise LedgerError("Name one thing to upload: result files, --run, --pending or --digest.")
     if digest is not None:
-        parcels = _digest(digest, settings)
+        parcels = _digest(digest, settings, progress)
     elif as_list(inputs):
         parcels = _of_inputs(select_runs(inputs, None, labels, grouping, settings, False, progress), settings, progress)
     else:
-        parcels = _of_stored(None if pending else [run or "latest"], settings, progress)
+        parcels = _of_archive(None if pending else run or "latest", labels, settings, progress)
     return _send(parcels, dry_run, settings, progress)
 
 
-def upload_runs(ids: Sequence[str], settings: Settings, progress: Progress) -> list[Uploaded]:
-    return _send(_of_stored(ids, settings, progress), False, settings, progress)
+def upload_runs(
+    runs: Sequence[StoredRun], stored: StoredRuns, settings: Settings, progress: Progress
+) -> list[Uploaded]:
+    parcels = (parcel for run in runs for parcel in _of_stored(run, stored, settings, progress))
+    return _send(parcels, False, settings, progress)
 
 
 def _send(parcels: Iterable[_Parcel], dry_run: bool, settings: Settings, progress: Progress) -> list[Uploaded]:
@@ -107,9 +113,9 @@ def _noticing_clashes(parcels: Iterable[_Parcel], progress: Progress) -> Iterato
         yield parcel
 
 
-def _digest(period: str, settings: Settings) -> Iterator[_Parcel]:
+def _digest(period: str, settings: Settings, progress: Progress) -> Iterator[_Parcel]:
     path = names.digest_path(period, datetime.now(UTC), settings.sharepoint, settings.zone)
-    yield _Parcel(None, path, render_digest(period, "html", settings))
+    yield _Parcel(None, path, render_digest(period, "html", settings, progress))
 
 
 def _of_inputs(runs: Iterable[Selected], settings: Settings, progress: Progress) -> Iterator[_Parcel]:
@@ -120,32 +126,28 @@ def _of_inputs(runs: Iterable[Selected], settings: Settings, progress: Progress)
             progress.say(_held_back(selected.judged))
 
 
-def _of_stored(references: Sequence[str] | None, settings: Settings, progress: Progress) -> Iterator[_Parcel]:
-    """With no references, the runs not yet sent, oldest first."""
-    archive = Archive(settings.archive)
-    history = history_of(archive, settings, progress)
-    if references is None:
-        for problem in history.damaged:
-            progress.warn(problem)
-        due = [history.stored[judged.info.id] for judged in history.runs if _is_due(judged, settings)]
-        chosen = [stored for stored in due if not stored.uploads]
-    else:
-        chosen = [history.stored.get(reference) or archive.find(reference) for reference in references]
-    if not chosen:
+def _of_archive(reference: str | None, labels: Labels, settings: Settings, progress: Progress) -> Iterator[_Parcel]:
+    """With no reference, the runs not yet sent, oldest first."""
+    stored = StoredRuns(settings, progress)
+    if reference:
+        yield from _of_stored(stored.find(reference, labels), stored, settings, progress)
+        return
+    due = [stored.history.stored[judged.info.id] for judged in stored.history.runs if _is_due(judged, settings)]
+    pending = [run for run in due if not _was_sent(run)]
+    if not pending:
         progress.say("There is nothing to upload.")
-    for stored in chosen:
+    for run in pending:
         try:
-            run = archive.load_with_attachments(stored)
+            yield from _of_stored(run, stored, settings, progress)
         except DamagedRun as damage:
-            if references is not None:
-                raise
             progress.warn(str(damage))
-            continue
-        judged = history.run(stored.info.id)
-        if _is_due(judged, settings):
-            yield _report(Selected(run, judged, stored=True), settings)._replace(note=partial(_note, archive, stored))
-        else:
-            progress.say(_held_back(judged))
+
+
+def _of_stored(run: StoredRun, stored: StoredRuns, settings: Settings, progress: Progress) -> Iterator[_Parcel]:
+    if _is_due(judged := stored.judged(run), settings):
+        yield _report(stored.in_full(run), settings)._replace(note=partial(_note, stored.archive, run))
+    else:
+        progress.say(_held_back(judged))
 
 
 def _report(selected: Selected, settings: Settings) -> _Parcel:
@@ -153,9 +155,21 @@ def _report(selected: Selected, settings: Settings) -> _Parcel:
     return _Parcel(selected.judged.info.id, path, render_report(selected, "html", settings))
 
 
-def _note(archive: Archive, stored: StoredRun, placed: Placed) -> None:
-    if all(earlier.url != placed.url for earlier in stored.uploads):
-        archive.note_upload(stored, Upload(datetime.now(UTC).replace(microsecond=0), placed.path, placed.url))
+def _note(archive: Archive, run: StoredRun, placed: Placed) -> None:
+    target = _target(run)
+    if all((earlier.url, earlier.target) != (placed.url, target) for earlier in run.uploads):
+        archive.note_upload(run, Upload(datetime.now(UTC).replace(microsecond=0), placed.path, placed.url, target))
+
+
+def _target(run: StoredRun) -> str:
+    """Names the parts that were sent, so that a later shard makes the run pending again and thinning does not."""
+    return _OUR_TARGET + digest_of(sorted(record.part for record in run.records), length=10)
+
+
+def _was_sent(run: StoredRun) -> bool:
+    """A runner's own upload names no parts."""
+    ours = {upload.target for upload in run.uploads if upload.target.startswith(_OUR_TARGET)}
+    return _target(run) in ours if ours else bool(run.uploads)
 
 
 def _is_due(judged: JudgedRun, settings: Settings) -> bool:

@@ -5,7 +5,7 @@ from datetime import date
 from typing import NamedTuple
 
 from testledger.history.judgements import Cause, JudgedRun
-from testledger.model import MaskedRun, Totals, Verdict
+from testledger.model import Totals, Verdict
 from testledger.model.text import one_line
 from testledger.model.wording import count, percent
 from testledger.settings.schema import CheckSettings
@@ -28,10 +28,10 @@ class _Finding(NamedTuple):
     sentence: str
 
 
-def decide(run: MaskedRun, judged: JudgedRun, rules: CheckSettings, today: date) -> Decision:
+def decide(judged: JudgedRun, parts: int, rules: CheckSettings, today: date) -> Decision:
     findings = [
-        *_completeness(run, judged),
-        *_shards(run.parts, rules.shards),
+        *_completeness(judged),
+        *_shards(parts, rules.shards),
         *_test_drop(judged, rules.max_test_drop),
         *_failures(judged, rules, today),
         *_pass_rate(judged, rules),
@@ -46,10 +46,10 @@ def is_empty(totals: Totals) -> bool:
     return not totals.passed + totals.failed + totals.unverifiable
 
 
-def _completeness(run: MaskedRun, judged: JudgedRun) -> Iterator[_Finding]:
+def _completeness(judged: JudgedRun) -> Iterator[_Finding]:
     totals = judged.totals
     if judged.verdict is Verdict.CRASHED:
-        yield _Finding(False, "no-crash", f"the run crashed. {one_line(run.crashed or judged.reason, 300)}")
+        yield _Finding(False, "no-crash", f"the run crashed. {judged.reason}")
     elif is_empty(totals):
         sentence = f"none of the run's {count(totals.total, 'test')} ran." if totals.total else "the run has no tests."
         yield _Finding(False, "not-empty", sentence)

@@ -31,8 +31,6 @@ def publish(
     write: Callable[[str], None],
 ) -> None:
     """`summary` gives Markdown of at most so many bytes. `write` prints a line as it is, workflow commands included."""
-    if environ.get("GITHUB_ACTIONS") != "true":
-        return
     if file := environ.get("GITHUB_STEP_SUMMARY"):
         try:
             if not _append_summary(Path(file), summary):

@@ -3,14 +3,16 @@
 import gc
 import sys
 from importlib import import_module
+from io import StringIO
 
 import click
 
 from testledger.cli.terminal import Terminal
-from testledger.errors import LedgerError
+from testledger.errors import LedgerError, os_errors_explained
 from testledger.version import __version__
 
 COMMANDS = ("build", "add", "report", "digest", "check", "run", "upload", "runs", "prune", "verify", "remask", "sync")
+INTERRUPTED = 130  # As a shell reports Ctrl-C.
 EXAMPLE = """\b
 Example:
   testledger build results/     add the results, then open test-site/index.html
@@ -51,10 +53,22 @@ def main() -> None:
     gc.set_threshold(200_000)
     terminal = Terminal()
     try:
-        testledger(prog_name="testledger", obj=terminal, windows_expand_args=False)
+        with os_errors_explained():
+            code = testledger(prog_name="testledger", obj=terminal, windows_expand_args=False, standalone_mode=False)
     except LedgerError as error:
         terminal.error(str(error))
-        sys.exit(error.exit_code)
-    except OSError as error:
-        terminal.error(str(LedgerError.from_os_error(error)))
-        sys.exit(LedgerError.exit_code)
+        code = error.exit_code
+    except click.ClickException as mistake:
+        # click's own messages repeat what was typed.
+        mistake.show(said := StringIO())
+        terminal.aside(said.getvalue().rstrip())
+        code = LedgerError.exit_code
+    except click.Abort:
+        terminal.error("Interrupted. Nothing was lost; run the command again to finish.")
+        code = INTERRUPTED
+    except Exception:
+        from traceback import format_exc
+
+        terminal.aside(format_exc().rstrip())
+        code = 1
+    sys.exit(code)

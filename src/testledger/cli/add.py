@@ -1,9 +1,9 @@
 import click
 
-from testledger.api import adding, listing
-from testledger.api.selection import select_stored
+from testledger.api import adding
+from testledger.api.stored import StoredRuns
 from testledger.cli import options
-from testledger.cli.closing import on_github, publish_to_github, say_verdict
+from testledger.cli.closing import conclude
 from testledger.cli.terminal import Terminal
 from testledger.intake import Grouping, Labels
 from testledger.settings import Settings
@@ -28,10 +28,7 @@ def add(inputs: tuple[str, ...], labels: Labels, grouping: Grouping, settings: S
     An INPUT is a file, folder, glob or zip, or - for standard input.
     """
     added = adding.add(inputs, labels=labels, grouping=grouping, settings=settings, progress=terminal)
-    ids = {each.id for each in added}
-    newest = next((run for run in listing.runs(settings=settings, progress=terminal) if run.info.id in ids), None)
-    if newest:
-        if on_github():
-            publish_to_github([select_stored(newest.info.id, settings, terminal)], settings)
-        say_verdict(newest, terminal)
+    stored = StoredRuns(settings, terminal)
+    if runs := stored.among(added):
+        conclude(runs[-1], stored, settings, terminal)
     terminal.result(f"Archive: {settings.archive}")

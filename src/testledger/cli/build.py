@@ -3,11 +3,12 @@ import sys
 import click
 
 from testledger.api import building
-from testledger.api.checking import decision_on
-from testledger.api.selection import select_stored
+from testledger.api.checking import decision_on, find_to_check
+from testledger.api.stored import StoredRuns
+from testledger.archive import StoredRun
 from testledger.cli import options
-from testledger.cli.check import announce, gate_options
-from testledger.cli.closing import on_github, publish_to_github, say_verdict
+from testledger.cli.check import announce, gate_flags_given, gate_options
+from testledger.cli.closing import conclude, say_verdict
 from testledger.cli.terminal import Terminal
 from testledger.errors import LedgerError
 from testledger.intake import Grouping, Labels
@@ -48,41 +49,51 @@ def build(
     """Add results, then bring the site up to date.
 
     An INPUT is a file, folder, glob or zip, or - for standard input. With none, the site is built from the archive
-    alone, and --check and --upload are about its latest run.
+    alone, and --check and --upload are about the run that --run-id names, else the latest.
     """
-    built = building.build(inputs, labels=labels, grouping=grouping, settings=settings, progress=terminal)
-    ids = {each.id for each in built.added}
-    subjects = [run for run in built.runs if run.info.id in ids] if inputs else built.runs[:1]
+    if not check and (flags := gate_flags_given()):
+        raise LedgerError(f"{flags[0]} is a rule of the gate, which applies only with --check. Add --check.")
+    built, stored = building.build_site(inputs, labels, grouping, settings, terminal)
+    subjects = stored.among(built.added)
     if subjects:
-        if inputs and on_github():
-            publish_to_github([select_stored(subjects[0].info.id, settings, terminal)], settings)
-        say_verdict(subjects[0], terminal)
+        conclude(subjects[-1], stored, settings, terminal)
+    elif built.runs and not inputs and not check:
+        say_verdict(built.runs[0], terminal)
     changes = f"{count(len(built.runs), 'run')}; {count(built.written, 'file')} written, {built.removed:,} removed"
     terminal.result(f"Open {built.page} ({changes})")
-    subject_ids = [run.info.id for run in reversed(subjects)]
-    passed = not check or _pass_the_gate(subject_ids, settings, terminal)
-    if upload:
-        _upload(subject_ids, settings, terminal)
+    if not inputs and (check or upload):
+        subjects = [find_to_check(stored, labels.run_id or "latest", labels)]
+        if check:
+            say_verdict(stored.judged(subjects[0]), terminal)
+    passed = not check or _pass_the_gate(subjects, stored, settings, terminal)
+    try:
+        if upload:
+            _upload(subjects, stored, settings, terminal)
+    except LedgerError as error:
+        if passed:
+            raise
+        # A job that tolerates a failed upload must still fail with its tests.
+        terminal.error(str(error))
     if not passed:
         sys.exit(1)
 
 
-def _pass_the_gate(ids: list[str], settings: Settings, terminal: Terminal) -> bool:
-    if not ids:
-        raise LedgerError(f"{settings.archive} holds no run to check. Name the results to add.")
-    passed = True
-    for run_id in ids:
-        decision = decision_on(select_stored(run_id, settings, terminal), settings)
+def _pass_the_gate(runs: list[StoredRun], stored: StoredRuns, settings: Settings, terminal: Terminal) -> bool:
+    if not runs:
+        raise LedgerError(f"These results were pruned from {settings.archive}. Use `testledger check` on the files.")
+    decisions = [decision_on(stored.judged(run), run.parts, settings) for run in runs]
+    for run, decision in zip(runs, decisions, strict=True):
+        if len(runs) > 1:
+            terminal.result(f"Run {run.info.id}:")
         announce(decision, terminal)
-        passed &= decision.passed
-    return passed
+    return all(decision.passed for decision in decisions)
 
 
-def _upload(ids: list[str], settings: Settings, terminal: Terminal) -> None:
+def _upload(runs: list[StoredRun], stored: StoredRuns, settings: Settings, terminal: Terminal) -> None:
     from testledger.api.uploading import upload_runs
 
     try:
-        upload_runs(ids, settings, terminal)
+        upload_runs(runs, stored, settings, terminal)
     finally:
         # The pages of the runs that were sent now show where.
         building.build(settings=settings)

@@ -39,6 +39,10 @@ def gate_options(command: options.Command) -> options.Command:
     return command
 
 
+def gate_flags_given() -> list[str]:
+    return [f"--{name.replace('_', '-')}" for name in (*_SWITCHES, *_LIMITS) if options.was_given(f"check.{name}")]
+
+
 def announce(decision: Decision, terminal: Terminal) -> None:
     if decision.passed:
         terminal.result("The gate says yes.", "green")
@@ -74,9 +78,9 @@ def check(
     for selected in runs_to_check(inputs, run_id, labels, grouping, settings, terminal):
         # A stored run was published when it was added.
         if on_github() and not selected.stored:
-            publish_to_github([selected], settings)
+            publish_to_github(selected, settings, terminal)
         say_verdict(selected.judged, terminal)
-        decision = decision_on(selected, settings)
+        decision = decision_on(selected.judged, selected.run.parts, settings)
         announce(decision, terminal)
         passed &= decision.passed
     if not passed:

@@ -4,7 +4,7 @@ import click
 
 from testledger.api import digests
 from testledger.cli import options
-from testledger.cli.closing import print_document
+from testledger.cli.closing import is_standard_output, print_document
 from testledger.cli.terminal import Terminal
 from testledger.settings import Settings
 
@@ -18,7 +18,7 @@ OUTPUT_HELP = "The file, or - for standard output. [default: test-digest.html or
 
 @click.command(epilog=EXAMPLE)
 @click.option("--since", default="7d", metavar="PERIOD", help="Such as 12h, 7d, 8w or a date. [default: 7d]")
-@click.option("--format", type=click.Choice(["html", "md", "eml"]), help="[default: by the ending of -o, else html]")
+@options.format_option(["html", "md", "eml"])
 @click.option("-o", "--output", metavar="FILE", help=OUTPUT_HELP)
 @options.archive_option
 @options.setting_option("--title", "title", metavar="TEXT", help="The name at the top of the digest.")
@@ -27,11 +27,11 @@ def digest(
     since: str, format: digests.DigestFormat | None, output: str | None, settings: Settings, terminal: Terminal
 ) -> None:
     """Write a period's health as one script-free file."""
-    terminal.stdout_is_taken = output == "-" or (output is None and format == "md")
+    terminal.stdout_is_taken = is_standard_output(output) or (output is None and format == "md")
     document = BytesIO()
     target = document if terminal.stdout_is_taken else output
     written = digests.digest(since, format=format, output=target, settings=settings, progress=terminal)
-    print_document(document, format or "html")
+    print_document(document.getvalue(), format or "html", terminal)
     terminal.result(written.headline)
     if written.path:
         terminal.result(f"Open {written.path}")

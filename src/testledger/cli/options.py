@@ -1,6 +1,7 @@
 """Flags that several commands share, and how flags become settings."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import wraps
 from pathlib import Path
@@ -39,8 +40,13 @@ def setting_option(flag: str, setting: str, **attributes: Any) -> Decorator:
     return click.option(flag, _SETTING + setting.replace(".", "__"), default=None, **attributes)
 
 
+def format_option(formats: Iterable[str]) -> Decorator:
+    choice = click.Choice(list(formats), case_sensitive=False)
+    return click.option("--format", type=choice, help="[default: by the ending of -o, else html]")
+
+
 def was_given(setting: str) -> bool:
-    return click.get_current_context().params.get(_SETTING + setting) is not None
+    return click.get_current_context().params.get(_SETTING + setting.replace(".", "__")) is not None
 
 
 def with_settings(command: Command) -> Command:
@@ -107,8 +113,9 @@ def grouping_options(command: Command) -> Command:
 
 
 def _moment(text: str | None) -> datetime | None:
-    try:
-        moment = datetime.fromisoformat(text) if text else None
-    except ValueError:
-        raise LedgerError("--started is not a time. Write it as ISO 8601, such as 2026-12-09T14:30:00Z.") from None
-    return moment and (moment if moment.tzinfo else moment.replace(tzinfo=UTC))
+    if not text:
+        return None
+    with suppress(ValueError):
+        if (moment := datetime.fromisoformat(text)).year in range(1970, 3000):
+            return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    raise LedgerError("--started is not a time. Write it as ISO 8601, such as 2026-12-09T14:30:00Z.")

@@ -5,7 +5,7 @@ import click
 from testledger.api.reports import SUFFIXES, Format, write_reports
 from testledger.api.selection import select_runs
 from testledger.cli import options
-from testledger.cli.closing import print_document, say_verdict
+from testledger.cli.closing import is_standard_output, print_document, say_verdict
 from testledger.cli.terminal import Terminal
 from testledger.intake import Grouping, Labels
 from testledger.settings import Settings
@@ -24,7 +24,7 @@ OUTPUT_HELP = (
 @click.command(epilog=EXAMPLE)
 @options.inputs_argument
 @options.run_option
-@click.option("--format", type=click.Choice(list(SUFFIXES)), help="[default: by the ending of -o, else html]")
+@options.format_option(SUFFIXES)
 @click.option("-o", "--output", metavar="FILE", help=OUTPUT_HELP)
 @options.archive_option
 @options.setting_option("--title", "title", metavar="TEXT", help="The name at the top of the report.")
@@ -46,7 +46,7 @@ def report(
 
     Needs no archive and writes none. With --archive, the report also shows what changed and since when.
     """
-    terminal.stdout_is_taken = output == "-" or (output is None and format not in (None, "html", "eml"))
+    terminal.stdout_is_taken = is_standard_output(output) or (output is None and format not in (None, "html", "eml"))
     document = BytesIO()
     selected = select_runs(inputs, run_id, labels, grouping, settings, options.was_given("archive"), terminal)
     target = document if terminal.stdout_is_taken else output
@@ -54,4 +54,4 @@ def report(
         say_verdict(each.judged, terminal)
         if path:
             terminal.result(f"Open {path}")
-    print_document(document, format or "html")
+    print_document(document.getvalue(), format or "html", terminal)

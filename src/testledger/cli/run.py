@@ -3,9 +3,9 @@ import sys
 import click
 
 from testledger.api import running
-from testledger.api.selection import select_stored
+from testledger.api.stored import StoredRuns
 from testledger.cli import options
-from testledger.cli.closing import on_github, publish_to_github, say_verdict
+from testledger.cli.closing import conclude
 from testledger.cli.terminal import Terminal
 from testledger.intake import Labels
 from testledger.settings import Settings
@@ -45,9 +45,7 @@ def run(
     No results, a signal, a timeout, or a failing exit with no failing test is recorded as a crash.
     """
     ran = running.run(command, results=results, timeout=timeout, labels=labels, settings=settings, progress=terminal)
-    if ran.added.outcome != "pruned":
-        selected = select_stored(ran.added.id, settings, terminal)
-        if on_github():
-            publish_to_github([selected], settings)
-        say_verdict(selected.judged, terminal)
+    stored = StoredRuns(settings, terminal)
+    for added in stored.among([ran.added]):
+        conclude(added, stored, settings, terminal)
     sys.exit(ran.exit_code)

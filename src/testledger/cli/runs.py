@@ -1,5 +1,3 @@
-from io import BytesIO
-
 import click
 
 from testledger.api import listing
@@ -30,7 +28,7 @@ def runs(limit: int | None, as_json: bool, settings: Settings, terminal: Termina
     terminal.stdout_is_taken = as_json
     found = listing.runs(settings=settings, progress=terminal)[:limit]
     if as_json:
-        print_document(BytesIO(runs_json(found)), "json")
+        print_document(runs_json(found), "json", terminal)
     elif not found:
         terminal.result(f"{settings.archive} holds no runs yet. Add some with `testledger add results.xml`.")
     else:

@@ -3,11 +3,14 @@
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from time import monotonic
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 import click
 
+from testledger.errors import LedgerError
 from testledger.model.text import for_log
 from testledger.progress import Item, Progress
 
@@ -23,7 +26,7 @@ class Terminal(Progress):
 
     def __init__(self) -> None:
         self.verbose = False
-        self.mask: Callable[[str], str] = str
+        self.mask: Callable[[str], str] = _masked_by_default
         self.stdout_is_taken = False  # By a report.
         self._bars: Bars | None = None
 
@@ -39,19 +42,29 @@ class Terminal(Progress):
     def error(self, message: str) -> None:
         self._print(f"Error: {message}", "red", to_stderr=True)
 
+    def aside(self, message: str) -> None:
+        self._print(message, None, to_stderr=True)
+
     def detail(self, message: str) -> None:
         if self.verbose:
-            self._print(message, None, to_stderr=True)
+            self.aside(message)
+
+    def verbatim(self, content: bytes) -> None:
+        """For what was masked and made harmless by its writer."""
+        if sys.stdout and content:
+            with _reader_may_leave(sys.stdout):
+                sys.stdout.buffer.write(content)
+                sys.stdout.buffer.flush()
 
     def track(self, items: Sequence[Item], doing: str) -> Iterable[Item]:
-        watched = sys.stderr.isatty() and not os.environ.get("CI")
+        watched = sys.stderr and sys.stderr.isatty() and not os.environ.get("CI")
         return self._with_bar(items, doing) if watched else self._with_lines(items, doing)
 
     def _with_lines(self, items: Sequence[Item], doing: str) -> Iterator[Item]:
         last = monotonic()
         for done, item in enumerate(items):
             if monotonic() - last > SECONDS_BETWEEN_LINES:
-                self._print(f"{doing}: {done:,} of {len(items):,}", None, to_stderr=True)
+                self.aside(f"{doing}: {done:,} of {len(items):,}")
                 last = monotonic()
             yield item
 
@@ -75,10 +88,33 @@ class Terminal(Progress):
 
     def _print(self, message: str, colour: str | None, *, to_stderr: bool) -> None:
         stream = sys.stderr if to_stderr else sys.stdout
+        if not stream:
+            return
         encoding = stream.encoding or "utf-8"
         line = for_log(self.mask(message.encode("utf-8", "replace").decode()))
         line = line.encode(encoding, "replace").decode(encoding)
         if self._bars and stream.isatty():
             self._bars.console.print(line, style=colour, markup=False, highlight=False, emoji=False, soft_wrap=True)
         else:
-            click.secho(line, file=stream, fg=None if os.environ.get("NO_COLOR") else colour)
+            with _reader_may_leave(stream):
+                click.secho(line, file=stream, fg=None if os.environ.get("NO_COLOR") else colour)
+
+
+def _masked_by_default(text: str) -> str:
+    """For mistakes that come before the settings are known."""
+    from testledger.masking import Masker
+    from testledger.settings.schema import MaskingSettings
+
+    return Masker(MaskingSettings()).mask_text(text)
+
+
+@contextmanager
+def _reader_may_leave(stream: TextIO) -> Iterator[None]:
+    """When a reader such as `head` has had enough, the job goes on and keeps its own exit code."""
+    try:
+        yield
+    except OSError as error:
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise LedgerError.from_os_error(error, "standard output" if stream is sys.stdout else None) from None

@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from testledger.errors import LedgerError
+from testledger.errors import LedgerError, os_errors_explained
 from testledger.intake import metadata, tree
 from testledger.intake.collecting import Assembly
 from testledger.intake.discovery import Discovery, paths_for
@@ -42,7 +42,8 @@ class Watch:
         """One run of all that is new or changed. With nothing readable, a crashed one."""
         where = "" if self._inputs == ["."] else f" in {', '.join(self._inputs)}"
         try:
-            run, reason = self._written(), f"The command wrote no results{where}."
+            with os_errors_explained():
+                run, reason = self._written(), f"The command wrote no results{where}."
         except LedgerError as error:
             run, reason = None, str(error)
         run = run or self._assembly.labelled(Run(info=RunInfo(started=self._began), crashed=reason))

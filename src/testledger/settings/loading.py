@@ -29,6 +29,9 @@ RUN_VARIABLES = (
     "build_url",
 )
 """Variables that stand for flags describing one run. The command line reads them, so they are no settings."""
+_ABOUT_THE_PROGRAM = ("version", "ref", "package", "home", "bin", "cmd")
+"""CI scripts use such variables to install and find testledger itself."""
+_CREDENTIAL = "(?i)secret|password|token|key$|certificate"
 _PATHS = ("archive", "out", "logo", "templates", "source_root")
 
 
@@ -49,10 +52,11 @@ def load_settings(
 
 
 def _from_file(named: Path | str | None) -> tuple[str, Table]:
-    if named and not Path(named).is_file():
-        raise LedgerError(f"The settings file {named} does not exist. Correct the path given to --config.")
+    if named and (Path(named).is_dir() or not Path(named).exists()):
+        problem = "is a folder" if Path(named).is_dir() else "does not exist"
+        raise LedgerError(f"The settings file {named} {problem}. Correct the path given to --config.")
     for path in [Path(named)] if named else [Path("testledger.toml"), Path("pyproject.toml")]:
-        if path.is_file():
+        if named or path.is_file():
             text = decode(path.read_bytes())
             if path.name != "pyproject.toml" or "testledger" in text:
                 return str(path), _parse(text, path)
@@ -69,31 +73,39 @@ def _parse(text: str, path: Path) -> Table:
             f"{path} is not valid TOML: {error}. Correct that line. Text needs straight quotes, "
             "and a path or pattern with backslashes needs single ones, as in 'C:\\reports'."
         ) from None
-    if path.name == "pyproject.toml" or "tool" in table:
-        table = table.get("tool", {}).get("testledger", {})
+    # A file that has settings both inside and outside [tool.testledger] is refused, as half of them would be lost.
+    if path.name == "pyproject.toml" or ("tool" in table and table.keys().isdisjoint(Settings.__struct_fields__)):
+        for key in ("tool", "testledger"):
+            if not isinstance(table := table.get(key, {}), dict):
+                raise LedgerError(f"{path}: `{key}` must be a table. Put the settings under [tool.testledger].")
+    elif "tool" in table:
+        raise LedgerError(f"{path} has settings outside its [tool.testledger] table. Remove that heading.")
     for name in _PATHS:
         if isinstance(value := table.get(name), str):
             if not value.isprintable():
                 raise LedgerError(
                     f"{path}: a backslash in `{name}` was read as an escape. Use single quotes around it."
                 )
-            table[name] = path.parent / Path(value.replace("\\", "/")).expanduser()
+            table[name] = path.parent / _to_path(Path, value.replace("\\", "/"))
     return table
 
 
 def _from_variables(environ: Mapping[str, str]) -> Iterator[tuple[str, Table]]:
-    others = {f"{PREFIX}{name.upper()}" for name in (*RUN_VARIABLES, "config")}
+    others = {f"{PREFIX}{name.upper()}" for name in (*RUN_VARIABLES, "config", *_ABOUT_THE_PROGRAM)}
     given = sorted(name for name, value in environ.items() if name.startswith(PREFIX) and value and name not in others)
     if not given:
         return
     known = {PREFIX + "_".join(path).upper(): (path, kind) for path, kind in setting_types()}
     for name in given:
+        if name not in known and re.search(_CREDENTIAL, name) and "MASKING" not in name:
+            raise LedgerError(f"The variable {name} is not a setting. Rename it, as in AZURE_CLIENT_SECRET.")
         if name not in known:
             raise LedgerError(f"The variable {name} is not a setting. {_suggestion(name, [*known, *others])}")
         path, kind = known[name]
         value: Any = environ[name]
         if get_origin(kind) is tuple:
-            value = [item.strip() for item in value.split(",")]
+            # A comma within brackets, as in \d{4,6}, belongs to a pattern.
+            value = [item.strip() for item in re.split(r",(?![^{[]*[]}])", value) if item.strip()]
         for key in reversed(path):
             value = {key: value}
         yield f"The variable {name}", value
@@ -137,7 +149,7 @@ def _checked(table: Table, source: str) -> Settings:
 def _to_path(_: type, value: object) -> Path:
     if not isinstance(value, str | Path):
         raise TypeError("Expected a path")
-    return Path(value)
+    return Path(os.path.expanduser(value))  # noqa: PTH111  # Leaves an unknown user's name as it is.
 
 
 def _explain(problem: str) -> str:
@@ -147,7 +159,7 @@ def _explain(problem: str) -> str:
     kind = _type_at(where)
     if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", fault, re.DOTALL):
         name = f"{where}.{unknown[1]}".lstrip(".")
-        if where == "sharepoint" and re.search("secret|password|token|key", unknown[1]):
+        if where in ("", "sharepoint") and re.search(_CREDENTIAL, unknown[1]):
             return f"`{name}` is not a setting. Remove it: credentials come from environment variables only."
         beside = [f"{where}.{field}".lstrip(".") for field in kind.__struct_fields__]
         elsewhere = [".".join(path) for path, _ in setting_types() if path[-1] == unknown[1]]

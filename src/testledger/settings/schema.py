@@ -1,10 +1,12 @@
 """Every setting, with its default."""
 
+import re
 from datetime import UTC, date, tzinfo
 from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Meta, field
+from msgspec.structs import force_setattr
 
 from testledger.model import FailureKind
 from testledger.settings.section import Section
@@ -73,7 +75,7 @@ class Settings(Section, frozen=True):
     source_root: Path | None = None
     full_runs: Annotated[int, Meta(ge=0)] = 30
     details: Literal["all", "failures"] = "all"
-    max_size: Annotated[float, Meta(ge=0)] = 7.0
+    max_size: Annotated[float, Meta(ge=0, le=1_000_000)] = 7.0
     masking: MaskingSettings = field(default_factory=MaskingSettings)
     attachments: AttachmentSettings = field(default_factory=AttachmentSettings)
     modules: tuple[ModuleRule, ...] = ()
@@ -81,6 +83,12 @@ class Settings(Section, frozen=True):
     known_issues: tuple[KnownIssue, ...] = ()
     check: CheckSettings = field(default_factory=CheckSettings)
     sharepoint: SharePointSettings = field(default_factory=SharePointSettings)
+
+    def __post_init__(self) -> None:
+        # These are linked to from every page, and the address of a git remote often holds a token.
+        for name in ("site_url", "repository_url"):
+            if url := getattr(self, name):
+                force_setattr(self, name, re.sub("(?<=://)[^/]*@", "", url, count=1))
 
     @property
     def zone(self) -> tzinfo:
