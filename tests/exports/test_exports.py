@@ -12,8 +12,8 @@ from testledger import model
 from testledger.exports import ctrf, junit, native
 from testledger.model import Attachment, Attempt, Check, Request, Response, Run, RunInfo, Status, Step, Totals, Upload
 from testledger.model.identity import settle_run_id, settle_test_ids
-from tests.json_readers import schema
-from tests.json_readers.samples import REPORTS, read
+from tests.readers import schema
+from tests.readers.json_samples import REPORTS, read
 
 STARTED = datetime(2026, 3, 1, 9, 30, tzinfo=UTC)
 TRIED = Attempt(Status.FAILED, 0.5, "timed out", "at a.js:1", "TimeoutError", "waiting")

@@ -12,9 +12,10 @@ import pytest
 
 from testledger.errors import LedgerError
 from testledger.readers import allure, read_file, ronsel
-from tests.api_runners import reports, test_apidog, test_newman
 from tests.conftest import run_testledger
-from tests.json_readers import samples
+from tests.readers import api_reports as reports
+from tests.readers import json_samples as samples
+from tests.readers import test_apidog, test_newman
 
 ROOT = Path(__file__).parents[2]
 MARK = "Hq2mWv81xLr0"

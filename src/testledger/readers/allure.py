@@ -10,20 +10,11 @@ from testledger.limits import MAX_FILE_BYTES
 from testledger.model import FAILING, MASK, Attachment, Json, Run, RunInfo, Status, Step, TestResult
 from testledger.model.wording import count
 from testledger.readers.failure_text import error_type_from
-from testledger.readers.json_fields import (
-    OUTSIDE_TESTS,
-    assembled,
-    name_of,
-    objects,
-    status_of,
-    suite_of,
-    texts,
-    with_attempts,
-)
+from testledger.readers.json_results import OUTSIDE_TESTS, assembled, name_of, status_of, suite_of, with_attempts
 from testledger.readers.json_syntax import parse_json
-from testledger.readers.loose import Fields, fields, text
+from testledger.readers.loose import Fields, fields, objects, text, texts
 from testledger.readers.refusals import too_large
-from testledger.readers.values import moment, relative_path, seconds, stable_name
+from testledger.readers.values import elapsed, moment, relative_path, stable_name
 
 NAME = "allure"
 
@@ -190,8 +181,7 @@ def _parameters(parameters: list[Fields]) -> dict[str, Json]:
 
 
 def _duration(timed: Fields) -> float | None:
-    start, stop = moment(timed.get("start")), moment(timed.get("stop"))
-    return seconds((stop - start).total_seconds()) if start and stop else None
+    return elapsed(moment(timed.get("start")), moment(timed.get("stop")))
 
 
 def _attachments(owner: Fields) -> tuple[Attachment, ...]:

@@ -3,20 +3,17 @@
 from testledger.model import FAILING, Attachment, Json, Run, RunInfo, Status, Step, TestResult
 from testledger.readers.document import Document
 from testledger.readers.failure_text import error_type_from, paragraphs
-from testledger.readers.json_fields import (
+from testledger.readers.json_results import (
     assembled,
     embedded,
     name_of,
-    objects,
     status_of,
     suite_of,
-    texts,
     unrecorded_attempts,
-    whole,
     with_attempts,
 )
-from testledger.readers.loose import Fields, fields, listed, text
-from testledger.readers.values import milliseconds, moment, relative_path
+from testledger.readers.loose import Fields, fields, listed, objects, text, texts, whole
+from testledger.readers.values import elapsed, milliseconds, moment, relative_path
 
 NAME = "ctrf"
 
@@ -60,9 +57,7 @@ def read(document: Document) -> Run:
 
 def _info(report: Fields, summary: Fields, environment: Fields) -> RunInfo:
     started, stopped = moment(summary.get("start")), moment(summary.get("stop"))
-    info = RunInfo(started=started or moment(report.get("timestamp")))
-    if started and stopped and stopped >= started:
-        info.duration = (stopped - started).total_seconds()
+    info = RunInfo(started=started or moment(report.get("timestamp")), duration=elapsed(started, stopped))
     if run_id := text(report.get("runId")):  # Not `reportId`, which differs between the shards of a run.
         info.id, info.id_from = run_id, "source"
     for key, field in _RUN_FIELDS.items():

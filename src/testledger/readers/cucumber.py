@@ -6,19 +6,9 @@ from textwrap import dedent
 
 from testledger.model import FAILING, Json, Run, RunInfo, Status, Step, TestResult
 from testledger.readers.document import Document
-from testledger.readers.failure_text import error_type_from, paragraphs
-from testledger.readers.json_fields import (
-    assembled,
-    before_frames,
-    embedded,
-    name_of,
-    objects,
-    status_of,
-    suite_of,
-    texts,
-    whole,
-)
-from testledger.readers.loose import Fields, fields, listed, text
+from testledger.readers.failure_text import before_frames, error_type_from, paragraphs
+from testledger.readers.json_results import assembled, embedded, name_of, status_of, suite_of
+from testledger.readers.loose import Fields, fields, listed, objects, text, texts, whole
 from testledger.readers.refusals import ENDS_INSIDE_TEST
 from testledger.readers.values import moment, relative_path, seconds
 

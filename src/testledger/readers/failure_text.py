@@ -31,6 +31,12 @@ def message_from(trace: str) -> str:
     return ""
 
 
+def before_frames(stack: str) -> str:
+    """The message of an error that JavaScript, Java or Ruby printed with its stack."""
+    frames = re.search(r"\n(?:(?:\x1b\[[0-9;]{0,12}m)?[ \t]{1,12}at |\S{1,500}:\d+:in )", stack)
+    return (stack[: frames.start()] if frames else stack).strip()
+
+
 def error_type_from(message: str) -> str:
     """`KeyError` in `KeyError: 'sku'`."""
     named = re.match(_ERROR_TYPE, without_colour(message[:300]))

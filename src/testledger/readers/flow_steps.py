@@ -9,7 +9,7 @@ from testledger.model import Check, Request, Response, Status, Step
 from testledger.readers.flow_checks import checks_of
 from testledger.readers.flow_document import WrittenStep, yaml_fields
 from testledger.readers.loose import Fields, fields, listed, objects, text, whole
-from testledger.readers.values import seconds
+from testledger.readers.values import integer, seconds
 
 _HTTP_METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
 _GATEWAY_STATUSES = (502, 503, 504)
@@ -31,7 +31,7 @@ def read_step(written: WrittenStep, number: int, label: str) -> StepOutcome:
     result = yaml_fields(written.result, label) or _execution_alone(written.result, step, label)
     execution, response, report = (fields(result, key) for key in ("execution", "response", "testReport"))
     step.duration = seconds(fields(execution, "times").get("duration"))  # Unlike those of run.json, in seconds.
-    step.retries = whole(execution.get("attempt")) or 0
+    step.retries = whole(execution.get("attempt"))
     step.request, step.parameters = _request(result.get("request"), text(definition.get("method")))
     step.response = _response(response)
     step.checks = tuple(checks_of(fields(definition, "test"), report, response))
@@ -96,7 +96,7 @@ def _response(response: Fields) -> Response | None:
     status, headers, body = response.get("status"), _headers(fields(response, "headers")), response.get("body")
     if status is None and headers is None and body is None:
         return None
-    code = whole(status)
+    code = integer(status)
     return Response(status=code, reason=text(status) if code is None else "", headers=headers, body=body)
 
 

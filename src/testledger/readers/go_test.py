@@ -7,8 +7,8 @@ import msgspec
 
 from testledger.model import FAILING, Run, RunInfo, Status, TestResult
 from testledger.readers.document import Document
-from testledger.readers.json_fields import OUTSIDE_TESTS, name_of, with_attempts
-from testledger.readers.values import moment, relative_path, seconds
+from testledger.readers.json_results import OUTSIDE_TESTS, name_of, with_attempts
+from testledger.readers.values import elapsed, moment, relative_path, seconds
 
 NAME = "go"
 
@@ -157,9 +157,7 @@ class _Stream:
             tests.append(with_attempts(last, earlier) if earlier else last)
         _explain_parents(tests)
         started, ended = moment(self.first_time), moment(self.last_time)
-        info = RunInfo(
-            started=started, duration=seconds((ended - started).total_seconds()) if started and ended else None
-        )
+        info = RunInfo(started=started, duration=elapsed(started, ended))
         run = Run([*tests, *self.errors.values()], info, output="\n".join(self.stray))
         if self.running or self.damaged or self.is_building or self.failed_builds:
             run.crashed = f"{label} is cut off or damaged: not every package in it has its final result."

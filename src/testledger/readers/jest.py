@@ -5,21 +5,10 @@ from textwrap import dedent
 
 from testledger.model import Attempt, Run, RunInfo, Status, TestResult
 from testledger.readers.document import Document
-from testledger.readers.failure_text import error_type_from, paragraphs
-from testledger.readers.json_fields import (
-    OUTSIDE_TESTS,
-    assembled,
-    before_frames,
-    name_of,
-    objects,
-    status_of,
-    suite_of,
-    texts,
-    unrecorded_attempts,
-    whole,
-)
-from testledger.readers.loose import Fields, fields, text
-from testledger.readers.values import milliseconds, moment, relative_path, without_colour
+from testledger.readers.failure_text import before_frames, error_type_from, paragraphs
+from testledger.readers.json_results import OUTSIDE_TESTS, assembled, name_of, status_of, suite_of, unrecorded_attempts
+from testledger.readers.loose import Fields, fields, objects, text, texts, whole
+from testledger.readers.values import elapsed, milliseconds, moment, relative_path, without_colour
 
 NAME = "jest"
 
@@ -39,9 +28,7 @@ def read(document: Document) -> Run:
     entries = [entry for file in files for entry in _entries(file)]
     started = moment(report.get("startTime"))
     ended = max(filter(None, (moment(file.get("endTime")) for file in files)), default=None)
-    info = RunInfo(started=started)
-    if started and ended and ended >= started:
-        info.duration = (ended - started).total_seconds()
+    info = RunInfo(started=started, duration=elapsed(started, ended))
     # Vitest calls a run without test files unsuccessful; that one is only empty.
     failed = whole(report.get("numFailedTests")) > 0 or (report.get("success") is False and bool(files))
     claims_tests = whole(report.get("numTotalTests")) > 0

@@ -31,11 +31,14 @@ def text(value: Any) -> str:
     return "" if value is None else json.dumps(value, ensure_ascii=False)
 
 
-def whole(value: Any) -> int | None:
-    """A count or a code, even where a converter has written it as `3.0` or `"3"`."""
-    if type(value) is str:
-        return integer(value)
-    return int(value) if type(value) in (int, float) and 0 <= value < 2**31 and value % 1 == 0 else None
+def texts(value: object) -> list[str]:
+    """A list of strings, which some runners shorten to a lone string."""
+    return list(filter(None, map(text, listed(value))))
+
+
+def whole(value: Any) -> int:
+    """A count or a line number; 0 where there is none."""
+    return integer(value) or 0
 
 
 def height(value: Any) -> int:

@@ -2,17 +2,9 @@
 
 from testledger.model import Run, RunInfo, Status, TestResult
 from testledger.readers.document import Document
-from testledger.readers.failure_text import error_type_from
-from testledger.readers.json_fields import (
-    assembled,
-    before_frames,
-    name_of,
-    objects,
-    suite_of,
-    unrecorded_attempts,
-    whole,
-)
-from testledger.readers.loose import Fields, fields, text
+from testledger.readers.failure_text import before_frames, error_type_from
+from testledger.readers.json_results import assembled, name_of, suite_of, unrecorded_attempts
+from testledger.readers.loose import Fields, fields, objects, text, whole
 from testledger.readers.values import milliseconds, moment, relative_path
 
 NAME = "mocha"

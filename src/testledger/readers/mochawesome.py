@@ -6,14 +6,9 @@ from collections.abc import Iterator
 from testledger.model import Attachment, Json, Run, Status, TestResult
 from testledger.readers.document import Document
 from testledger.readers.failure_text import error_type_from, paragraphs
-from testledger.readers.json_fields import (
-    embedded,
-    name_of,
-    objects,
-    suite_of,
-)
+from testledger.readers.json_results import embedded, name_of, suite_of
 from testledger.readers.json_syntax import parse_embedded
-from testledger.readers.loose import Fields, fields, listed, text
+from testledger.readers.loose import Fields, fields, listed, objects, text
 from testledger.readers.mocha import run_of
 from testledger.readers.values import milliseconds, relative_path
 

@@ -5,21 +5,17 @@ from posixpath import dirname
 
 from testledger.model import FAILING, Attachment, Json, Run, RunInfo, Status, Step, TestResult
 from testledger.readers.document import Document
-from testledger.readers.failure_text import error_type_from, paragraphs
-from testledger.readers.json_fields import (
+from testledger.readers.failure_text import before_frames, error_type_from, paragraphs
+from testledger.readers.json_results import (
     OUTSIDE_TESTS,
     assembled,
-    before_frames,
     embedded,
     name_of,
-    objects,
     status_of,
     suite_of,
-    texts,
-    whole,
     with_attempts,
 )
-from testledger.readers.loose import Fields, fields, text
+from testledger.readers.loose import Fields, fields, objects, text, texts, whole
 from testledger.readers.values import milliseconds, moment, relative_path, without_colour
 
 NAME = "playwright"

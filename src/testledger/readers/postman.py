@@ -10,7 +10,7 @@ from testledger.model import Check, Run, RunInfo, Status, TestResult
 from testledger.model.identity import default_test_id
 from testledger.readers.loose import Fields, fields, objects, text, whole
 from testledger.readers.postman_http import request_of, response_of
-from testledger.readers.values import moment, without_colour
+from testledger.readers.values import elapsed, moment, without_colour
 
 _COMPARED_TEXTS = re.compile(r"expected '([^\n]{0,1000}?)' to (?:deeply )?equal '([^\n]{0,1000})'\Z")
 _SCRIPT_ERRORS = ("prerequestScript", "testScript", "scriptErrors")
@@ -45,7 +45,7 @@ def ref_of(entry: Fields) -> str:
 
 
 def iteration_of(entry: Fields) -> int:
-    return whole(fields(entry, "cursor").get("iteration")) or 0
+    return whole(fields(entry, "cursor").get("iteration"))
 
 
 def add_executions(calls: dict[str, Call], executions: list[Fields], *, cut_off: bool) -> None:
@@ -103,12 +103,12 @@ def run_of(tests: list[TestResult], outcome: Fields, environment: Any, propertie
 
 
 def stated(outcome: Fields, kind: str, figure: str) -> int:
-    return whole(fields(outcome, "stats", kind).get(figure)) or 0
+    return whole(fields(outcome, "stats", kind).get(figure))
 
 
 def _span(timings: Fields) -> float | None:
     started, completed = moment(timings.get("started")), moment(timings.get("completed"))
-    return (completed - started).total_seconds() if started and completed and completed >= started else None
+    return elapsed(started, completed)
 
 
 def _judge(test: TestResult, call: Call) -> None:

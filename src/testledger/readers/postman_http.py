@@ -8,8 +8,8 @@ from w3lib.encoding import html_to_unicode
 from testledger.limits import MAX_NESTING
 from testledger.model import Json, Request, Response
 from testledger.model.wording import count
-from testledger.readers.loose import Fields, fields, height, listed, objects, text, whole
-from testledger.readers.values import milliseconds
+from testledger.readers.loose import Fields, fields, height, listed, objects, text
+from testledger.readers.values import integer, milliseconds
 
 # A body sits several levels down in a run, which must itself stay within the limit to be read again.
 _DEEPEST_BODY = MAX_NESTING // 2
@@ -31,7 +31,7 @@ def response_of(response: Fields) -> Response | None:
     headers = _table(response.get("header"))
     media_type = next((value for name, value in (headers or {}).items() if name.lower() == "content-type"), "")
     return Response(
-        status=whole(response.get("code")),
+        status=integer(response.get("code")),
         reason=text(response.get("status")),
         headers=headers,
         body=_received_body(response, media_type),

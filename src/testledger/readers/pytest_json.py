@@ -6,17 +6,8 @@ from datetime import timedelta
 from testledger.model import FAILING, Json, Run, RunInfo, Status, TestResult
 from testledger.readers.document import Document
 from testledger.readers.failure_text import paragraphs
-from testledger.readers.json_fields import (
-    OUTSIDE_TESTS,
-    assembled,
-    name_of,
-    objects,
-    suite_of,
-    texts,
-    unrecorded_attempts,
-    whole,
-)
-from testledger.readers.loose import Fields, fields, text
+from testledger.readers.json_results import OUTSIDE_TESTS, assembled, name_of, suite_of, unrecorded_attempts
+from testledger.readers.loose import Fields, fields, objects, text, texts, whole
 from testledger.readers.values import moment, relative_path, seconds
 
 NAME = "pytest"

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from testledger.model import FAILING, Attachment, Attempt, Run, Status, Step, TestResult
 from testledger.readers.failure_text import error_type_from, paragraphs, titled
 from testledger.readers.run_facts import note_start, state_properties
-from testledger.readers.values import integer, moment, relative_path, seconds
+from testledger.readers.values import elapsed, integer, moment, relative_path, seconds
 from testledger.readers.xml_document import Element, XmlDocument, text_at, text_of, texts_at, unless_cut_off
 
 NAME = "robot"
@@ -99,9 +99,7 @@ def _timing(status: Element | None) -> tuple[datetime | None, float | None]:
     if status is None:
         return None, None
     started, ended = moment(status.get("start") or status.get("starttime")), moment(status.get("endtime"))
-    if started and ended and ended >= started:
-        return started, (ended - started).total_seconds()
-    return started, seconds(status.get("elapsed"))
+    return started, elapsed(started, ended) if ended else seconds(status.get("elapsed"))
 
 
 def _read_message(message: str, test: TestResult) -> None:

@@ -3,17 +3,8 @@
 from testledger.model import Run, RunInfo, Status, TestResult
 from testledger.readers.document import Document
 from testledger.readers.failure_text import paragraphs
-from testledger.readers.json_fields import (
-    OUTSIDE_TESTS,
-    assembled,
-    name_of,
-    objects,
-    status_of,
-    suite_of,
-    texts,
-    whole,
-)
-from testledger.readers.loose import Fields, fields, text
+from testledger.readers.json_results import OUTSIDE_TESTS, assembled, name_of, status_of, suite_of
+from testledger.readers.loose import Fields, fields, objects, text, texts, whole
 from testledger.readers.values import relative_path, seconds, without_colour
 
 NAME = "rspec"

@@ -65,10 +65,14 @@ def _spelled_seconds(text: str) -> float:
         return -1
 
 
-def integer(text: str | None) -> int | None:
-    """A count or a line number."""
-    digits = (text or "").strip()
-    return int(digits) if digits.isdecimal() and len(digits) < 10 else None
+def integer(value: object) -> int | None:
+    """A count, a code or a line number, even where a converter has written it as `3.0` or `"3"`."""
+    if isinstance(value, str):
+        digits = value.strip()
+        return int(digits) if digits.isdecimal() and len(digits) < 10 else None
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return None
+    return int(value) if 0 <= value < 2**31 and value % 1 == 0 else None
 
 
 def moment(value: object) -> datetime | None:
@@ -82,6 +86,11 @@ def moment(value: object) -> datetime | None:
         if found and 1980 < found.year < 3000:
             return found if found.tzinfo else found.replace(tzinfo=UTC)
     return None
+
+
+def elapsed(started: datetime | None, ended: datetime | None) -> float | None:
+    """Seconds from one to the other, if both are known and in order."""
+    return seconds((ended - started).total_seconds()) if started and ended else None
 
 
 def _from_epoch(number: float) -> datetime:

@@ -100,7 +100,7 @@ def local_name(element: Element) -> str:
 
 def attributes_of(element: Element) -> dict[str, str]:
     if len(element.attrib) > _FEW_ATTRIBUTES:  # `items` looks each one up by name, which takes quadratic time.
-        return {value.attrname: str(value) for value in element.xpath("@*")}  # type: ignore[union-attr,misc]
+        return {value.attrname: str(value) for value in element.xpath("@*")}  # type: ignore[union-attr]
     return dict(element.items())  # type: ignore[arg-type]
 
 

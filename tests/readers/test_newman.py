@@ -4,7 +4,7 @@ import pytest
 
 from testledger.model import Request, Status
 from testledger.model.identity import settle_test_ids
-from tests.api_runners.reports import (
+from tests.readers.api_reports import (
     START,
     URL,
     assertion_error,

@@ -4,8 +4,8 @@ import pytest
 
 from testledger.errors import LedgerError
 from testledger.readers import run_metadata
-from tests.json_readers import schema
-from tests.json_readers.samples import REPORTS, STARTED, native, outcomes, read
+from tests.readers import schema
+from tests.readers.json_samples import REPORTS, STARTED, native, outcomes, read
 
 PASSED, FAILED = {"name": "adds", "status": "passed"}, {"name": "totals", "status": "failed"}
 

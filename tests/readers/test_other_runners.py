@@ -4,7 +4,7 @@ import pytest
 
 from testledger.model import MASK
 from testledger.readers import allure
-from tests.json_readers.samples import (
+from tests.readers.json_samples import (
     ALLURE_RESULT,
     STACK,
     START,

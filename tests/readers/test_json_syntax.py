@@ -5,7 +5,7 @@ import pytest
 from testledger.errors import LedgerError
 from testledger.limits import MAX_NESTING
 from testledger.readers.json_syntax import parse_json
-from tests.json_readers.samples import REPORTS, jest, jest_case, outcomes, read
+from tests.readers.json_samples import REPORTS, jest, jest_case, outcomes, read
 
 REPORT = {"stats": {"tests": 1}, "tests": [{"title": "adds"}]}
 

@@ -1,4 +1,4 @@
-"""The JSON Schema of the native format. `python -m tests.json_readers.schema` writes it into the docs."""
+"""The JSON Schema of the native format. `python -m tests.readers.schema` writes it into the docs."""
 
 import json
 from pathlib import Path

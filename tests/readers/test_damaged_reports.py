@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from testledger.errors import LedgerError
 from testledger.model import Run
 from testledger.readers import allure
-from tests.json_readers.samples import ALLURE_RESULT, GO_EVENTS, REPORTS, read, stream
+from tests.readers.json_samples import ALLURE_RESULT, GO_EVENTS, REPORTS, read, stream
 
 TEXTS = {name: json.dumps(report) for name, report in REPORTS.items()} | {"go": stream(*GO_EVENTS).rstrip()}
 ANY_JSON = st.recursive(

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from testledger.errors import LedgerError
-from tests.api_runners.reports import START, URL, assertion_error, cursor, execution, failure, item, masked_report, read
+from tests.readers.api_reports import START, URL, assertion_error, cursor, execution, failure, item, masked_report, read
 
 
 def report(order, failures=(), steps=None, passed=None, failed=None, iterations=1, options=None, **more):

@@ -3,7 +3,7 @@ from base64 import b64encode
 
 import pytest
 
-from tests.json_readers.samples import (
+from tests.readers.json_samples import (
     STACK,
     STARTED,
     ctrf,

@@ -1,35 +1,18 @@
-"""What the readers of runners' JSON share."""
+"""Building tests and runs from the values in a runner's JSON report."""
 
-import re
 from base64 import b64decode
 from collections.abc import Iterable, Mapping
 
 from testledger.files import decode
 from testledger.model import FAILING, Attachment, Attempt, Run, RunInfo, Status, TestResult
 from testledger.model.wording import count
-from testledger.readers.loose import Fields, listed, text
-from testledger.readers.values import integer, stable_name
+from testledger.readers.loose import text
+from testledger.readers.values import stable_name
 
 OUTSIDE_TESTS = "(outside any test)"
 """The name of the entry that stands for a failure which belongs to no test."""
 
 _MOST_RETRIES = 100
-
-
-def texts(value: object) -> list[str]:
-    """A list of strings, which some runners shorten to a lone string."""
-    return list(filter(None, map(text, listed(value))))
-
-
-def whole(value: object) -> int:
-    """A count or a line number; 0 where there is none."""
-    if type(value) is str:
-        return integer(value) or 0
-    return int(value) if isinstance(value, int | float) and value is not True and 0 < value < 2**31 else 0
-
-
-def objects(value: object) -> list[Fields]:
-    return [item for item in listed(value) if isinstance(item, dict)]
 
 
 def name_of(value: object) -> str:
@@ -38,12 +21,6 @@ def name_of(value: object) -> str:
 
 def suite_of(*levels: str) -> str:
     return " > ".join([stable_name(level) for level in levels if level])
-
-
-def before_frames(stack: str) -> str:
-    """The message of an error that JavaScript, Java or Ruby printed with its stack."""
-    frames = re.search(r"\n(?:(?:\x1b\[[0-9;]{0,12}m)?[ \t]{1,12}at |\S{1,500}:\d+:in )", stack)
-    return (stack[: frames.start()] if frames else stack).strip()
 
 
 def status_of(word: object, words: Mapping[str, Status]) -> Status | None:
