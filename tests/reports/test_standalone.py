@@ -1,4 +1,5 @@
 import base64
+import os
 import random
 from pathlib import Path
 
@@ -114,3 +115,10 @@ def test_a_broken_template_override_names_its_line(here):
     (here / "mine/parts/run-foot.html").write_text("\n{% if %}")
     with pytest.raises(LedgerError, match=r"parts/run-foot\.html, line 2"):
         shown(here, [passed("a")], templates=Path("mine"))
+
+
+@pytest.mark.skipif(not hasattr(os, "getuid"), reason="the cache's folder is named by user id")
+def test_an_unusable_template_cache_is_no_error(cli, tmp_path):
+    (tmp_path / f"_jinja2-cache-{os.getuid()}").write_text("a file in its way")
+    cli("report", write_run(tmp_path, 1, [passed("a")]), env={"TMPDIR": str(tmp_path)})
+    assert "1 passed" in text_of(tmp_path / REPORT)

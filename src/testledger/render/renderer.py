@@ -14,8 +14,8 @@ from markupsafe import Markup
 from testledger.errors import LedgerError
 from testledger.model import text, wording
 from testledger.render import markdown_text
+from testledger.render.compiled import compiled_templates
 from testledger.settings import Settings
-from testledger.version import __version__
 from testledger.views import colour, evidence, labels, prose, test_list, values
 
 _LOGO_TYPES = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".gif": "gif", ".webp": "webp", ".svg": "svg+xml"}
@@ -63,8 +63,7 @@ class Renderer:
             lstrip_blocks=True,
             keep_trailing_newline=True,
             auto_reload=False,
-            # Compiling the templates would take longer than the rest of a small report.
-            bytecode_cache=jinja2.FileSystemBytecodeCache(pattern=f"testledger-{__version__}-%s.cache"),
+            bytecode_cache=compiled_templates(),
         )
         self._environment.filters.update(_filters(settings))
         tables = {name: value for name, value in vars(labels).items() if name.isupper()}
