@@ -121,3 +121,16 @@ def test_a_command_that_succeeds_without_results_does_not_pass_the_gate(here):
     testledger.add(write_run(here, 1, [passed("a")]))
     assert testledger.run([sys.executable, "-c", ""]).exit_code == 0
     assert not testledger.check(run="latest")
+
+
+def test_an_archive_that_cannot_be_written_is_refused_before_the_tests_run(here, monkeypatch):
+    monkeypatch.setattr(os, "access", lambda *_, **__: False)  # The suite may run as root.
+    with pytest.raises(LedgerError, match="cannot be written"):
+        testledger.run([sys.executable, "-c", "open('ran', 'w')"])
+    assert not Path("ran").exists()
+
+
+def test_a_title_is_masked(cli, tmp_path):
+    page = cli("report", write_run(tmp_path, 1, [passed("a")]), "--title", f"Shop {TOKEN}", "-o", "-").stdout
+    assert "Shop " in page
+    assert TOKEN not in page

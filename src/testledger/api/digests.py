@@ -60,7 +60,7 @@ def render_digest(since: str, format: DigestFormat, settings: Settings, progress
 
 
 def _dashboard(since: str, now: datetime | None, settings: Settings, progress: Progress) -> Dashboard:
-    end = now or datetime.now(UTC)
+    end = (now or datetime.now(UTC)).astimezone(UTC)
     start = max(parse_since(since, end), _EARLIEST)
     if start >= end:
         raise LedgerError("The period has not begun yet. Give --since a length such as 7d, or a date in the past.")

@@ -1,5 +1,6 @@
 """Running a test command and adding what it produced."""
 
+import os
 import sys
 from collections.abc import Sequence
 from typing import BinaryIO, NamedTuple
@@ -44,6 +45,8 @@ def run(
     mask = Masker(settings.masking).mask_text
     watch = Watch(as_list(results) or ["."], labels, settings, progress)
     Archive(settings.archive, create=True)
+    if not os.access(settings.archive, os.W_OK):
+        raise LedgerError(f"{settings.archive} cannot be written. Give this user access, or name another archive.")
     ending = execute(command, timeout, mask, stdout or sys.stdout.buffer, stderr or sys.stderr.buffer)
     return Ran(ending.exit_code, store([_with_ending(watch.collect(), ending)], settings, progress)[0])
 

@@ -1,9 +1,11 @@
 """The command line: a thin layer that parses flags, calls the API and prints."""
 
 import gc
+import os
 import sys
 from importlib import import_module
 from io import StringIO
+from pathlib import Path
 
 import click
 
@@ -51,6 +53,9 @@ def testledger() -> None:
 def main() -> None:
     # A run is hundreds of thousands of objects without cycles; at its default pace the collector only rescans them.
     gc.set_threshold(200_000)
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # Closed by whoever started us.
+            setattr(sys, name, Path(os.devnull).open("w"))  # noqa: SIM115
     terminal = Terminal()
     try:
         with os_errors_explained():
@@ -67,6 +72,7 @@ def main() -> None:
         terminal.error("Interrupted. Nothing was lost; run the command again to finish.")
         code = INTERRUPTED
     except Exception:
+        # Our own bug. Its message may quote a result, so it is masked like any other line.
         from traceback import format_exc
 
         terminal.aside(format_exc().rstrip())

@@ -57,14 +57,13 @@ def build(
     subjects = stored.among(built.added)
     if subjects:
         conclude(subjects[-1], stored, settings, terminal)
-    elif built.runs and not inputs and not check:
+    elif not inputs and (check or upload):
+        subjects = [find_to_check(stored, labels.run_id or "latest", labels)]
+        say_verdict(stored.judged(subjects[0]), terminal)
+    elif not inputs and built.runs:
         say_verdict(built.runs[0], terminal)
     changes = f"{count(len(built.runs), 'run')}; {count(built.written, 'file')} written, {built.removed:,} removed"
     terminal.result(f"Open {built.page} ({changes})")
-    if not inputs and (check or upload):
-        subjects = [find_to_check(stored, labels.run_id or "latest", labels)]
-        if check:
-            say_verdict(stored.judged(subjects[0]), terminal)
     passed = not check or _pass_the_gate(subjects, stored, settings, terminal)
     try:
         if upload:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from msgspec.structs import replace
 
 from testledger.cli.terminal import Terminal
 from testledger.errors import LedgerError
@@ -64,6 +65,7 @@ def with_settings(command: Command) -> Command:
         terminal = click.get_current_context().ensure_object(Terminal)
         terminal.verbose = verbose
         terminal.mask = Masker(settings.masking).mask_text
+        settings = replace(settings, title=terminal.mask(settings.title))
         return command(settings=settings, terminal=terminal, **arguments)
 
     return with_settings_loaded

@@ -51,13 +51,13 @@ class Terminal(Progress):
 
     def verbatim(self, content: bytes) -> None:
         """For what was masked and made harmless by its writer."""
-        if sys.stdout and content:
+        if content:
             with _reader_may_leave(sys.stdout):
                 sys.stdout.buffer.write(content)
                 sys.stdout.buffer.flush()
 
     def track(self, items: Sequence[Item], doing: str) -> Iterable[Item]:
-        watched = sys.stderr and sys.stderr.isatty() and not os.environ.get("CI")
+        watched = sys.stderr.isatty() and not os.environ.get("CI")
         return self._with_bar(items, doing) if watched else self._with_lines(items, doing)
 
     def _with_lines(self, items: Sequence[Item], doing: str) -> Iterator[Item]:
@@ -88,8 +88,6 @@ class Terminal(Progress):
 
     def _print(self, message: str, colour: str | None, *, to_stderr: bool) -> None:
         stream = sys.stderr if to_stderr else sys.stdout
-        if not stream:
-            return
         encoding = stream.encoding or "utf-8"
         line = for_log(self.mask(message.encode("utf-8", "replace").decode()))
         line = line.encode(encoding, "replace").decode(encoding)

@@ -30,8 +30,8 @@ class Watch:
     ) -> None:
         metadata.check_shard(labels, environ)
         self._inputs = [str(given) for given in inputs]
-        if "-" in self._inputs:
-            raise LedgerError("--results cannot be standard input. Have the command write its results to a file.")
+        if "-" in self._inputs or "" in self._inputs:
+            raise LedgerError("--results cannot be empty or standard input. Name where the command writes its results.")
         self._progress = progress
         self._assembly = Assembly(labels, "one_run", settings, progress, environ)
         self._host = metadata.HostVariables(environ, None)
