@@ -153,3 +153,22 @@ def test_names_that_change_in_every_run_are_forgotten():
     history = fold(run_of(day, [result(f"t{day}_{at}", "fp"[at > 0]) for at in range(10)]) for day in range(40))
     assert len(health(history).tests) == 50
     assert len(history._ledger.streams[history.streams[0]].tracks) == 50
+
+
+def test_a_file_that_did_not_load_is_fixed_when_its_tests_pass_again():
+    tests = [result(f"cart.test_{index}", suite="tests.cart.test_it.TestCart") for index in range(6)]
+    unloaded = [result("cart.x", "f", id="tests.cart.test_it")]
+    unloaded[0].name = unloaded[0].suite
+    without_the_file = [result(f"tax.test_{index}") for index in range(6)]
+    runs = [run_of(number, each) for number, each in enumerate([tests, unloaded, without_the_file, tests])]
+    (bug,) = fold(runs).bugs
+    assert events(bug) == [("open", "c1"), ("fixed", "c3")]
+    assert bug.last_good.commit == "c0"
+
+
+def test_a_doctest_is_titled_by_its_failing_example():
+    message = (
+        "287 Splits it.\n288 \n289     >>> split([])\n290     []\n291     >>> split([1])\nExpected:\n    [1]\nGot:"
+    )
+    (bug,) = fold([run_of(0, [result("cart.split", "f", message=message)])]).bugs
+    assert bug.title == "Doctest: split([1])"

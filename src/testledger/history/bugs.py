@@ -117,7 +117,7 @@ def _reconsider(case: Case, state: StreamState, marks: dict[str, str]) -> None:
     bug = case.bug
     if bug.kind != "feature_bug" or case.kind_is_stated or case.some_passed:
         return
-    if not all(marks.get(test_id) in ("p", "r") for test_id in case.waiting):
+    if not all(marks.get(test_id) in ("p", "r") and test_id in state.tracks for test_id in case.waiting):
         return
     tracks = [state.tracks[test_id] for test_id in case.waiting]
     if any(track.trail[-1].isupper() or failures_running(track.trail[:-1]) >= BROKEN_AFTER for track in tracks):

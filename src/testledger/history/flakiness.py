@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from testledger.history.judgements import RunRef
 from testledger.history.state import StreamState, Trail
-from testledger.model.wording import count
 
 LEAST_FLIPS = 4
 BROKEN_AFTER = 5
@@ -28,7 +27,7 @@ def flaky_because(trail: Trail, commits: Commits) -> str | None:
     """The evidence, to follow "It" or a test's name. The trail and the commits end with the same run."""
     marks = trail.lower()
     if retries := marks.count("r"):
-        return f"passed only on retry in {retries} of the last {count(len(marks), 'run')}"
+        return "passed only on retry" + (f" in {retries} of the last {len(marks)} runs" if len(marks) > 1 else "")
     if commits and (commit := passed_on_failing_commit(trail, commits)):
         return f"failed and then passed on commit {commit[:8]}"
     if marks.count("f") > 1 and (flips := _flips(trail)) >= LEAST_FLIPS:

@@ -6,6 +6,7 @@ from testledger.history.judgements import JudgedRun
 from testledger.history.judging import Judgement, is_far_smaller, judge, last_pass, size_of
 from testledger.history.modules import Modules
 from testledger.history.rules import Rules
+from testledger.history.stand_ins import loaded_again
 from testledger.history.state import (
     GONE_AFTER,
     WINDOW,
@@ -45,6 +46,9 @@ def step(ledger: Ledger, run: MaskedRun, rules: Rules) -> None:
         return
     state = ledger.streams.setdefault(judged.stream, StreamState(judged.stream))
     marks = judgement.marks if state.tracks else marks_of(run.tests)
+    mended = loaded_again(state, run.tests, marks) if judged.is_complete else []
+    for test_id in mended:
+        del state.failing[test_id], state.tracks[test_id]
     _note_recoveries(state, run, marks, judged)
     _note_failures(state, marks, judgement)
     _extend_tracks(state, run.tests, marks, rules.modules)
@@ -53,7 +57,7 @@ def step(ledger: Ledger, run: MaskedRun, rules: Rules) -> None:
     _note_size(state, judged)
     unverifiable = run.tests if judged.totals.unverifiable else ()
     state.pending = {test.id: _why_unverifiable(test) for test in unverifiable if marks[test.id] == "u"}
-    follow_bugs(state, marks, judgement)
+    follow_bugs(state, marks | dict.fromkeys(mended, "p") if mended else marks, judgement)
     state.troubled = {
         test_id: got_over
         for test_id, got_over in state.troubled.items()
@@ -96,7 +100,8 @@ def _extend_tracks(state: StreamState, tests: list[TestResult], marks: dict[str,
         duration = test.duration if mark == "p" else None
         track = tracks.get(test.id)
         if track is None:
-            track = tracks[test.id] = Track(test.name, test.suite, test.file, modules.of(test), test.version, "", [])
+            track = Track(test.name, test.variant, test.suite, test.file, modules.of(test), test.version, "", [])
+            tracks[test.id] = track
         # A result is tied to a version only if the test really ran.
         if test.version != track.version and mark not in "sn":
             mark = mark.upper() if test.version and track.version else mark

@@ -40,7 +40,11 @@ def headline_of(
     period = _Period(so_far, before_start, {bug.id: bug for bug in bugs}, start, end, zone)
     finding = period.finding() if now.runs else period.idle()
     reason = finding.reason
-    if now.pass_rate is not None and before.pass_rate is not None:
+    partial = [stream[-1] for stream in so_far if stream[-1].partial and stream[-1].causes]
+    if partial:
+        # The pass rate leaves such runs out, so here it would contradict the headline.
+        reason += f" Run {partial[0].ref.label} got through only {count(partial[0].totals.total, 'test')}."
+    elif now.pass_rate is not None and before.pass_rate is not None:
         reason += f" The pass rate is {percent(now.pass_rate)}, against {percent(before.pass_rate)} the period before."
     failing = bool(period.standing) or any(stream[-1].verdict is Verdict.CRASHED for stream in so_far)
     return Headline(finding.trend, failing, finding.text, reason, finding.bug_id, start, end, now, before)

@@ -29,11 +29,22 @@ def _test_track(test_id: str, track: Track, runs: int, current_version: str | No
     stale = None not in (current_version, track.version) and current_version != track.version
     now = "n" if stale else marks[-1]
     return TestTrack(
-        test_id, track.name, track.suite, track.file, track.module, marks, now, stale, track.version, track.duration
+        test_id,
+        track.full_name,
+        track.suite,
+        track.file,
+        track.module,
+        marks,
+        now,
+        stale,
+        track.version,
+        track.duration,
     )
 
 
 def _flaky_test(test_id: str, track: Track, runs: int, evidence: str) -> FlakyTest:
     trail = track.trail.lower()
     spoiled = trail.count("f") + trail.count("r")
-    return FlakyTest(test_id, track.name, track.module, f"It {evidence}.", spoiled, as_marks(trail).rjust(runs, "-"))
+    return FlakyTest(
+        test_id, track.full_name, track.module, f"It {evidence}.", spoiled, as_marks(trail).rjust(runs, "-")
+    )

@@ -20,6 +20,7 @@ from testledger.history.judgements import (
 )
 from testledger.history.modules import Modules
 from testledger.history.rules import Rules
+from testledger.history.stand_ins import is_stand_in
 from testledger.history.state import GONE_AFTER, BranchState, Onset, StreamState, as_marks, marks_of
 from testledger.history.verdicts import verdict_of
 from testledger.model import FAILING, MaskedRun, Status, TestResult, Totals
@@ -138,7 +139,8 @@ def _onset(group: Group, run: RunRef, past: StreamState, branch: BranchState | N
     if branch and branch.was_green:
         return Onset(run, branch.latest)
     passes = [ref for test, _ in group.failures if (ref := last_pass(test.id, past))]
-    return Onset(run, max(passes, key=lambda ref: (ref.started, ref.id), default=None))
+    loaded = past.last_complete if any(is_stand_in(test) for test, _ in group.failures) else None
+    return Onset(run, max(passes, key=lambda ref: (ref.started, ref.id), default=loaded))
 
 
 def last_pass(test_id: str, past: StreamState) -> RunRef | None:

@@ -36,6 +36,7 @@ class Track(Struct, array_like=True, gc=False):
     """One test. Its trail and durations end with the stream's latest run and start no earlier than the window."""
 
     name: str
+    variant: str
     suite: str
     file: str
     module: str
@@ -44,6 +45,10 @@ class Track(Struct, array_like=True, gc=False):
     durations: list[float | None]  # Of clean passes only.
     duration: float | None = None  # Of its latest result.
     absences: int = 0  # Complete runs since it was last seen.
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.name} [{self.variant}]" if self.variant else self.name
 
     def extend(self, mark: str, duration: float | None) -> None:
         self.trail += mark

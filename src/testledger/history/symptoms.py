@@ -30,6 +30,8 @@ _NOISE = re.compile(
     r"=== [A-Z]+|--- FAIL|Error Trace:|Test:|Failure/Error:|Traceback |note: run with|Use -v+ to|\(compared using"
     r"|[-+] (?:Expected|Received|actual|expected)\b[-+\s\d]*(?:expected|actual)?$|\W*$"
 )
+# pytest opens with the whole docstring, numbered; the last example in it is the one that failed.
+_DOCTEST = re.compile(r"(?m)^\d{3,} +>>> (.+)\n(?:\d{3,} +\.\.\..*\n)*(?:Expected|Differences|UNEXPECTED EXCEPTION)")
 _WRAPPING = re.compile(r'^failed on (?:setup|teardown) with "|^:\s|\s// (?:Object\.is|deep) equality')
 _PLACE = re.compile(r"(?:thread '.*' (?:\(\d+\) )?panicked at )?\S+\.\w+:\d+(?::\d+)?(?::\s*|$)")
 _VARYING = re.compile(
@@ -166,6 +168,8 @@ def _is_long(name: str) -> bool:
 
 
 def _type_and_gist(stated_type: str, message: str, trace: str, name: str) -> tuple[str, str]:
+    if example := _DOCTEST.search(message):
+        return "", f"Doctest: {example[1]}"
     gist = _gist(_message_in(message) if "\nE   " in message else message.removeprefix(f"{name}: "))
     # Some runners give "Failed" or the test's name as the message, and the real one in the trace.
     if trace and (gist == name or gist.startswith("self = ") or gist.lower().strip(".") in _PLACEHOLDERS):
