@@ -9,7 +9,7 @@ from typing import BinaryIO
 from testledger.errors import LedgerError
 from testledger.files import write_atomically
 from testledger.intake import discovery, names, tree
-from testledger.intake.reading import _WRITTEN_BY_US
+from testledger.intake.reading import WRITTEN_BY_US
 from testledger.progress import SILENT
 from testledger.readers import read_file
 
@@ -60,7 +60,7 @@ def _reaches(given: str, file: Path) -> bool:
 
 def _holds_results(file: Path) -> bool:
     with file.open("rb") as stream:
-        if re.search(_WRITTEN_BY_US, stream.read(400)):
+        if re.search(WRITTEN_BY_US, stream.read(400)):
             return False
     if file.name == "run.json" or file.suffix == ".zip" or names.belongs_to_allure(file.name):
         return True

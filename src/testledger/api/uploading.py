@@ -24,8 +24,6 @@ from testledger.sharepoint import names
 from testledger.sharepoint.destination import Destination, Placed
 from testledger.sharepoint.libraries import parse_address
 
-_OUR_TARGET = "sharepoint, parts "
-
 
 class Uploaded(NamedTuple):
     run_id: str | None  # None for a digest.
@@ -156,20 +154,22 @@ def _report(selected: Selected, settings: Settings) -> _Parcel:
 
 
 def _note(archive: Archive, run: StoredRun, placed: Placed) -> None:
-    target = _target(run)
-    if all((earlier.url, earlier.target) != (placed.url, target) for earlier in run.uploads):
-        archive.note_upload(run, Upload(datetime.now(UTC).replace(microsecond=0), placed.path, placed.url, target))
+    covers = _parts_of(run)
+    if all((earlier.url, earlier.covers) != (placed.url, covers) for earlier in run.uploads):
+        archive.note_upload(
+            run, Upload(datetime.now(UTC).replace(microsecond=0), placed.path, placed.url, covers=covers)
+        )
 
 
-def _target(run: StoredRun) -> str:
+def _parts_of(run: StoredRun) -> str:
     """Names the parts that were sent, so that a later shard makes the run pending again and thinning does not."""
-    return _OUR_TARGET + digest_of(sorted(record.part for record in run.records), length=10)
+    return digest_of(sorted(record.part for record in run.records), length=10)
 
 
 def _was_sent(run: StoredRun) -> bool:
     """A runner's own upload names no parts."""
-    ours = {upload.target for upload in run.uploads if upload.target.startswith(_OUR_TARGET)}
-    return _target(run) in ours if ours else bool(run.uploads)
+    ours = {upload.covers for upload in run.uploads if upload.covers}
+    return _parts_of(run) in ours if ours else bool(run.uploads)
 
 
 def _is_due(judged: JudgedRun, settings: Settings) -> bool:

@@ -80,7 +80,7 @@ def distinct_notes(notes: Iterable[Note]) -> list[Note]:
 def same_upload(one: Note, other: Note) -> bool:
     ours, theirs = one.upload, other.upload
     return (
-        (one.part, ours.at, ours.target) == (other.part, theirs.at, theirs.target)
+        (one.part, ours.at, ours.target, ours.covers) == (other.part, theirs.at, theirs.target, theirs.covers)
         and masks.may_be_equal(ours.path, theirs.path)
         and masks.may_be_equal(ours.url, theirs.url)
     )
@@ -88,4 +88,12 @@ def same_upload(one: Note, other: Note) -> bool:
 
 def _note_order(note: Note) -> tuple[object, ...]:
     upload = note.upload
-    return (upload.at, upload.target, note.part, MASK not in upload.path + upload.url, upload.path, upload.url)
+    return (
+        upload.at,
+        upload.target,
+        upload.covers,
+        note.part,
+        MASK not in upload.path + upload.url,
+        upload.path,
+        upload.url,
+    )

@@ -14,7 +14,7 @@ from testledger.progress import SILENT, Progress
 
 _HEAD_BYTES = 4096
 _XML_BEFORE_ITS_ROOT = r"(?:<[?!][^>]*>\s*)*+(?:<[^>]*)?"
-_WRITTEN_BY_US = rb'"id_from":|"generatedBy": ?"testledger"|<!-- Written by testledger'
+WRITTEN_BY_US = rb'"id_from":|"generatedBy": ?"testledger"|<!-- Written by testledger'
 _OTHER_THINGS = (
     (
         r"<coverage\b|<CoverageSession|(?i:jacoco)|\A(?:TN|SF):|\Amode: (?:set|count|atomic)"
@@ -74,7 +74,7 @@ def without_our_reports(reports: list[Report], progress: Progress) -> list[Repor
 def _is_ours(report: Report) -> bool:
     if not {"testledger", "ctrf", "junit"}.intersection(report.run.formats):
         return False
-    return bool(re.search(_WRITTEN_BY_US, _start_of(report.source)[:400]))
+    return bool(re.search(WRITTEN_BY_US, _start_of(report.source)[:400]))
 
 
 def _start_of(source: Source) -> bytes:

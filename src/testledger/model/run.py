@@ -57,6 +57,7 @@ class Upload(Fact):
     path: str = ""
     url: str = ""
     target: str = "sharepoint"
+    covers: str = ""  # A digest of the parts that the report had. Empty when the runner itself sent it.
 
 
 class Run(Fact):
