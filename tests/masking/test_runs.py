@@ -155,6 +155,12 @@ def test_a_word_used_as_a_password_renames_no_test(word):
     assert (test.id, test.output) == (f"test_{word}", f"password={MASK}")
 
 
+def test_common_words_as_a_password_are_hunted_unless_a_test_is_named_with_them():
+    tests = result("test_wrong_password", output="password='wrong_password'"), result(output="saw open-the-window")
+    run = mask(*tests, properties={"api_token": "open-the-window"})
+    assert (run.tests[0].id, run.tests[1].output) == ("test_wrong_password", f"saw {MASK}")
+
+
 def test_thousands_of_secrets_are_all_hunted():
     rng = random.Random(1)
     secrets = [draw("id20", rng) for _ in range(1200)]
@@ -185,6 +191,26 @@ def test_a_flows_version_follows_its_text_but_not_its_secrets():
     version = mask(flow(SECRET)).tests[0].version
     assert version == masker().flow_version(flow(OTHER))
     assert version != masker().flow_version(flow(SECRET, "/signin"))
+
+
+@pytest.mark.parametrize("known_from", ["run", "variable"])
+def test_a_secret_that_the_flow_does_not_give_away_is_left_out_of_its_version(known_from):
+    def flow(secret, path="/login", version=None):
+        return result(
+            "Log in", steps=(Step("a", Status.PASSED, source=f"id: {secret}\npost: {path}"),), version=version
+        )
+
+    def stored(secret):
+        known = {"A_TOKEN": secret}
+        if known_from == "run":
+            return mask(flow(secret), properties=known)
+        return masker(known).mask(Run(tests=[flow(secret)]))
+
+    version = stored(SECRET).tests[0].version
+    assert version == stored(OTHER).tests[0].version
+    assert version == masker().flow_version(flow(SECRET, version=version))
+    assert version != masker().flow_version(flow(SECRET, "/signin", version))
+    assert version == masker().mask(stored(SECRET)).tests[0].version
 
 
 def test_links_survive_unless_they_hold_credentials():

@@ -77,9 +77,41 @@ def test_the_halves_around_an_ellipsis_go():
     assert masked("Connecting... done", {"API_TOKEN": "Connecting-7Ys3b"}) == "Connecting... done"
 
 
-@pytest.mark.parametrize("value", ["Zq8vL2x", "postgres", "test-user", "/run/secrets/db", "C:\\keys\\db", "00000000"])
+@pytest.mark.parametrize("value", ["Zq8vL2x", "postgres", "Passwords", "/run/secrets/db", "C:\\keys\\db", "00000000"])
 def test_short_values_paths_and_common_words_are_not_hunted(value):
     assert masked(f"opened {value}", {"DB_PASSWORD": value}) == f"opened {value}"
+
+
+@pytest.mark.parametrize("value", ["planted-for-db", "test_user_password", "open the window"])
+def test_several_common_words_are_hunted(value):
+    assert masked(f"saw {value}", {"DB_PASSWORD": value}) == "saw [masked]"
+    assert masked(f"saw {value}", {"DB": value}, variables=("DB",)) == "saw [masked]"
+    assert masked(f"password='{value}'\nsaw {value}") == "password='[masked]'\nsaw [masked]"
+
+
+def test_each_line_of_a_variable_is_hunted():
+    environ = {"DEPLOY_KEY_SECRET": "-----BEGIN THING-----\n  first line 1\r\nsecond-line\n}"}
+    lines = ["-----BEGIN THING-----", "got first line 1", "second-line", "}"]
+    assert [masked(line, environ) for line in lines] == ["-----BEGIN THING-----", "got [masked]", "[masked]", "}"]
+
+
+@pytest.mark.parametrize("margin", ["2026-03-01T10:00:0{}.1234567Z ", "[10:00:0{}] INFO app - ", "web-{} | ", "E   "])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "client_secret: |\n  @\n  @\nreplicas: 2",
+        "secrets:\n  db:\n    main: @\nreplicas: 2",
+        "- name: DB_PASSWORD\n  value: @\nreplicas: 2",
+        'Content-Disposition: form-data; name="password"\n\n@\nreplicas: 2',
+        "-----BEGIN PRIVATE " + "KEY-----\n@\n@\nreplicas: 2",
+    ],
+)
+def test_what_a_log_puts_before_each_line_is_seen_through(text, margin):
+    lines = text.replace("@", "Hq2mWv81xLr0ZpT5nKd7").split("\n") * 100
+    log = [margin.format(number % 10) + line for number, line in enumerate(lines)]
+    result = masked("\n".join(f"{line}{n}" if "Hq2m" in line else line for n, line in enumerate(log)))
+    assert "Hq2m" not in result
+    assert result.count("[masked]\n") == result.count("replicas: 2") == 100
 
 
 def test_variables_are_chosen_by_name_setting_or_shape():
@@ -129,7 +161,8 @@ def test_a_file_name_with_a_lone_surrogate_passes_through():
 
 
 @pytest.mark.parametrize(
-    "unit", ["password=", "token", '"token":{', "| token ", "curl -u ", "://a:", "eyJ", "sk-", "\\"]
+    "unit",
+    ["password=", "token", '"token":{', "| token ", "curl -u ", "://a:", "eyJ", "sk-", "\\", "1 token:\n", "a,token\n"],
 )
 def test_repetition_is_survived(unit):
     assert masked(unit * (100_000 // len(unit)) + "\napi_key=Hq2mWv81").endswith("\napi_key=[masked]")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from testledger.masking import extents, values
 from testledger.masking.finds import Rule, Span
-from testledger.masking.keys import CERTAIN, Keys, Kind, describes
+from testledger.masking.keys import CERTAIN, Keys, Kind, describes, holds_several
 from testledger.masking.patterns import reader
 
 _KEY_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
@@ -18,9 +18,11 @@ _WRAPPERS = (
     rb"|(?:&(?:'static )?)?(?:[Ss]tr(?:ing)?|SecretStr|bytes|Optional\[str\])\??(?: \| None)? = "
     rb"|(?:new )?(?:Some|Ok|Optional(?:\.of)?|Just|Secret\w*(?:::new)?|String(?:::from)?|Text"
     rb"|\[\]byte|Buffer\.from|Value)\((?=b?[\"'])"
-    rb"|Optional\[(?=\w*\d)|\[\]string(?=\{)"
+    rb"|[A-Z]\w{0,40}[({\[](?i:value)(?:=|: ?)|bytearray\((?=b)|(?:Optional[\[(]|Some\()(?=\w*\d)|\[\]string(?=\{)"
     rb"|\r?\n[ \t]{1,80}+(?=\"[^\"\n]{1,4096}+\"(?! ?:))|(?:<<|\")(?=\"\w)|(?:[bBuUrRfLN@$]|rb|br)(?=[\"']))*+"
 )
+_NO_SCALAR = rb"$|[\[{#*&]|[\w.]+[(\[]|.*,$"
+_TYPE = rb"(?:[a-z_.]+\d*\.)?[A-Z]\w*(?:(?:Private|Public)Key\w*|Credentials?)|Secret(?:Str|Bytes)"
 _DEEPEST = 3
 _MOST_LINES = 200
 
@@ -57,6 +59,7 @@ class Assignments:
         return [
             Rule("key", self._keys.trigger + gap + value, self._read),
             Rule("key", rb"(?i:password|passwd|pwd)" + gap + rb"\d", self._read),
+            Rule("key", rb"(?:KEY|AUTH)=[a-z:]{10}|(?i:key): [|>]", self._read),
             Rule("key", self._keys.hint_trigger + gap + rb"""b?["']?(?:\w+[ :=])?[\w+/%.!#-]{12}""", self._read),
         ]
 
@@ -80,21 +83,23 @@ class Assignments:
         elif extents.placeholder_at(data, at):
             return
         elif block := reader(rb"([|>][+-]?\d?|<<[-~]?[A-Z]+)?[ \t]*\r?\n").match(data, at):
-            if kind in CERTAIN and block[1]:
+            if block[1] and (kind in CERTAIN or _starts_like_key(data, block.end())):
                 yield from _block_text(data, key, block.end())
             elif kind in CERTAIN and separator == b":":
                 yield from self._in_block(data, key, block.end())
         elif data[at : at + 1] in (b"[", b"{", b"("):
-            yield from self._in_brackets(data, at, kind)
+            yield from self._in_brackets(data, at, key._replace(kind=kind))
         elif kind is Kind.COOKIE:
             yield from extents.cookies(data, at, len(data))
         elif kind is Kind.AUTHORIZATION or (kind is not Kind.FAINT and extents.scheme_at(data, at)):
             yield from extents.credentials(data, at, len(data))
         elif not (separator == b"=" and gap[3] and not gap[1] and _is_next_setting(data, key, at)):
+            separator = b"=" if gap[0].endswith(b" = ") else separator  # After a type.
             yield from _bare(data, key._replace(kind=kind), separator, bool(gap[3]), extents.bare_at(data, at))
 
-    def _in_brackets(self, data: bytes, at: int, kind: Kind) -> Iterator[Span]:
+    def _in_brackets(self, data: bytes, at: int, key: Key) -> Iterator[Span]:
         """The items of a list, or the values of an object, under a secret key."""
+        kind = key.kind
         if kind is Kind.AUTHORIZATION and data[at + 1 : at + 2].isalpha():
             yield from extents.credentials(data, at + 1, len(data))
             return
@@ -116,14 +121,18 @@ class Assignments:
             if reader(rb" ?(?::|=(?![=,\])}]))").match(data, at):
                 inner = data[span.start : span.end].decode(errors="replace")
             else:
-                yield from self._member(data, span, inner, kind, is_quoted=bool(match[5]))
+                yield from self._member(data, span, inner, key, is_quoted=bool(match[5]))
 
-    def _member(self, data: bytes, span: Span, inner: str, outer: Kind, *, is_quoted: bool) -> Iterator[Span]:
-        value = data[span.start : span.end]
+    def _member(self, data: bytes, span: Span, inner: str, key: Key, *, is_quoted: bool) -> Iterator[Span]:
+        value, outer = data[span.start : span.end], key.kind
         own = self._keys.kind(inner)
         if own in CERTAIN and (is_quoted or not values.is_name(value)):
             yield from extents.secrets_in(data, span, own)
-        elif describes(inner) or values.is_common(value):
+        elif describes(inner):
+            return
+        elif inner and _is_table_of_secrets(key, value) and (is_quoted or not values.is_name(value)):
+            yield from extents.secrets_in(data, span, outer)
+        elif values.is_common(value):
             return
         elif outer is Kind.COOKIE and inner:
             yield from extents.secrets_in(data, span, Kind.HINT)
@@ -147,23 +156,42 @@ class Assignments:
         lines = reader(rb"([ \t]*+)(- ++)?(?:([\w.-]++):(?: ++|(?=\s)))?([^\r\n]*+)\r?\n?")
         for _ in range(_MOST_LINES):
             line = lines.match(data, at)
-            if not line or not line[4] or len(line[1]) + bool(line[2]) <= indent:
+            if not line or line.end() == at or (line[0].strip() and len(line[1]) + bool(line[2]) <= indent):
                 return
+            at, inner = line.end(), (line[3] or b"").decode()
             span = extents.value_at(data, line.start(4))
-            if line.end(4) - span.end <= 1:
-                inner = (line[3] or b"").decode()
-                yield from self._member(data, span, inner, key.kind, is_quoted=span.start > line.start(4))
-            at = line.end()
+            is_quoted = span.start > line.start(4)
+            if inner and reader(rb"[|>][+-]?\d? *").fullmatch(line[4]) and not describes(inner):
+                yield from _block_text(data, key._replace(before=line[1]), at)
+            elif inner and holds_several(key.name.decode(errors="replace")) and not reader(_NO_SCALAR).match(line[4]):
+                # Here a bare value is a string, and runs to the end of its line.
+                whole = Span(span.start, span.start + len(line[4].partition(b" #")[0].rstrip()))
+                yield from self._member(data, span if is_quoted else whole, inner, key, is_quoted=True)
+            elif line[4] and line.end(4) - span.end <= 1:
+                yield from self._member(data, span, inner, key, is_quoted=is_quoted)
+
+
+def _is_table_of_secrets(key: Key, value: bytes) -> bool:
+    """A lexer's `tokens` are none."""
+    is_plain = reader(rb"[\w-]{8,}").fullmatch(value) and not values.is_name(value) and not value.isupper()
+    return (
+        key.kind in CERTAIN
+        and holds_several(key.name.decode(errors="replace"))
+        and (key.name.lower() != b"tokens" or bool(is_plain))
+    )
 
 
 def _block_text(data: bytes, key: Key, at: int) -> Iterator[Span]:
-    """The indented text after `key: |` or a here-document's opening, also behind the `E` of pytest's errors."""
-    before = b" " + key.before[1:] if key.before.startswith(b"E ") else key.before
-    first = b"E" if before != key.before else rb"[ \t]"
-    margin = rb"%b[ \t]{%d,}+" % (first, min(len(before) - len(before.lstrip()), 40))
+    """The indented text after `key: |` or a here-document's opening."""
+    margin = rb"[ \t]{%d,}+" % (min(len(key.before) - len(key.before.lstrip(b" \t-")), 40) + 1)
     text = reader(rb"%b(\S.*+(?:\s*\n%b\S.*+)*+)" % (margin, margin)).match(data, at)
     if text and not values.is_placeholder(text[1].strip()):
         yield Span(text.start(1), text.start(1) + len(text[1].rstrip()))
+
+
+def _starts_like_key(data: bytes, at: int) -> bool:
+    line = reader(rb"[ \t]++([\w+/=-]{32,}+)(?!\S)").match(data, at)
+    return line is not None and extents.is_secret(line[1], Kind.FAINT)
 
 
 def _is_part_of_address(data: bytes, key: Key, at: int) -> bool:
@@ -206,22 +234,30 @@ def _bare(data: bytes, key: Key, separator: bytes, spaced: bool, span: Span) -> 
         # Even under a mere hint, so that no long stretch is read twice.
         yield span if key.kind in CERTAIN or extents.is_secret(value, key.kind) else Span(span.end, span.end)
         return
-    if key.kind is Kind.HINT and _is_short_password(key, separator, value):
+    after = data[span.end : span.end + 200].partition(b"\n")[0].rstrip()
+    if key.kind is Kind.HINT and _is_short_password(key, (separator == b"=" and not spaced) or not after, value):
         yield span
         return
-    after = data[span.end : span.end + 200].partition(b"\n")[0].rstrip()
     if not extents.is_secret(value, key.kind) or _is_code(key, separator, spaced, value, after):
         return
     if separator == b":" and _is_prose(key, value, after):
         return
-    if key.kind is Kind.PASSWORD:
+    if key.name in (b"token", b"Token") and reader(rb"[A-Z]{1,12}").fullmatch(value):
+        return  # A lexer's, such as `EOF`.
+    if key.kind is Kind.PASSWORD or key.name.lower().endswith(b"secret"):
         span = Span(span.start, span.end + _further_words(key, spaced, after))
-    yield span._replace(sure=not values.is_name(value) or (separator == b"=" and key.name.isupper()))
+    elif key.before.endswith((b"?", b"&")) and (fragment := reader(rb"#[a-z/-]+$").search(value)):
+        span = Span(span.start, span.start + fragment.start())
+    is_setting = (separator == b"=" and key.name.isupper()) or not (after or key.before.strip() or b"." in value)
+    yield span._replace(sure=is_setting or not values.is_name(value))
 
 
-def _is_short_password(key: Key, separator: bytes, value: bytes) -> bool:
-    if key.name.lower() in (b"pass", b"pw") and separator == b"=":
+def _is_short_password(key: Key, is_setting: bool, value: bytes) -> bool:
+    if key.name.lower().lstrip(b"-") in (b"pass", b"pw") and is_setting:
         return len(value) >= 6 and value.isalpha() and not values.is_common(value)
+    if key.name.endswith((b"_KEY", b"_AUTH")) and is_setting:
+        word = value.rpartition(b":")[2]
+        return len(word) >= 10 and word.isalpha() and word.islower() and not values.is_common(word)
     return key.name.lower() in (b"pin", b"otp", b"totp", b"cvv", b"cvc") and value.isdigit() and len(value) >= 4
 
 
@@ -236,7 +272,9 @@ def _is_code(key: Key, separator: bytes, spaced: bool, value: bytes, after: byte
             or (callee.isalpha() and callee.islower() and (spaced or after))
         ):
             return True
-        if is_statement and reader(rb"[._]|[a-z]{4}").search(callee):
+        if (is_statement or (spaced and after.startswith((b")", b"]", b",")))) and reader(rb"[._]|[a-z]{3}").search(
+            callee
+        ):
             return True
     if reader(
         rb"(?:\[[BC]|[\w.$]+\.[A-Z][\w$]+)@[0-9a-f]{4,8}|0x[0-9a-f]{6,16}|[:@]\w*(?i:pass|token|secret)\w*"
@@ -244,6 +282,11 @@ def _is_code(key: Key, separator: bytes, spaced: bool, value: bytes, after: byte
         return True
     if key.name.isupper() and not spaced:
         return False
+    if key.before.endswith((b":param ", b":type ", b"@param ")) or (spaced and reader(_TYPE).fullmatch(value)):
+        return True
+    is_argument = key.before.startswith((b"    ", b"\t", b">")) and separator == b"=" and not spaced
+    if is_argument and value.isalpha() and value.islower() and after.startswith((b",", b")", b" ")):
+        return len(value) <= 3 or value.endswith((b"token", b"tokens", b"password", b"credentials", b"lambda"))
     if value.lower() == key.name.lower().rpartition(b".")[2]:
         return bool(after or key.before.strip()) or separator != b":"
     in_source = is_statement or after.startswith((b",", b")", b";", b"}", b" = ", b" | "))

@@ -1,7 +1,7 @@
 """Seeing through colour codes and escapes, and tracing what is found back to the text as written."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from testledger.masking.finds import Find
 from testledger.masking.patterns import reader, searcher
@@ -28,7 +28,7 @@ def colours_in(data: bytes) -> bytes:
 def through_colour(data: bytes, search: Search) -> list[Find]:
     plain = without_colour(data)
     finds = search(plain)
-    return list(_traced_back(finds, data, COLOUR, 0)) if finds and plain is not data else finds
+    return list(traced_back(finds, _spans(COLOUR, data), 0)) if finds and plain is not data else finds
 
 
 def unescaped(data: bytes) -> bytes:
@@ -39,7 +39,7 @@ def unescaped(data: bytes) -> bytes:
 def through_escapes(data: bytes, search: Search) -> list[Find]:
     plain = unescaped(data)
     finds = search(plain) if plain != data else []
-    return list(_traced_back(finds, data, ESCAPE, 1)) if finds else []
+    return list(traced_back(finds, _spans(ESCAPE, data), 1)) if finds else []
 
 
 def _character(escape: bytes) -> bytes:
@@ -51,13 +51,17 @@ def _character(escape: bytes) -> bytes:
     return bytes([int(digits, 10 if escape.startswith(b"&") and b"x" not in escape else 16) & 0x7F])
 
 
-def _traced_back(finds: Sequence[Find], data: bytes, replaced: bytes, width: int) -> Iterator[Find]:
-    """Move finds from a text in which each match of `replaced` became `width` bytes."""
+def _spans(pattern: bytes, data: bytes) -> Iterator[tuple[int, int]]:
+    return (match.span() for match in reader(pattern).finditer(data))
+
+
+def traced_back(finds: Sequence[Find], replaced: Iterable[tuple[int, int]], width: int) -> Iterator[Find]:
+    """Move finds from a text in which each replaced span became `width` bytes."""
     places: list[int] = []
     shifts = [0]
-    for match in reader(replaced).finditer(data):
-        places.append(match.start() - shifts[-1])
-        shifts.append(shifts[-1] + len(match[0]) - width)
+    for start, end in replaced:
+        places.append(start - shifts[-1])
+        shifts.append(shifts[-1] + end - start - width)
     for start, end, rule, secret in finds:
         before_start = bisect_right(places, start - width)
         yield Find(start + shifts[before_start], end + shifts[bisect_left(places, end)], rule, secret)

@@ -19,9 +19,12 @@ _QUOTED = (
 _BARE = (
     rb"(?:[\w!#$%*+./:=?@^~(\x80-\xff-]++|\[masked\]|\{|\[(?!\\[rn])"
     rb"|&(?![\w.\[\]%-]{1,60}=|&|\s|$|\w{2,4};|#\w{2,4};)|[;,|](?![\w. -]{1,40}[=:]|[\s\"'{\[\\]|$)"
-    rb"|[\"'`)\]}>]++(?=[\w!#$%*@^~])|<(?!/|br\b)|\\(?![nrt\"']))++"
+    rb"|[\"'`)\]}>]++(?=[\w!#$%*@^~])|<(?!/|br\b)|\\(?![nrt\"']) ?)++"
 )
+# A theme's colour, a lexer's pattern, an anchor, a duration, a name in a standard, a header's name.
+_NO_TOKEN = rb"#[0-9A-Fa-f]{6}|\(\?[:=!<P].*|\^?\[\^?\\.*|#[a-z-]+|[\d.]{1,7}[mun]?s|urn:[a-z:-]+|X(?:-[A-Z][a-z]+)+"
 _SCHEMES = "bearer basic token digest negotiate ntlm oauth apikey api-key key bot ssws jwt hawk dpop splunk sharedkey"
+_CODE = rb"(?:\$?\{)?[A-Za-z_.]+(?:64[a-z.]*)?[(\[]|[a-z]+\.[a-z_.]+$|[a-z_]*(?:auth_[a-z]+|_auth|_header)$"
 COOKIE_ATTRIBUTES = frozenset(b"path domain expires max-age samesite priority version comment".split())
 
 
@@ -62,7 +65,12 @@ def secrets_in(data: bytes, span: Span, kind: Kind) -> Iterator[Span]:
     elif kind is Kind.AUTHORIZATION or (kind is not Kind.FAINT and scheme_at(data, start)):
         yield from credentials(data, start, end)
     elif is_secret(value, kind):
-        yield Span(start, end, kind is Kind.PASSWORD or not values.is_name(value))
+        yield Span(start, end, kind is Kind.PASSWORD or not _names_a_secret(value))
+
+
+def _names_a_secret(value: bytes) -> bool:
+    """As `next_token` or `AWS_SECRET_ACCESS_KEY` does, which other lines may well mention."""
+    return values.is_name(value) and reader(rb"(?i)token|key|secret|password|cred").search(value) is not None
 
 
 def is_secret(value: bytes, kind: Kind) -> bool:
@@ -80,6 +88,8 @@ def is_secret(value: bytes, kind: Kind) -> bool:
         return not reader(
             rb"(?:Passwor[dt]|Mot de passe|Contrase..a|Senha|Wachtwoord):?|[#.][a-z_-]*pass[A-Za-z_-]*|input\[.*"
         ).fullmatch(value)
+    if reader(_NO_TOKEN).fullmatch(value):
+        return False
     return len(value) >= 8 if value.isdigit() else reader(rb"[\w\x80-\xff].*\w\w|.{8}").search(value) is not None
 
 
@@ -87,7 +97,8 @@ def is_label(value: bytes) -> bool:
     """Words and numbers joined as people name things: `db-creds-v2`, `user:1042`, `test_login_2fa`."""
     parts = reader(rb"[-_.:/]+").split(value[: values.LONGEST_JUDGED])
     simple = reader(rb"[A-Za-z]*\d{0,2}|\d+[a-z]{0,2}")
-    return len(parts) > 1 and all(map(simple.fullmatch, parts)) and not values.is_random(value)
+    is_login = reader(rb"\w+[:/][A-Z][a-z]{4,}\d+").fullmatch(value)
+    return len(parts) > 1 and not is_login and all(map(simple.fullmatch, parts)) and not values.is_random(value)
 
 
 def scheme_at(data: bytes, at: int) -> bool:
@@ -107,7 +118,7 @@ def credentials(data: bytes, start: int, end: int) -> Iterator[Span]:
     span = value_at(data, at)
     value = data[span.start : min(span.end, end)]
     is_prose = values.is_common_word(value) and (not named or data[span.end : span.end + 1] == b" ")
-    is_code = reader(rb"[A-Za-z_.]+[(\[]|[a-z]+\.[a-z_.]+$").match(value) is not None
+    is_code = reader(_CODE).match(value) is not None
     if len(value) > 2 and not (values.is_placeholder(value) or is_prose or is_code):
         yield Span(span.start, span.start + len(value), not values.is_name(value))
 

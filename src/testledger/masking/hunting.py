@@ -29,7 +29,7 @@ def is_huntable(value: bytes) -> bool:
     if len(value.decode(errors="replace")) < SHORTEST or MASK_BYTES in value or len(set(value)) < 3:
         return False
     is_path = values.is_location(value) and not (b"://" in value and values.is_random(value))
-    return not (is_path or values.is_placeholder(value) or values.is_common(value))
+    return not (is_path or values.is_placeholder(value) or values.is_common_word(value))
 
 
 def secrets_within(value: bytes) -> set[bytes]:
@@ -39,7 +39,7 @@ def secrets_within(value: bytes) -> set[bytes]:
     if not value.isalnum():
         held.add(escapes.unescaped(value))
         lines = escapes.unescaped(value).split()
-        held.update(line for line in lines if len(line) >= 16 and values.is_random(line))
+        held.update(line for line in lines if len(line) >= 16 and b":" not in line and values.is_random(line))
     if len(value) % 4 == 0 and reader(rb"[A-Za-z0-9+/]{10,400}={0,2}").fullmatch(value):
         decoded = b64decode(value + b"==")
         if decoded.isascii() and decoded.decode().isprintable():

@@ -21,16 +21,17 @@ class Kind(Enum):
 CERTAIN = frozenset({Kind.PASSWORD, Kind.TOKEN, Kind.AUTHORIZATION, Kind.COOKIE})
 
 _PASSWORDS = "password passwd passphrase passcode pwd pswd passwort kennwort wachtwoord senha contrasena mnemonic"
+_PHRASE_USES = "pass seed secret recovery"
 _TOKENS = "token secret credential creds jwt bearer"
 _KEY_USES = """
     api access secret private priv signing encryption encrypt crypto master account license licence subscription
     client app application auth shared session ssh deploy hmac aes service admin consumer storage functions sas tls
-    webhook write preshared
+    webhook write preshared decryption
 """
 _PASS_USES = "db store key require ssh user smtp mail ftp admin root sql"
 _CODE_USES = "recovery backup"
 _SHORT_PASSWORDS = "pass pw psw psk pin otp totp cvv cvc"
-_HINTS = "auth authentication session sessionid sessid sid csrf xsrf signature hmac pepper"
+_HINTS = "auth authentication session sessionid sessid sid csrf xsrf signature hmac pepper pat"
 
 _OTHER_PASSES = """
     first second third last next single multi one two render compiler lint test tests should must will did all total
@@ -54,18 +55,18 @@ _DESCRIBING = """
     errors message status state valid enabled required prefix format algorithm alg method mode version provider source
     store selector input regex pattern rate usage used stdin scope scopes issuer audience description title user
     username login email host port region domain owner sock helper class service manager index position line
-    fingerprint sha sha256
+    fingerprint sha sha256 exception profile driver tenant project environment namespace
 """
 
 
-def _set(words: str) -> frozenset[str]:
+def set_of_words(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
 _PASSWORD_ENDS = (*_PASSWORDS.split(), *(f"{use}pass" for use in _PASS_USES.split()))
 _TOKEN_ENDS = (*_TOKENS.split(), *(f"{use}key" for use in _KEY_USES.split()))
-_SHORT, _HINT, _SKIPPED, _DESCRIPTION = map(_set, (_SHORT_PASSWORDS, _HINTS, _NEUTRAL, _DESCRIBING))
-_NO_PASS, _NO_KEY, _NO_TOKEN = map(_set, (_OTHER_PASSES, _OTHER_KEYS, _OTHER_TOKENS))
+_SHORT, _HINT, _SKIPPED, _DESCRIPTION = map(set_of_words, (_SHORT_PASSWORDS, _HINTS, _NEUTRAL, _DESCRIBING))
+_NO_PASS, _NO_KEY, _NO_TOKEN = map(set_of_words, (_OTHER_PASSES, _OTHER_KEYS, _OTHER_TOKENS))
 _ALWAYS_IN_DATA = ("token", "password", "secret", "authorization")
 
 
@@ -77,6 +78,11 @@ def words_of(key: str) -> list[str]:
 def describes(key: str) -> bool:
     """Whether a key such as `type` or `username` says something about a secret, rather than holding it."""
     return not _DESCRIPTION.isdisjoint(words_of(key)[-1:])
+
+
+def holds_several(key: str) -> bool:
+    """Whether a table under the key lists secrets by their use, rather than the settings of one."""
+    return key.lower().endswith(("secrets", "passwords", "credentials", "creds", "keys", "tokens"))
 
 
 class Keys:
@@ -91,6 +97,7 @@ class Keys:
         own = [rb"[ _.-]?".join(literal(word.encode()) for word in words) for words in spellings]
         nouns = [any_of(f"{_PASSWORDS} {_TOKENS} authorization cookie"), *own]
         nouns += any_of(_KEY_USES) + rb"[ _.-]?key", any_of(_CODE_USES) + rb"[_-]?code"
+        nouns.append(any_of(_PHRASE_USES) + rb"[ _-]?phrase")
         self.trigger = rb"(?i:(?:%b)[\w.-]*|%b\d?)" % (b"|".join(nouns), any_of(_SHORT_PASSWORDS))
         """Matches from a secret word to the end of its key."""
         self.hint_trigger = rb"(?i:%b(?:[_.-]?(?:id|data|\d+))?)" % any_of(f"{_HINTS} key")
@@ -130,7 +137,7 @@ def _kind_of_last(words: list[str], *, shouted: bool) -> Kind | None:
     last = words[-1].rstrip("0123456789")
     before = words[-2] if len(words) > 1 else ""
     one = last if last.endswith(("ss", "creds")) else last.removesuffix("s")
-    if one.endswith(_PASSWORD_ENDS):
+    if one.endswith(_PASSWORD_ENDS) or (one == "phrase" and before in _PHRASE_USES.split()):
         return Kind.HINT if before in ("has", "is", "use") else Kind.PASSWORD
     if last in _SHORT:
         return None if before in _NO_PASS else Kind.PASSWORD if before else Kind.HINT

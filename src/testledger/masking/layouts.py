@@ -1,5 +1,6 @@
 """Secrets that stand beside their key without an equals sign: in pairs, elements, tables, calls, flags and prose."""
 
+import re
 from collections.abc import Iterator
 from itertools import cycle
 
@@ -10,22 +11,26 @@ from testledger.masking.keys import CERTAIN, Keys, Kind
 from testledger.masking.patterns import reader
 
 _VALUE_FOLLOWS = (
-    rb"""["']?(?:,?\s*["']?(?:type|id|class|enabled)["']?\s?[:=]\s?["']?[\w-]+["']?)*"""
-    rb"""(?:[,;]?\s*(?:E\s+)?["':]?(?i:(?:parameter|current|initial)?_?value|content)["']?\s*(?:=>|[:=])[ \t]*"""
-    rb"""|</(?i:name|key|td|th|dt)>\s*<(?i:value|string|td|dd)>|";s:\d+:)"""
+    rb"""["']?(?:,?\s*["']?(?:type|id|class|enabled)["']?\s?[:=]\s?["']?[\w-]+["']?| [\w:-]+="[^"<>\n]*")*?"""
+    rb"""(?:[,;]?\s*["':]?(?i:(?:parameter|current|initial)?_?value|content)["']?\s*(?:=>|[:=])[ \t]*"""
+    rb"""|</(?i:name|key|td|th|dt)>\s*<(?i:value|string|td|dd)>|>\s*<value>|";s:\d+:)"""
 )
-# pytest starts each line of an error with `E`.
-_PART_FOLLOWS = rb"""["']\r?\n(?:E? *Content-[^\n]*\n)*E? *\r?\n"""
-_VALUE_FIRST = rb"""(?i:value)["']?\s?[:=]\s?["'][^"'\n]+["'],?\s*["']?(?i:name|key)["']?\s?[:=]\s?["'][\w.-]*?"""
-_ELEMENT = rb"""["']?(?: [\w:]+="[^"<>\n]*")*>\s*"""
+_PART_FOLLOWS = rb"""\]?["']?\r?\n(?: *(?i:content)-[^\n]*\n)* *\r?\n"""
+_VALUE_FIRST = (
+    rb"""(?:(?i:value)["']?\s?[:=]\s?["'][^"'\n]+["'],?\s*["']?(?i:name|key)["']?\s?[:=]\s?["']"""
+    rb"""|- value: [^\n]+\n +(?:name|key): ["']?)[\w.-]*?"""
+)
+_ELEMENT = rb"""["']?(?: [\w:]+=["'][^"'<>\n]*["'])*>\s*"""
 _LINK = (
-    rb"(?:(?:is|was|to|of|as|now|set|being|used|value|for [\w@.-]+|changed|reset|updated|provided|equals?"
-    rb"|\xe2\x94\x82):? +)*"  # The last is a table's drawn border.
+    rb"(?:(?:is|was|to|be|of|as|now|set|being|used|value|for [\w@.-]+|changed|reset|updated|provided|equals?"
+    rb"|\xe2\x80[\x93\x94]|\xe2\x94\x82):? +)*"  # The last are dashes and a table's drawn border.
 )
 _TAKES_SECRET = rb"(?i:fill|type|send_?keys|set_?(?:text|value)|to_?(?:be|equal)|is_?equal_?to|equals?|should\(\)\.be)"
 _RULE_ROW = rb"[ \t]*[|+][ :|+-]*-[ :|+-]*\r?(?:\n|$)"
 _USUAL_DEFAULTS = frozenset(b"postgres secret admin root changeme changeit guest test mysql oracle minioadmin".split())
+_FLAGS = {b"pass": Kind.PASSWORD, b"pw": Kind.PASSWORD, b"key": Kind.HINT}  # Surer than the same word as a key.
 _LONGEST_ROW = 2000
+_DIRECTIVE = rb"(?:login \S+\s+password|requirepass|masterauth|(?:ENV|ARG|setenv|setx|set -g?x) \w*%b) +\S"
 
 
 class Layouts:
@@ -43,20 +48,24 @@ class Layouts:
             Rule("table", key + rb"[`*]* *\|", self._table),
             Rule("argument", key + rb"""(?:["']\)?, ?|["']?\)*\.%b\(|\(|,<<)b?["']""" % _TAKES_SECRET, self._argument),
             Rule("statement", rb"(?i:insert into) \S+ ?\([^()\n]*%b[^()\n]*\)\s*(?i:values)\s*\(" % key, self._insert),
-            Rule("flag", rb"(?:^|[^\w-])--?(?:[\w.-]*?)" + key + rb"[ \t]+[^\s-]", self._flag),
-            Rule("prose", key + rb",?[ \t]+" + _LINK + unusual, self._prose),
-            Rule("prose", rb"(?:login \S+\s+password|(?:ENV|ARG|setenv|setx) \w*%b) +\S" % key, self._directive),
+            Rule("flag", rb"(?:^|[^\w-])--?(?:[\w.-]*?)" + any_key + rb"[ \t]+[^\s-]", self._flag),
+            Rule("prose", key + rb"(?:,|\*\*)?[ \t]+" + _LINK + unusual, self._prose),
+            Rule("argument", key + rb"""(?: ?\(|\{)(?:value ?[=:] ?)?["']?[\w+/-]{16}""", self._wrapped),
+            Rule("table", rb"""[,;]"?[\w-]*%b"?(?:[,;][\w" ,;-]*)?\r?\n""" % key, self._separated),
+            Rule("prose", _DIRECTIVE % key, self._directive),
         ]
 
     def _pair(self, data: bytes, start: int, end: int) -> Iterator[Span]:
         key = key_at(self._keys, data, start)
-        is_named = rb"""(?i:name|key|field|header|id)["']?\s*(?:=>|[:=])\s*["']?(?:\w+[ \[:])?$|>(?:\w+ )?$|s:\d+:"$"""
+        is_named = (
+            rb"""(?i:name|key|field|header|id)["']?\s*(?:=>|[:=])\s*["']?(?:\w+[ \[:])?$|[<>](?:\w+ )?$|s:\d+:"$"""
+        )
         if not key or not reader(is_named).search(key.before):
             return
+        if data[end - 1] == ord("\n") and not reader(rb"(?i)form-data").search(key.before):
+            return
         if data[end - 1] in b"\n>":
-            whole = reader(rb"(?:E? ++)?([^\r\n]*+)" if data[end - 1] == ord("\n") else rb"([^<\r\n]*+)").match(
-                data, end
-            )
+            whole = reader(rb" *+([^\r\n]*+)" if data[end - 1] == ord("\n") else rb"([^<\r\n]*+)").match(data, end)
             span = Span(*whole.span(1)) if whole else Span(end, end)
         elif extents.scheme_at(data, end) or (key.kind is Kind.COOKIE and data[end : end + 1].isalpha()):
             span = Span(end, _line_end(data, end))
@@ -66,7 +75,7 @@ class Layouts:
 
     def _reversed_pair(self, data: bytes, start: int, end: int) -> Iterator[Span]:
         key = key_at(self._keys, data, end - 1)
-        opening = reader(rb"""\w+["']?\s?[:=]\s?""").match(data, start)
+        opening = reader(rb"""(?:- )?\w+["']?\s?[:=]\s?""").match(data, start)
         if key and opening:
             yield from extents.secrets_in(data, extents.value_at(data, opening.end()), key.kind)
 
@@ -79,9 +88,9 @@ class Layouts:
         text = reader(_ELEMENT + rb"(?:<!\[CDATA\[(.{1,4096}?)\]\]>|([^<]{1,16384}+)</)").match(data, key.end)
         if text:
             group = text.lastindex or 0
-            yield from extents.secrets_in(
-                data, Span(text.start(group), text.start(group) + len(text[group].rstrip())), key.kind
-            )
+            is_password = key.name.lower() in (b"pass", b"pw") and len(text[group]) >= 6
+            span = Span(text.start(group), text.start(group) + len(text[group].rstrip()))
+            yield from extents.secrets_in(data, span, Kind.PASSWORD if is_password else key.kind)
 
     def _table(self, data: bytes, start: int, end: int) -> Iterator[Span]:
         """The cell beside the key or, if the key heads a column, the cells below it."""
@@ -135,6 +144,36 @@ class Layouts:
         elif key.kind in CERTAIN:
             yield from extents.secrets_in(data, span, Kind.HINT)
 
+    def _wrapped(self, data: bytes, start: int, end: int) -> Iterator[Span]:
+        """As in `AccessToken(…)` and `your API key (…)`."""
+        key = key_at(self._keys, data, start)
+        text = reader(rb"[\w+/=.-]++").match(data, end - 16)
+        if key and text:
+            is_secret = key.kind in CERTAIN and values.is_random(text[0]) and not values.is_uuid(text[0])
+            yield Span(text.start() if is_secret else text.end(), text.end())
+
+    def _separated(self, data: bytes, start: int, end: int) -> Iterator[Span]:
+        """The secret columns of comma-separated values, as far as the rows fit the heading."""
+        heading = data[max(0, start - _LONGEST_ROW) : end - 1].rpartition(b"\n")[2].strip()
+        separator = data[start : start + 1]
+        if not reader(rb"""(?:"?[\w -]*\w"?(?:[,;](?! )|$))++""").fullmatch(heading):
+            return
+        kinds = [self._keys.kind(name.decode()) for name in heading.split(separator)]
+        cell = reader(rb""" *+(?:"((?:[^"\n]|"")*+)"|([^%b\r\n]*+))(?:%b|(\r?\n|$))""" % (separator, separator))
+        while end < len(data):
+            row: list[re.Match[bytes]] = []
+            while len(row) < len(kinds) and (found := cell.match(data, end)):
+                row.append(found)
+                end = found.end()
+                if found[3] is not None:
+                    break
+            if len(row) < len(kinds) or row[-1][3] is None:
+                return
+            for kind, found in zip(kinds, row, strict=True):
+                if kind in CERTAIN:
+                    yield from extents.secrets_in(data, Span(*found.span(1 if found[2] is None else 2)), kind)
+            yield Span(end - 1, end - 1)
+
     def _insert(self, data: bytes, start: int, end: int) -> Iterator[Span]:
         names = data[start:end].partition(b"(")[2].partition(b")")[0].decode(errors="replace").split(",")
         item = reader(rb"""\s*+(?:N?'((?:[^'\\]++|''|\\.)*+)'|"([^"]*+)"|[^,()'"]*+(?:\(\))?)\s*+(?:,|\)(?:,\s*\()?)""")
@@ -154,12 +193,11 @@ class Layouts:
         # Help texts and errors talk about flags: `--token TOKEN`, `--password is required`.
         is_talk = values.is_common(value) and (value.isupper() or (value.isalpha() and value not in _USUAL_DEFAULTS))
         if span.start >= end or not is_talk:
-            is_password = key.name.lstrip(b"-").lower() in (b"pass", b"pw")
-            yield from extents.secrets_in(data, span, Kind.PASSWORD if is_password else key.kind)
+            yield from extents.secrets_in(data, span, _FLAGS.get(key.name.lstrip(b"-").lower(), key.kind))
 
     def _prose(self, data: bytes, start: int, _: int) -> Iterator[Span]:
         key = key_at(self._keys, data, start)
-        link = key and reader(rb",?[ \t]++" + _LINK).match(data, key.end)
+        link = key and reader(rb"(?:,|\*\*)?[ \t]++" + _LINK).match(data, key.end)
         if not key or not link or key.kind not in CERTAIN:
             return
         if link[0].startswith(b",") and not key.before.endswith(b"["):
@@ -167,12 +205,14 @@ class Layouts:
         span = extents.value_at(data, link.end())
         value = data[span.start : span.end]
         is_quoted = span.start > link.end()
-        if value.startswith(b"(") and not is_quoted:
+        if value.startswith((b"(", b"<", b"${")) and not is_quoted:
             return
         if len(value) > values.LONGEST_JUDGED:
             yield span if values.is_random(value) else Span(span.end, span.end)
         elif values.is_uuid(value):
             yield from [span] if key.name.lower().endswith((b"token", b"key", b"password")) else []
+        elif is_quoted and key.name.lower().endswith(b"key") and len(value) >= 10 and values.is_plain_word(value):
+            yield from [] if values.is_common_word(value) else [span]
         elif key.kind is not Kind.PASSWORD:
             is_digest = len(value) in (7, 8, 40) and value.isalnum() and value.islower() and link[0].strip()
             if (

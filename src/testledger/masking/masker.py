@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from operator import attrgetter
 
@@ -51,21 +51,28 @@ class Masker:
 
     def mask_text(self, text: str) -> str:
         """Mask one text with no run around it."""
-        return self._together([text])[0]
+        return self._together([text], self._hunter)[0]
 
     def flow_version(self, test: TestResult) -> str:
-        """A digest of a flow as its author wrote it, which a changed secret does not change."""
-        return flows.version(self._together(flows.written(test)))
+        """A digest of a flow as its author wrote it, which a changed secret does not change.
 
-    def _together(self, strings: Sequence[str]) -> list[str]:
+        To compare it with a stored version, give the flow that version: it names the lines to leave out.
+        """
+        return flows.version(self._together(flows.written(test), self._own_hunter), flows.lines_left_out(test.version))
+
+    def _together(self, strings: Sequence[str], hunter_of: Callable[[set[bytes]], Hunter | None]) -> list[str]:
         texts = Texts(self._scanner, self._allowed, [strings])
-        changes = texts.changes(self._hunter(texts.secrets()))
+        changes = texts.changes(hunter_of(texts.secrets()))
         return [changes[text].text if text in changes else text for text in strings]
 
     def _mask(self, run: Run) -> Tally:
         tally = Tally(run)
-        versioned = [test for test in filter(attrgetter("steps"), run.tests) if flows.has_source(test.steps)]
-        for flow in versioned:
+        versioned = [
+            (test, flows.written(test), flows.lines_left_out(test.version))
+            for test in filter(attrgetter("steps"), run.tests)
+            if flows.has_source(test.steps)
+        ]
+        for flow, _, _ in versioned:
             flow.version = None
         numbered = _take_derived_ids(run.tests)
         unsettled = run
@@ -78,8 +85,10 @@ class Masker:
         run.masked += tally.masks.total()
         if tally.shortened:
             run.notices += (shortening.notice(tally.shortened),)
-        for flow in versioned:
-            flow.version = flows.version(flows.written(flow))
+        for flow, written, left_out in versioned:
+            in_run = flows.written(flow)
+            alone = written if written == in_run else self._together(written, self._own_hunter)
+            flow.version = flows.version(alone, left_out | flows.lines_changed(alone, in_run))
         for test, number in numbered:
             test.id = default_test_id(test) + number
         settle_test_ids(run.tests)
@@ -106,9 +115,16 @@ class Masker:
         return changed
 
     def _hunter(self, found: set[bytes], tests: Sequence[TestResult] = ()) -> Hunter | None:
-        secrets = {secret for value in found - self._allowed for secret in secrets_within(value)} - self._allowed
-        secrets -= _words_in_names(secrets, tests)
+        secrets = self._huntable(found)
+        secrets -= _words_in_names(secrets, tests) | _phrases_in_names(secrets, tests)
         return Hunter(secrets | self._from_variables) if secrets - self._from_variables else self._variables_hunter
+
+    def _own_hunter(self, found: set[bytes]) -> Hunter | None:
+        """Without the variables, which differ from one machine to the next."""
+        return Hunter(secrets) if (secrets := self._huntable(found)) else None
+
+    def _huntable(self, found: set[bytes]) -> set[bytes]:
+        return {secret for value in found - self._allowed for secret in secrets_within(value)} - self._allowed
 
     @cached_property
     def _variables_hunter(self) -> Hunter | None:
@@ -123,12 +139,17 @@ class Masker:
                 continue
             kind = self._keys.kind(name)
             if name in self._settings.variables or kind in CERTAIN:
-                found.add(value)
+                found.update((value, *_lines_of(value)))
             if kind:
                 found.update(value[start:end] for start, end, _ in extents.secrets_in(value, Span(0, len(value)), kind))
-            if b"://" in value or b";" in value:
+            if b"://" in value or b";" in value or b"\n" in value:
                 found.update(find.secret for find in self._scanner.finds(value))
-        return {secret for value in found - self._allowed for secret in secrets_within(value)} - self._allowed
+        return self._huntable(found)
+
+
+def _lines_of(value: bytes) -> Iterable[bytes]:
+    """A value may be printed a line at a time. The lines around a key are the same for every key."""
+    return (line for line in value.splitlines() if not line.startswith(b"-----"))
 
 
 def _take_derived_ids(tests: Sequence[TestResult]) -> list[tuple[TestResult, str]]:
@@ -189,3 +210,13 @@ def _words_in_names(secrets: set[bytes], tests: Sequence[TestResult]) -> set[byt
     names = to_bytes(" ".join(f"{test.suite} {test.file} {test.name.partition('[')[0]}" for test in tests))
     in_identifier = reader(rb"(?<=\w[_./])[A-Za-z]++|\b[A-Za-z]++(?=[_./]\w)|(?<=[a-z])[A-Z][a-z]++")
     return words.intersection(in_identifier.findall(names))
+
+
+def _phrases_in_names(secrets: set[bytes], tests: Sequence[TestResult]) -> set[bytes]:
+    """The same for several common words: `password="wrong_password"` must not rename `test_wrong_password`."""
+    phrases = set(filter(values.is_common, secrets))
+    if not phrases or not tests:
+        return set()
+    words = to_bytes(" ".join(f"{test.suite} {test.name.partition('[')[0]}" for test in tests))
+    names = b" ".join([*{to_bytes(test.file or "") for test in tests}, *reader(rb"\b[Tt]est\w+").findall(words)])
+    return {names[find.start : find.end] for find in Hunter(phrases).finds(names)}

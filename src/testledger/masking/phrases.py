@@ -13,15 +13,22 @@ _NEXT = rb"""(?:["'], | +|=)"""
 _STRING = rb"""(?:"[^"\n]*"|'[^'\n]*')"""
 
 _BEFORE_PASSWORD = (
-    any_of("mysql mysqldump mysqladmin mariadb 7z 7za") + _ARGUMENTS + b"-p",
+    any_of("mysql mysqlsh mysqldump mysqladmin mariadb 7z 7za") + _ARGUMENTS + b"-p",
     any_of(r"(?:docker|podman|buildah|skopeo|oras|registry|oc|az|cf|acr)[\x22',\x20]+login mongo(?:sh|dump|restore)?")
     + (_ARGUMENTS + b"-p" + _NEXT),
+    any_of("cqlsh cypher-shell") + _ARGUMENTS + b"-p" + _NEXT,
     rb"sshpass(?: -\w)* -p *",
     any_of("sqlcmd bcp isql osql zip unzip mosquitto_[ps]ub ipmitool") + _ARGUMENTS + b"-P" + _NEXT,
     b"redis-cli" + _ARGUMENTS + b"-a" + _NEXT,
     rb"ldap(?:search|add|modify|delete|whoami)" + _ARGUMENTS + b"-w" + _NEXT,
     b"twine upload" + _ARGUMENTS + b"-p" + _NEXT,
     b"nuget push" + _ARGUMENTS + b"-k" + _NEXT,
+    b"codecov" + _ARGUMENTS + b"-t" + _NEXT,
+    b"openssl (?:enc|aes)[\\w-]*" + _ARGUMENTS + b"-k" + _NEXT,
+    b"signtool" + _ARGUMENTS + b"/p" + _NEXT,
+    b"gh secret set" + _ARGUMENTS + b"(?:-b|--body)" + _NEXT,
+    b"curl" + _ARGUMENTS + rb"(?:-E|--cert) [\w./-]{2,}:",
+    rb"AUTH (?:PLAIN|XOAUTH2) ",
     rb"-pass(?:in|out|word)? pass:",
     rb"-Dsonar\.login=",
     rb"(?:sqlplus|expdp|impdp)(?: -\w+)* \w+/",
@@ -41,6 +48,9 @@ _BEFORE_LITERAL = (
 _BEFORE_USER = (
     rb"(?:curl|wget|https?|xh|smbclient)" + _ARGUMENTS + rb"(?:-[a-zA-Z]*[uUa]|--(?:proxy-)?user|--auth)" + _NEXT + b"?"
 )
+_SIDE = rb"""["'<][^\s"'<>]+["'>]"""
+_HIDDEN_SIDE = rb"""["'<]\[masked\]["'>]"""
+_VERSUS = rb",? (?:[=!]==?|but (?:got|was|found):?|to (?:equal|be)) b?"
 _NAMED = rb"(?i:password|passwd|secret|token|api_?key)"
 
 
@@ -68,6 +78,26 @@ def _literals(data: bytes, start: int, end: int) -> Iterator[Span]:
             yield from extents.secrets_in(data, Span(literal.start() + 1, literal.end() - 1), Kind.TOKEN)
 
 
+def _compared(data: bytes, start: int, end: int) -> Iterator[Span]:
+    """What a secret is compared with is one too, if it looks like one."""
+    for side in reader(rb"""["'<]([^\s"'<>]++)["'>]""").finditer(data, start, end):
+        yield from extents.secrets_in(data, Span(*side.span(1)), Kind.HINT)
+
+
+def _in_json_web_key(data: bytes, _: int, end: int) -> Iterator[Span]:
+    if value := reader(rb"[\w-]++").match(data, end - 32):
+        yield Span(*value.span())
+
+
+def _in_kubernetes_secret(data: bytes, _: int, end: int) -> Iterator[Span]:
+    heading = data[max(0, end - 80) : end - 1].rpartition(b"\n")[2]
+    entry = reader(rb"( {%d,}+)[\w.-]++: ++(?![|>])(.*+)\n?" % (len(heading) - len(heading.lstrip()) + 1))
+    first = line = entry.match(data, end)
+    while first and line and line[1] == first[1]:
+        yield from extents.secrets_in(data, extents.value_at(data, line.start(2)), Kind.TOKEN)
+        line = entry.match(data, line.end())
+
+
 def _typed(data: bytes, start: int, _: int) -> Iterator[Span]:
     if (quoted := reader(_STRING).search(data, start)) and not values.is_common(quoted[0][1:-1]):
         yield from extents.secrets_in(data, Span(quoted.start() + 1, quoted.end() - 1), Kind.PASSWORD)
@@ -93,8 +123,16 @@ RULES = (
     # pytest explains where a compared value came from; chai names the property.
     Rule(
         "assertion",
-        rb"""(?:where|and) +b?%b = (?:[^\n]*[.\[])?['"]?\w*%b(?:['"]\])?(?:\r?\n|$)""" % (_STRING, _NAMED),
+        rb"""(?:where|and) +b?%b = (?:[^\n]*[.\[])?['"]?\w*%b(?:['"]\]|\(\))?(?:\r?\n|$)""" % (_STRING, _NAMED),
         _literals,
+    ),
+    Rule("assertion", b"%b%b%b|%b%b%b" % (_SIDE, _VERSUS, _HIDDEN_SIDE, _HIDDEN_SIDE, _VERSUS, _SIDE), _compared),
+    Rule("assertion", rb"%b\]?(?: ==>)? expected: ?%b%b%b" % (_NAMED, _SIDE, _VERSUS, _SIDE), _compared),
+    Rule("private key", rb""""kty": ?"\w+",[^{}]*?"(?:[dkpq]|d[pq]|qi)": ?"[\w-]{32}""", _in_json_web_key),
+    Rule(
+        "Kubernetes secret",
+        rb"(?:kind: Secret\r?\n(?: *\w[^\n]*\n){0,20}? *data|stringData):\r?\n",
+        _in_kubernetes_secret,
     ),
     Rule("assertion", rb"property '\w*%b' of %b(?:, but got %b)?" % (_NAMED, _STRING, _STRING), _literals),
 )

@@ -6,7 +6,7 @@ from itertools import count
 import re2
 
 from testledger.errors import LedgerError
-from testledger.masking import escapes, phrases, shapes
+from testledger.masking import escapes, margins, phrases, shapes
 from testledger.masking.assignments import Assignments
 from testledger.masking.finds import Find, Rule
 from testledger.masking.keys import Keys
@@ -28,7 +28,8 @@ class Scanner:
             rb"|(?i:%%3A%%2F%%2F[^\s&]*%%40|%%(?:3F|26)sig)|:\\/\\/[^\s/]*@"
             % (keys.trigger, keys.hint_trigger, escapes.ESCAPE)
         )
-        self._triggers = set_of((*(rule.trigger for rule in self._rules), self._escaped, escapes.COLOUR))
+        self._opening = margins.openings(keys.trigger)
+        self._triggers = set_of((*(rule.trigger for rule in self._rules), self._escaped, self._opening, escapes.COLOUR))
 
     def suspects(self, joined: bytes) -> bool:
         """Whether any of the texts joined by newlines may hold a secret."""
@@ -37,7 +38,7 @@ class Scanner:
 
     def finds(self, data: bytes) -> list[Find]:
         fired = self._triggers.Match(data) or ()
-        if len(self._rules) + 1 in fired:
+        if len(self._rules) + 2 in fired:
             return escapes.through_colour(data, self._search)
         return self._run(data, fired, 0)
 
@@ -51,6 +52,10 @@ class Scanner:
                 finds += _apply(self._rules[number], data)
             elif number == len(self._rules) and depth < _DEEPEST_ESCAPING:
                 finds += self._in_escaped_lines(data, depth + 1)
+            elif number == len(self._rules) + 1 and depth < _DEEPEST_ESCAPING:
+                finds += margins.through_margins(
+                    data, self._opening, lambda text: self._search(text, _DEEPEST_ESCAPING)
+                )
         for number, pattern in enumerate(self._own, start=1):
             finds += _apply_own(pattern, f"pattern {number}", data)
         return finds

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from testledger.masking import extents, values
 from testledger.masking.finds import Rule, Span
+from testledger.masking.keys import Kind
 from testledger.masking.patterns import any_of, reader
 
 _PREFIXES = any_of(r"""
@@ -14,7 +15,7 @@ _PREFIXES = any_of(r"""
     sk- hf_ gsk_ r8_ xai- pplx- pcsk_ lsv2_ nvapi- tvly- SG\. xkeysib- key- re_
     do[opr]_v1_ dapi hv[sbr]\. dp\.(?:pt|st|ct|sa)\. pul- tskey- fo1_ fm2_ nfp_ sbp_ sb_secret_ pscale_(?:tkn|pw|oauth)_
     glsa_ glc_ NRAK- sntry[su]_ dt0c01\. PMAK- lin_api_ ntn_ secret_ figd_ pat-(?:na|eu)\d- phx_ ops_eyJ HRKU-
-    AGE-SECRET-KEY-1 \.atlasv1\. LTAI
+    AGE-SECRET-KEY-1 v[1-4]\.local\. \.atlasv1\. LTAI
 """)
 _WEBHOOKS = any_of(r"""
     hooks\.slack\.com/(?:services|workflows|triggers)/ discord(?:app)?\.com/api/(?:v\d+/)?webhooks/
@@ -25,7 +26,9 @@ _WHOLE_TOKENS = any_of(
     r"(?:AKIA|ASIA)[A-Z0-9]{16} SK[0-9a-f]{32} \$(?:2[aby]\$\d\d|argon2i?d?|[156y]|apr1)\$[\w./$=,+]{20,}"
 )
 # Telegram, Microsoft Entra and Mailchimp mark a token in its middle or at its end.
-_MARKED_TOKENS = rb"(?<=\d{8}:)AA[\w-]{30,}+|[\w.~-]{3}\dQ~[\w.~-]{30,}+|\b[0-9a-f]{32}-us\d\d?\b"
+_MARKED_TOKENS = (
+    rb"(?<=\d{8}:)(?:AA[\w-]{30,}+|[\w-]{35}(?![\w-]))|[\w.~-]{3}\dQ~[\w.~-]{30,}+|\b[0-9a-f]{32}-us\d\d?\b"
+)
 _AWS_SECRET = rb"(?<![\w+/])[A-Za-z0-9+/]{40}(?![\w+/=])"
 _KEY_ARMOUR = rb"(?:PRIVATE KEY(?: BLOCK)?|OpenVPN Static key V1) ?-{4,5}"
 _LINE_BREAK = rb"(?:\s|\\+[rn]|&#\w{2,3};|<br ?/?>|%0[AD])"
@@ -110,9 +113,16 @@ def _putty_key(data: bytes, _: int, end: int) -> Iterator[Span]:
 
 
 def _webhook(data: bytes, _: int, end: int) -> Iterator[Span]:
-    path = reader(rb"[\w/@:%-]{16,}+").match(data, end)
+    path = reader(rb"[\w/@:%-]{16,}(?<!:)").match(data, end)
     if path:
         yield Span(*path.span())
+
+
+def _own_webhook(data: bytes, start: int, _: int) -> Iterator[Span]:
+    """Any service's, if the path ends in something that is neither a number nor a digest."""
+    last = reader(rb"/[\w-]++/([\w-]++)").match(data, start)
+    if last and extents.is_secret(last[1], Kind.FAINT):
+        yield Span(*last.span(1))
 
 
 def _url_credentials(data: bytes, start: int, end: int) -> Iterator[Span]:
@@ -175,8 +185,9 @@ RULES = (
     Rule("JSON web token", rb"eyJ[\w-]{8,}\.(?:[\w-]{8,}|\.[\w-]+)(?:\.[\w-]+)*", _all_of_it),
     Rule("vendor token", _PREFIXES + rb"[\w.+/-]{16}", _vendor_token),
     Rule("vendor token", _WHOLE_TOKENS, _whole_token),
-    Rule("vendor token", rb"\d:AA|\dQ~|[0-9a-f]-us\d", _marked_token),
+    Rule("vendor token", rb"\d:AA|\d{8}:[\w-]{35}|\dQ~|[0-9a-f]-us\d", _marked_token),
     Rule("webhook", _WEBHOOKS, _webhook),
+    Rule("webhook", rb"/(?:web)?hooks?/[\w-]{20}", _own_webhook),
     Rule(
         "URL credentials",
         rb"""://(?:[^\s/:"'<>\[]*:[^\s@"<>]*@(?:[^\s/?@"'<>,;]*@)*|[\w.%-]{16,}@)""",
@@ -185,7 +196,8 @@ RULES = (
     Rule("URL credentials", rb""":[^\s:"']+@(?:tcp|unix)\(|thin:\w+/[^\s@]+@""", _driver_credentials),
     Rule(
         "signed URL",
-        rb"[?&;](?i:sig|(?:[\w-]*[_-])?signature|hmac|code|key|ticket|appid|jsessionid|tempauth|code_verifier)=[\w%+/.~*-]{8}",
+        rb"[?&;](?i:sig|(?:[\w-]*[_-])?signature|hmac|code|key|ticket|appid|jsessionid|tempauth|code_verifier"
+        rb"|(?:client_)?assertion|samlresponse)=[\w%+/.~*-]{8}",
         _url_parameter,
     ),
     Rule("authorization", rb"""(?i:bearer) ["']?[\w.~+/=-]*(?:\d|[a-z][A-Z])|Bearer [a-z]{10}""", _bearer),

@@ -9,48 +9,18 @@ from testledger.limits import MAX_NESTING
 from testledger.masking import extents, values
 from testledger.masking.fields import rekeyed
 from testledger.masking.finds import Span
-from testledger.masking.keys import CERTAIN, Keys, Kind, describes, words_of
+from testledger.masking.keys import CERTAIN, Keys, Kind, describes, holds_several, set_of_words, words_of
 from testledger.masking.patterns import to_bytes
 from testledger.model import MASK, Json
 
 _NAMING = ("name", "key", "field", "header", "path", "subject", "Name", "Key", "ParameterKey")
-_HOLDING = frozenset(
-    [
-        "value",
-        "values",
-        "currentValue",
-        "initialValue",
-        "default",
-        "expected",
-        "actual",
-        "Value",
-        "ParameterValue",
-        "rejectedValue",
-    ]
+_HOLDING = set_of_words(
+    "value values currentValue initialValue default expected actual Value ParameterValue rejectedValue"
 )
 _COOKIE = r"((?:^|[;\n]|, (?=[\w.-]{1,60}=)) *+)((?:[\w.$%|-]++=)?+)((?:[^;\n,]++|,(?! [\w.-]{1,60}=))++)"
 _COOKIE_FLAGS = frozenset({"secure", "httponly", "partitioned"})
 _NO_SECRET = frozenset({"", "true", "false", "null", "none", MASK})
-_COUNTING = frozenset(
-    [
-        "tokens",
-        "secrets",
-        "passwords",
-        "count",
-        "total",
-        "max",
-        "min",
-        "num",
-        "length",
-        "len",
-        "size",
-        "limit",
-        "ttl",
-        "used",
-        "in",
-        "at",
-    ]
-)
+_COUNTING = set_of_words("tokens secrets passwords count total max min num length len size limit ttl used in at")
 
 
 class DataMasker:
@@ -92,7 +62,7 @@ class DataMasker:
         kind = self._keys.kind(inner) or self._keys.kind(key)
         if kind is Kind.COOKIE and ("=" in text or MASK in text):
             return re.sub(_COOKIE, self._cookie, text)
-        self._learn(to_bytes(text), kind, inner)
+        self._learn(to_bytes(text), kind, key, inner)
         self.hidden.append(text)
         return MASK
 
@@ -165,12 +135,11 @@ class DataMasker:
             self.secrets.add(value)
         return start + name + MASK
 
-    def _learn(self, value: bytes, kind: Kind | None, inner: str) -> None:
+    def _learn(self, value: bytes, kind: Kind | None, key: str, inner: str) -> None:
         """Only what is surely a secret is hunted: not a `token_type`, nor the user's name among `credentials`."""
         if kind is None or describes(inner):
             return
-        if inner and self._keys.kind(inner) is None:
+        if inner and self._keys.kind(inner) is None and not holds_several(key):
             kind = Kind.HINT
-        self.secrets.update(
-            value[start:end] for start, end, sure in extents.secrets_in(value, Span(0, len(value)), kind) if sure
-        )
+        spans = extents.secrets_in(value, Span(0, len(value)), kind)
+        self.secrets.update(value[start:end] for start, end, sure in spans if sure or kind is Kind.TOKEN)

@@ -11,6 +11,8 @@ PLACEHOLDER = (
     rb"\$\{\{[^{}\n]{1,120}\}\}|\{\{[^{}\n]{1,120}\}\}|[$#%]?\{[A-Za-z_.\[\]'\"!]{0,60}\d?(?::?[-?])?\}|\$\{[\w.:]{1,80}\}"
     rb"|\$\([^()\n]{1,120}\)|\$(?:env:)?(?:[A-Z][A-Z_]+[A-Z0-9_]*|[a-z_]+(?:[A-Z][a-z]+)*|[A-Z][a-z]+|\d)|%[A-Z_]+%"
     rb"|%(?:\(\w+\))?[svqdr]|<[A-Za-z][A-Za-z_ .-]{0,60}>|<[\w.]+ (?:object|id=|name=)[^<>\n]{0,120}>|<%=[^%\n]{1,80}%>"
+    rb"|<(?:class|function|module|bound method|built-in|coroutine|[a-z]+\.[\w.]+:) [^<>\n]{1,120}>"
+    rb"|\$\{[\w.]{1,80}\([^{}\n]{0,120}\}|&(?:'\w+ )?(?:str|\[u8\])"
     rb"|\[(?i:masked|redacted|filtered|hidden|secure|protected|object(?: object)?)\]"
     rb"|\((?i:sensitive|known|not |null|none)[a-z ]*\)"
     rb"|\*+[A-Za-z]{6,12}\*{2,}|\*+|[xX]{3,}|\.{3}|\xe2\x80\xa6|(?:\xe2\x80\xa2)+|\?|(?i:your)[_-][A-Za-z_-]+|__[A-Z_]+__"
@@ -20,7 +22,7 @@ _WORD = rb"(?:[A-Z]{2,}+|[A-Za-z][a-z]*+)\d?"
 _NAME = rb"[$@_]*%b(?:(?:\??\._*|_+|::|->)%b|[A-Z][a-z]{2,}+)++" % (_WORD, _WORD)
 _TECHNICAL = (
     rb"(?i)v?\d[\d.,:_/+TZ-]*(?:[a-z%]{1,5}|-\w+)?|0x[\da-f]{1,16}|[\w./-]+\.[a-z]{1,5}(?::\d+)*"
-    rb"|(?:sha|md|[hre]s|aes|rsa|base|utf|oauth|argon|pbkdf|x|pkcs|ed|ipv|u?int|http|tls|rfc|iso)[-_#]?\d+[a-z]{0,2}(?:[-_/]\w+)*"
+    rb"|(?:sha|md|[hre]s|aes|rsa|base|utf|oauth|argon|pbkdf|x|pkcs|ed|ipv|u?int|http|tls|rfc|iso|latin|cp)[-_#]?\d+[a-z]{0,2}(?:[-_/]\w+)*"
 )
 
 

@@ -6,19 +6,19 @@ def _words(text: str) -> frozenset[bytes]:
 
 
 NO_VALUE = _words("""
-    none null nil undefined true false yes no on off nan na n/a empty unset blank void nothing
+    none null nil undefined true false yes no on off nan na n/a ~ empty unset blank void nothing
     redacted masked hidden filtered removed omitted sensitive scrubbed censored protected
     required optional missing invalid valid expired revoked present absent provided set enabled disabled unknown
     ok passed failed skipped pending success error denied accepted rejected incorrect correct mismatch changed
     str string text int integer bool boolean bytes any object number char varchar secretstr securestring
-    include omit same-origin bearer basic
+    include omit inherit latest auto same-origin bearer basic
 """)
 """What stands after a secret's name to give its state or its type."""
 
 MESSAGE = _words("""
     must should cannot can't can’t couldn't doesn't don't isn't required invalid incorrect missing expired blank
     enter confirm forgot forgotten reset change choose please least characters match short weak wrong failed
-    provided found allowed denied valid empty error show hide updated changed unable not
+    provided found allowed denied valid empty error show hide updated changed unable not ensure
 """)
 """Any of these makes a run of plain words a message about a secret."""
 
