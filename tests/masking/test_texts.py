@@ -114,6 +114,12 @@ def test_what_a_log_puts_before_each_line_is_seen_through(text, margin):
     assert result.count("[masked]\n") == result.count("replicas: 2") == 100
 
 
+def test_a_stream_remembers_earlier_keys_and_secrets():
+    lines = ["saw Hq2mWv81\n", "password=Hq2mWv81\n", "secrets:\n", "  db: held-9\n", "done\n", "again Hq2mWv81"]
+    written = list(map(MASKER.stream(), lines))
+    assert written[1:] == ["password=[masked]\n", "secrets:\n", "  db: [masked]\n", "done\n", "again [masked]"]
+
+
 def test_variables_are_chosen_by_name_setting_or_shape():
     environ = {"TOKEN_TYPE": "opaque-v22", "LICENCE": "Hq2mWv81xL", "DATABASE_URL": "mysql://app:Zp5nKd7Ys@db/shop"}
     text = "opaque-v22 Hq2mWv81xL Zp5nKd7Ys"

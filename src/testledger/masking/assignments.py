@@ -1,14 +1,12 @@
 """Secrets given away by the key before them: `key=value` in the syntax of any language or log."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
-from testledger.masking import extents, values
+from testledger.masking import extents, nesting, values
 from testledger.masking.finds import Rule, Span
-from testledger.masking.keys import CERTAIN, Keys, Kind, describes, holds_several
+from testledger.masking.keys import CERTAIN, Key, Keys, Kind, key_at
 from testledger.masking.patterns import reader
 
-_KEY_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
 _CLOSERS = rb"""(?:["'`*\]]|\(\)|\} |":\w+(?:":\w+)?\]|</(?:b|strong|code|span)>)*"""
 _SEPARATOR = rb"(===?|!==?|=>|:=|\?=|->|[=:]|\xef\xbc\x9a)"
 # What languages print between the separator and the literal: types, wrappers and string prefixes.
@@ -21,31 +19,8 @@ _WRAPPERS = (
     rb"|[A-Z]\w{0,40}[({\[](?i:value)(?:=|: ?)|bytearray\((?=b)|(?:Optional[\[(]|Some\()(?=\w*\d)|\[\]string(?=\{)"
     rb"|\r?\n[ \t]{1,80}+(?=\"[^\"\n]{1,4096}+\"(?! ?:))|(?:<<|\")(?=\"\w)|(?:[bBuUrRfLN@$]|rb|br)(?=[\"']))*+"
 )
-_NO_SCALAR = rb"$|[\[{#*&]|[\w.]+[(\[]|.*,$"
 _TYPE = rb"(?:[a-z_.]+\d*\.)?[A-Z]\w*(?:(?:Private|Public)Key\w*|Credentials?)|Secret(?:Str|Bytes)"
-_DEEPEST = 3
-_MOST_LINES = 200
-
-
-class Key(NamedTuple):
-    name: bytes
-    kind: Kind
-    before: bytes  # The end of the line's text before it.
-    end: int
-
-
-def key_at(keys: Keys, data: bytes, at: int) -> Key | None:
-    """The whole key around the secret word that starts here."""
-    rest = reader(rb"(?:[A-Za-z]++ (?=(?i:key)))?[\w.\x80-\xff-]*+").match(data, at)
-    end = rest.end() if rest else at
-    line = data[max(0, at - 120) : at].rpartition(b"\n")[2]
-    before = line.rstrip(_KEY_BYTES)
-    start = at - len(line) + len(before)
-    if start < at and before.endswith(b"\\"):
-        start += 1
-    name = data[start:end]
-    kind = keys.kind(name.decode(errors="replace"))
-    return Key(name, kind, before, end) if kind else None
+_VARIABLE = rb"[a-z]{1,3}|tokens?|password|credentials|creds|lambda"
 
 
 class Assignments:
@@ -73,6 +48,8 @@ class Assignments:
             return  # A test's status.
         if separator == b":" and not gap[3] and _is_part_of_address(data, key, at):
             return
+        if not gap[3] and reader(rb"[A-Za-z0-9+/]{24}==").fullmatch(data, max(0, key.end - 24), key.end + 2):
+            return  # Base64 that happens to end in a secret word.
         if separator in (b"==", b"===", b"!=", b"!==", b"->") and kind is Kind.TOKEN:
             kind = Kind.HINT
         if quoted := extents.quoted_at(data, at):
@@ -83,12 +60,12 @@ class Assignments:
         elif extents.placeholder_at(data, at):
             return
         elif block := reader(rb"([|>][+-]?\d?|<<[-~]?[A-Z]+)?[ \t]*\r?\n").match(data, at):
-            if block[1] and (kind in CERTAIN or _starts_like_key(data, block.end())):
-                yield from _block_text(data, key, block.end())
+            if block[1] and (kind in CERTAIN or nesting.starts_like_key(data, block.end())):
+                yield from nesting.block_text(data, key, block.end())
             elif kind in CERTAIN and separator == b":":
-                yield from self._in_block(data, key, block.end())
+                yield from nesting.in_block(self._keys, data, key, block.end())
         elif data[at : at + 1] in (b"[", b"{", b"("):
-            yield from self._in_brackets(data, at, key._replace(kind=kind))
+            yield from nesting.in_brackets(self._keys, data, at, key._replace(kind=kind))
         elif kind is Kind.COOKIE:
             yield from extents.cookies(data, at, len(data))
         elif kind is Kind.AUTHORIZATION or (kind is not Kind.FAINT and extents.scheme_at(data, at)):
@@ -96,102 +73,6 @@ class Assignments:
         elif not (separator == b"=" and gap[3] and not gap[1] and _is_next_setting(data, key, at)):
             separator = b"=" if gap[0].endswith(b" = ") else separator  # After a type.
             yield from _bare(data, key._replace(kind=kind), separator, bool(gap[3]), extents.bare_at(data, at))
-
-    def _in_brackets(self, data: bytes, at: int, key: Key) -> Iterator[Span]:
-        """The items of a list, or the values of an object, under a secret key."""
-        kind = key.kind
-        if kind is Kind.AUTHORIZATION and data[at + 1 : at + 2].isalpha():
-            yield from extents.credentials(data, at + 1, len(data))
-            return
-        if kind is Kind.COOKIE and reader(rb"\[[\w.-]+=").match(data, at):
-            yield from extents.cookies(data, at + 1, len(data))
-            return
-        spans_lines = reader(rb".[ \t]*\r?\n").match(data, at) is not None
-        token = reader(rb"""(\[masked\])|([\[{(])|([\]})])|(\n)|(["'])|[^\s"'\[\]{}(),:=]++""")
-        limit, depth, inner = at + 65_536, 0, ""
-        while match := token.search(data, at, limit):
-            at = match.end()
-            depth += bool(match[2]) - bool(match[3])
-            if not 0 < depth <= _DEEPEST or (match[4] and not spans_lines):
-                return
-            if match.lastindex and not match[5]:
-                inner = "" if match[1] or match[3] else inner
-                continue
-            span, at = extents.quoted_at(data, match.start()) or (Span(*match.span()), at)
-            if reader(rb" ?(?::|=(?![=,\])}]))").match(data, at):
-                inner = data[span.start : span.end].decode(errors="replace")
-            else:
-                yield from self._member(data, span, inner, key, is_quoted=bool(match[5]))
-
-    def _member(self, data: bytes, span: Span, inner: str, key: Key, *, is_quoted: bool) -> Iterator[Span]:
-        value, outer = data[span.start : span.end], key.kind
-        own = self._keys.kind(inner)
-        if own in CERTAIN and (is_quoted or not values.is_name(value)):
-            yield from extents.secrets_in(data, span, own)
-        elif describes(inner):
-            return
-        elif inner and _is_table_of_secrets(key, value) and (is_quoted or not values.is_name(value)):
-            yield from extents.secrets_in(data, span, outer)
-        elif values.is_common(value):
-            return
-        elif outer is Kind.COOKIE and inner:
-            yield from extents.secrets_in(data, span, Kind.HINT)
-        elif outer is Kind.TOKEN and (
-            values.is_name(value)
-            or (value.isalpha() and value.isupper())
-            or not reader(rb"[\w+/=.:~!@#$%*-]{8,}").fullmatch(value)
-        ):
-            return  # A lexer's tokens.
-        elif is_quoted:
-            spans = extents.secrets_in(data, span, outer)
-            yield from (found._replace(sure=values.is_password_like(data[found.start : found.end])) for found in spans)
-        elif outer is not Kind.FAINT:
-            yield from extents.secrets_in(data, span, Kind.HINT)
-
-    def _in_block(self, data: bytes, key: Key, at: int) -> Iterator[Span]:
-        """The indented lines under a YAML key: a list or a table."""
-        if key.before.strip(b" \t-\"'"):
-            return
-        indent = len(key.before) - len(key.before.lstrip())
-        lines = reader(rb"([ \t]*+)(- ++)?(?:([\w.-]++):(?: ++|(?=\s)))?([^\r\n]*+)\r?\n?")
-        for _ in range(_MOST_LINES):
-            line = lines.match(data, at)
-            if not line or line.end() == at or (line[0].strip() and len(line[1]) + bool(line[2]) <= indent):
-                return
-            at, inner = line.end(), (line[3] or b"").decode()
-            span = extents.value_at(data, line.start(4))
-            is_quoted = span.start > line.start(4)
-            if inner and reader(rb"[|>][+-]?\d? *").fullmatch(line[4]) and not describes(inner):
-                yield from _block_text(data, key._replace(before=line[1]), at)
-            elif inner and holds_several(key.name.decode(errors="replace")) and not reader(_NO_SCALAR).match(line[4]):
-                # Here a bare value is a string, and runs to the end of its line.
-                whole = Span(span.start, span.start + len(line[4].partition(b" #")[0].rstrip()))
-                yield from self._member(data, span if is_quoted else whole, inner, key, is_quoted=True)
-            elif line[4] and line.end(4) - span.end <= 1:
-                yield from self._member(data, span, inner, key, is_quoted=is_quoted)
-
-
-def _is_table_of_secrets(key: Key, value: bytes) -> bool:
-    """A lexer's `tokens` are none."""
-    is_plain = reader(rb"[\w-]{8,}").fullmatch(value) and not values.is_name(value) and not value.isupper()
-    return (
-        key.kind in CERTAIN
-        and holds_several(key.name.decode(errors="replace"))
-        and (key.name.lower() != b"tokens" or bool(is_plain))
-    )
-
-
-def _block_text(data: bytes, key: Key, at: int) -> Iterator[Span]:
-    """The indented text after `key: |` or a here-document's opening."""
-    margin = rb"[ \t]{%d,}+" % (min(len(key.before) - len(key.before.lstrip(b" \t-")), 40) + 1)
-    text = reader(rb"%b(\S.*+(?:\s*\n%b\S.*+)*+)" % (margin, margin)).match(data, at)
-    if text and not values.is_placeholder(text[1].strip()):
-        yield Span(text.start(1), text.start(1) + len(text[1].rstrip()))
-
-
-def _starts_like_key(data: bytes, at: int) -> bool:
-    line = reader(rb"[ \t]++([\w+/=-]{32,}+)(?!\S)").match(data, at)
-    return line is not None and extents.is_secret(line[1], Kind.FAINT)
 
 
 def _is_part_of_address(data: bytes, key: Key, at: int) -> bool:
@@ -201,7 +82,9 @@ def _is_part_of_address(data: bytes, key: Key, at: int) -> bool:
     if key.before.endswith((b"//", b":")) or data[at : at + 1] == b":":
         return True
     return (
-        reader(rb"(?:[a-z][\w.-]{0,60}:)?v?\d+[.:]\d|latest\b|(?:read|write|list|create|delete|jar)\b").match(data, at)
+        reader(
+            rb"(?:[a-z][\w.-]{0,60}:)?v?\d+[.:]\d|latest\b|(?:amd|arm)64\b|(?:read|write|list|create|delete|jar)\b"
+        ).match(data, at)
         is not None
     )
 
@@ -285,8 +168,8 @@ def _is_code(key: Key, separator: bytes, spaced: bool, value: bytes, after: byte
     if key.before.endswith((b":param ", b":type ", b"@param ")) or (spaced and reader(_TYPE).fullmatch(value)):
         return True
     is_argument = key.before.startswith((b"    ", b"\t", b">")) and separator == b"=" and not spaced
-    if is_argument and value.isalpha() and value.islower() and after.startswith((b",", b")", b" ")):
-        return len(value) <= 3 or value.endswith((b"token", b"tokens", b"password", b"credentials", b"lambda"))
+    if is_argument and after.startswith((b",", b")", b" ")) and reader(_VARIABLE).fullmatch(value):
+        return True
     if value.lower() == key.name.lower().rpartition(b".")[2]:
         return bool(after or key.before.strip()) or separator != b":"
     in_source = is_statement or after.startswith((b",", b")", b";", b"}", b" = ", b" | "))

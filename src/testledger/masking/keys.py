@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable
 from enum import Enum, auto
 from functools import lru_cache
+from typing import NamedTuple
 
-from testledger.masking.patterns import any_of, literal, searcher
+from testledger.masking.patterns import any_of, literal, reader, searcher
 
 
 class Kind(Enum):
@@ -20,6 +21,7 @@ class Kind(Enum):
 
 CERTAIN = frozenset({Kind.PASSWORD, Kind.TOKEN, Kind.AUTHORIZATION, Kind.COOKIE})
 
+_KEY_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
 _PASSWORDS = "password passwd passphrase passcode pwd pswd passwort kennwort wachtwoord senha contrasena mnemonic"
 _PHRASE_USES = "pass seed secret recovery"
 _TOKENS = "token secret credential creds jwt bearer"
@@ -131,6 +133,27 @@ class Keys:
             return None
         earlier = (_kind_of_last(words[:end], shouted=False) for end in range(1, len(words)))
         return Kind.HINT if CERTAIN.intersection(earlier) else None
+
+
+class Key(NamedTuple):
+    name: bytes
+    kind: Kind
+    before: bytes  # The end of the line's text before it.
+    end: int
+
+
+def key_at(keys: Keys, data: bytes, at: int) -> Key | None:
+    """The whole key around the secret word that starts here."""
+    rest = reader(rb"(?:[A-Za-z]++ (?=(?i:key)))?[\w.\x80-\xff-]*+").match(data, at)
+    end = rest.end() if rest else at
+    line = data[max(0, at - 120) : at].rpartition(b"\n")[2]
+    before = line.rstrip(_KEY_BYTES)
+    start = at - len(line) + len(before)
+    if start < at and before.endswith(b"\\"):
+        start += 1
+    name = data[start:end]
+    kind = keys.kind(name.decode(errors="replace"))
+    return Key(name, kind, before, end) if kind else None
 
 
 def _kind_of_last(words: list[str], *, shouted: bool) -> Kind | None:

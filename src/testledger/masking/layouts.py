@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from itertools import cycle
 
 from testledger.masking import extents, values
-from testledger.masking.assignments import key_at
 from testledger.masking.finds import Rule, Span
-from testledger.masking.keys import CERTAIN, Keys, Kind
+from testledger.masking.keys import CERTAIN, Keys, Kind, key_at
 from testledger.masking.patterns import reader
 
 _VALUE_FOLLOWS = (

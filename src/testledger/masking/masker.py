@@ -15,6 +15,7 @@ from testledger.masking.hunting import Hunter, secrets_within
 from testledger.masking.keys import CERTAIN, Keys
 from testledger.masking.patterns import reader, to_bytes
 from testledger.masking.scanner import Scanner
+from testledger.masking.streams import Stream
 from testledger.masking.structured import DataMasker
 from testledger.masking.tally import Tally
 from testledger.masking.texts import Masked, Texts
@@ -52,6 +53,10 @@ class Masker:
     def mask_text(self, text: str) -> str:
         """Mask one text with no run around it."""
         return self._together([text], self._hunter)[0]
+
+    def stream(self) -> Callable[[str], str]:
+        """Masks a command's output piece by piece, each in the light of those before it."""
+        return Stream(self._scanner, self._allowed, self._hunter).masked
 
     def flow_version(self, test: TestResult) -> str:
         """A digest of a flow as its author wrote it, which a changed secret does not change.
