@@ -96,6 +96,13 @@ def test_output_is_masked_even_when_a_secret_comes_in_pieces():
         assert text.endswith("\n::error file=a.py::kept\nno line end")
 
 
+def test_a_secret_seen_once_is_masked_in_later_output_and_all_through_the_stored_tail():
+    pieces = ["sent Zq8vLk2xPw\n", "password=Zq8vLk2xPw\n", "again Zq8vLk2xPw\n"]
+    _, added, output = run(f"import time\nfor piece in {pieces}: print(piece, end=''); time.sleep(0.1)")
+    assert output.endswith("again [masked]\n")
+    assert added.output == "sent [masked]\npassword=[masked]\nagain [masked]\n"
+
+
 @posix_only
 def test_a_timeout_keeps_what_the_runner_writes_on_interrupt_and_ends_stubborn_children(monkeypatch):
     monkeypatch.setattr(command, "GRACE_SECONDS", 1.0)

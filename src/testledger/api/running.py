@@ -42,7 +42,7 @@ def run(
         raise LedgerError('Give the command as a list of words, such as ["pytest", "--junitxml=junit.xml"].')
     settings = settings or load_settings()
     # Whatever can be refused is refused now, not after an hour of tests.
-    mask = Masker(settings.masking).mask_text
+    mask = Masker(settings.masking).stream()
     watch = Watch(as_list(results) or ["."], labels, settings, progress)
     Archive(settings.archive, create=True)
     if not os.access(settings.archive, os.W_OK):

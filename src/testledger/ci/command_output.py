@@ -46,7 +46,8 @@ class Relay:
         while self._held:
             self._write(*self._held.popitem())
         was_cut = len(self._tail) == _TAIL_CHARACTERS
-        return self._tail[self._tail.find("\n", 0, -1) + 1 :] if was_cut else self._tail
+        tail = self._tail[self._tail.find("\n", 0, -1) + 1 :] if was_cut else self._tail
+        return self._mask(tail)  # A later line may have shown an earlier word to be a secret.
 
     def _read(self, pipe: IO[bytes]) -> None:
         with pipe:

@@ -110,6 +110,7 @@ def current_versions(
             from testledger.readers.ronsel import flow_as_written
 
             flow = flow_as_written(sources.text(found), file)
+            flow.version = stored  # It names the lines that are left out of the digest.
             if any(step.source for step in flow.steps) and _shape(today := flow_version(flow)) == _shape(stored):
                 versions[test_id] = today
     return versions
