@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from testledger.archive.masks import may_be_equal
 from testledger.archive.records import Record, start_of
 from testledger.model import FAILING, MASK, Run, RunInfo, Status, TestResult
-from testledger.model.identity import content_digest, digest
+from testledger.model.identity import content_digest, digest, sorted_results
 
 _FACTS = 8
 _NAMES_MASKED = "x"
@@ -55,7 +55,7 @@ def spans_key(info: RunInfo) -> bool:
 def part_of(run: Run) -> str:
     """A digest of what masking cannot change, a sign of whether names hold masks, and a digest with the names."""
     info = run.info
-    results = sorted([(test.status, test.duration or 0.0) for test in run.tests])
+    results = sorted_results(run.tests)
     facts = (results, run.crashed is not None, stated_start(info), info.attempt if info.id_from == "flag" else None)
     named = sorted(outcomes(run))
     sign = _NAMES_MASKED if any(MASK in outcome for outcome in named) else "0"

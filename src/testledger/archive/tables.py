@@ -75,7 +75,7 @@ def encode(run: Run, stem: str) -> bytes:
     frame.write_parquet(
         file,
         compression="zstd",
-        compression_level=7,
+        compression_level=3,
         statistics=False,
         row_group_size=250_000,
         metadata={_RUN: b64encode(zlib.compress(about)).decode(), _HASH: (_HASH_PREFIX + _UNSEALED).decode()},

@@ -77,4 +77,5 @@ def main() -> None:
 
         terminal.aside(format_exc().rstrip())
         code = 1
+    gc.freeze()  # Or Python would walk every object once more on its way out.
     sys.exit(code)

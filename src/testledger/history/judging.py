@@ -1,7 +1,6 @@
 """Judging one run against a past, which it leaves as it was."""
 
 from datetime import UTC
-from statistics import median_high
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -104,7 +103,7 @@ def size_of(totals: Totals) -> int:
 
 
 def is_far_smaller(totals: Totals, past: StreamState) -> bool:
-    usual = median_high(past.sizes) if past.sizes else 0
+    usual = sorted(past.sizes)[len(past.sizes) // 2] if past.sizes else 0
     return size_of(totals) < min(usual * PARTIAL_BELOW, usual - 1)
 
 

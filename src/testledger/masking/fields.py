@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from enum import Enum
 from itertools import compress
-from operator import attrgetter
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -31,11 +30,9 @@ def columns(facts: Sequence[Struct]) -> Iterator[Column]:
     for start in range(0, len(facts), _BATCH):
         batch = facts[start : start + _BATCH]
         model = type(batch[0])
-        for field in model.__struct_fields__:
-            read = attrgetter(field)
-            if not any(map(read, batch)) or (model, field) in _NOT_FROM_INPUT:
+        for field, values in zip(model.__struct_fields__, zip(*map(astuple, batch), strict=True), strict=True):
+            if not any(values) or (model, field) in _NOT_FROM_INPUT:
                 continue
-            values = list(map(read, batch))
             filled = list(filter(None, values))
             types = set(map(type, filled))
             if all(issubclass(kind, Struct) for kind in types):

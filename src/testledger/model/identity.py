@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from datetime import UTC
 from hashlib import sha256
+from itertools import groupby, repeat
+from operator import attrgetter
 
 import msgspec
 
@@ -39,15 +41,21 @@ def settle_test_ids(tests: Sequence[TestResult]) -> None:
         taken.add(test.id)
 
 
+def sorted_results(tests: Sequence[TestResult]) -> list[tuple[str, float]]:
+    """Each status and duration, sorted so that the order in which shards were named does not matter."""
+    durations: dict[str, list[float]] = {}
+    for status, alike in groupby(tests, attrgetter("status")):
+        durations.setdefault(status, []).extend([test.duration or 0.0 for test in alike])
+    return [pair for status in sorted(durations) for pair in zip(repeat(str(status)), sorted(durations[status]))]
+
+
 def content_digest(run: Run) -> str:
     """Of the stated start, the metadata, statuses and durations: nothing that copying or masking changes."""
     info = run.info
     started = None if info.start_is_guessed or not info.started else info.started.astimezone(UTC)
     place = (info.branch, info.commit, info.environment, info.kind, info.trigger)
     origin = (info.build, info.job, info.attempt, info.shard)
-    # Sorted, so the order in which shards were named does not matter.
-    results = sorted([(test.status, test.duration or 0.0) for test in run.tests])
-    return digest(started, place, origin, results, run.crashed is not None, length=12)
+    return digest(started, place, origin, sorted_results(run.tests), run.crashed is not None, length=12)
 
 
 def settle_run_id(run: Run) -> None:

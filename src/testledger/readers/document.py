@@ -26,11 +26,13 @@ class Document:
 
     @cached_property
     def text(self) -> str:
-        return self._decode()
+        return self._decode(self.path.read_bytes())
 
     def as_utf8(self) -> bytes:
         """Without keeping `text`, which one emoji makes four times as large."""
-        return self._decode().encode()
+        content = self.path.read_bytes()
+        text = self._decode(content)
+        return content if text.isascii() and len(text) == len(content) else text.encode()
 
     @cached_property
     def json(self) -> "ParsedJson":
@@ -43,8 +45,7 @@ class Document:
         """The JSON value that it holds, as much of it as is readable, or None."""
         return self.json.value
 
-    def _decode(self) -> str:
-        content = self.path.read_bytes()
+    def _decode(self, content: bytes) -> str:
         encoding, text = encoding_and_text(content)
         if "\ufffd" in text and "\ufffd".encode() not in content:
             self.notices = (f"{self.label} has bytes that are not valid in its encoding; each is shown as \ufffd.",)

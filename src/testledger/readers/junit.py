@@ -55,6 +55,7 @@ class _Reader:
         self.properties: list[tuple[str, str]] = []
         self.relative_path = cache(relative_path)
         self.seconds = cache(document.seconds)
+        self.moment = cache(moment)
 
     def read(self) -> Run:
         tests = self.run.tests
@@ -118,7 +119,7 @@ class _Reader:
             self.root_suite_file = suite.file  # Cypress names the spec file only on this empty first suite.
         if suite.is_pytest and element.tag == "testsuite":
             self._fold_pytest_repeats(element, suite)
-        note_start(run, moment(element.get("timestamp")))
+        note_start(run, self.moment(element.get("timestamp")))
         faults, logs = [], []
         for child in element:
             if child.tag in ("failure", "error"):

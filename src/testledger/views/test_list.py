@@ -26,6 +26,7 @@ class Square(NamedTuple):
     title: str = ""
     url: str = ""
     text: str = ""
+    passes: Sequence[str] = ()  # In place of all the above: one green square for each of these names.
 
 
 class ModuleLine(NamedTuple):
@@ -79,7 +80,7 @@ def squares(tests: Sequence[TestResult], urls: Mapping[str, str], *, name_passes
         if status is not Status.PASSED or flaky:
             result += [Square(tone, 1, f"{word}: {full_name(test)}", urls.get(test.id, "")) for test in alike]
         elif name_passes:
-            result += [Square(tone, 1, full_name(test)) for test in alike]
+            result.append(Square(tone, passes=list(map(full_name, alike))))
         else:
             result.append(Square(tone, len(alike)))
     return result
