@@ -1,6 +1,6 @@
 """One run as one HTML file, within a size limit."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from markupsafe import Markup
@@ -8,13 +8,13 @@ from markupsafe import Markup
 from testledger.errors import LedgerError
 from testledger.history.judgements import JudgedRun
 from testledger.model import Attachment, MaskedRun
+from testledger.model.wording import count
 from testledger.render.renderer import Renderer, data_url
 from testledger.views.causes import within
 from testledger.views.links import Links
 from testledger.views.run import Detail, RunView
 
 BYTES_PER_MB = 1_000_000
-BYTES_PER_LISTED_FAILURE = 200  # At the very least.
 
 
 class Cut(NamedTuple):
@@ -39,7 +39,8 @@ def standalone_report(
     settings = renderer.settings
     limit = int(settings.max_size * BYTES_PER_MB)
     stylesheet = renderer.stylesheet("run")
-    for cut in _cuts(judged.totals.failed, limit):
+    view: RunView
+    for cut in _cuts(judged.totals.failed, lambda: view.failures_placed):
         view = RunView(run, judged, links, settings, cut.detail, _embedded if images else _absent)
         portions = within(judged.causes, cut.listed, cut.detailed)
         view.place({"": portions})
@@ -60,28 +61,24 @@ def standalone_report(
     raise LedgerError(f"No report of run {judged.info.id} fits in {settings.max_size:g} MB. Raise --max-size.")
 
 
-def _cuts(failures: int, limit: int) -> Iterator[Cut]:
-    """Passing tests' detail goes first, and failures last."""
-    detail = Detail()
-    yield Cut(detail)
-    detail = detail._replace(passing_evidence=False)
-    left_out: tuple[str, ...] = ("the logs and steps of tests that did not fail",)
-    yield Cut(detail, left_out)
-    detail, left_out = detail._replace(test_list=False), ("the list of tests that did not fail, with their logs",)
-    yield Cut(detail, left_out)
-    detail, left_out = detail._replace(squares=False, most_modules=100), (*left_out, "the squares")
-    yield Cut(detail, left_out)
+def _cuts(failures: int, reached: Callable[[], int]) -> Iterator[Cut]:
+    """Passing tests' detail goes first, and failures last. `reached` is how many failures the last try placed."""
+    yield Cut(Detail())
+    detail = Detail(passing_evidence=False, test_list=False, squares=False, most_modules=100)
+    left_out: tuple[str, ...] = ("the list of tests that did not fail, with their logs", "the squares")
+    # Failures come first in the file, so if they alone are too much, dropping what follows them cannot be enough.
+    if reached() == failures:
+        yield Cut(Detail(passing_evidence=False), ("the logs and steps of tests that did not fail",))
+        yield Cut(Detail(passing_evidence=False, test_list=False), left_out[:1])
+        yield Cut(detail, left_out)
     detail = detail._replace(full_failures=False)
     left_out = (*left_out, "the failures' screenshots, steps and attempts, and the middle of long logs")
     yield Cut(detail, left_out)
-    for detailed in (1000, 100, 10):
-        if detailed < failures < limit // BYTES_PER_LISTED_FAILURE:
-            yield Cut(detail, (*left_out, f"the evidence of {failures - detailed:,} failures"), None, detailed)
-    listed = min(failures, limit // BYTES_PER_LISTED_FAILURE)
-    while listed:
-        listed //= 2
-        detailed = min(listed // 10 + 1, 100, listed)
-        gone = f"{failures - listed:,} of the {failures:,} failures, and the evidence of all but {detailed}"
+    detailed = reached() // 4
+    yield Cut(detail, (*left_out, f"the evidence of {count(failures - detailed, 'failure')}"), None, detailed)
+    while listed := reached() * 7 // 8:
+        detailed = min(detailed, listed // 10 + 1)
+        gone = f"{failures - listed:,} of the {failures:,} failures, and the evidence of all but {detailed:,}"
         yield Cut(detail._replace(most_modules=10), (*left_out, gone), listed, detailed)
 
 

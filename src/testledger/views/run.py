@@ -56,6 +56,7 @@ class RunView:
         self.notices = run.notices[:MOST_NOTICES]
         self.output = run.output if detail.full_failures else head_and_tail(run.output, 6000)
         self.properties = run.properties if detail.full_failures else None
+        self.failures_placed = 0  # So far.
         self._settings = settings
         self._repository = Repository.of(judged.info, settings)
         self._module_of = Modules(settings.modules).of
@@ -137,7 +138,7 @@ class RunView:
                 commits=commit_range(cause.last_good, cause.first_bad, self._repository),
                 known=known_issue(cause.known, judged.ref.started.date()),
                 bug_url=self.links.bug(cause.id) if judged.on_default_branch else "",
-                failures=self._featured([self._notable[test] for test in portion.test_ids]),
+                failures=self._featured(self._counted(portion.test_ids)),
                 portion=portion,
                 not_here=len(cause.tests) - (portion.stop - portion.start),
             )
@@ -177,6 +178,11 @@ class RunView:
     def _worst_first(self) -> list[str]:
         totals = self.judged.modules
         return sorted(totals, key=lambda name: (-totals[name].failed, -totals[name].flaky, name.casefold(), name))
+
+    def _counted(self, test_ids: Iterable[str]) -> Iterator[TestResult]:
+        for test_id in test_ids:
+            self.failures_placed += 1
+            yield self._notable[test_id]
 
     def _featured(self, tests: Iterable[TestResult]) -> Iterator[Evidence]:
         return map(self._evidence, tests if self.detail.full_failures else map(lean, tests))
