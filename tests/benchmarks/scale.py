@@ -1,4 +1,4 @@
-"""100 and 1,000 runs of 10,000 tests: `python -m tests.benchmarks.scale`. Needs 3 GB of disk."""
+"""100 and 1,000 runs of 10,000 tests: `python -m tests.benchmarks.scale`."""
 
 import shutil
 
@@ -6,29 +6,30 @@ from tests.benchmarks import workloads
 from tests.benchmarks.measure import TESTLEDGER, main, median, megabytes, once, row, table
 
 TESTS = 10_000
+FULL_RUNS = 30
 
 
-def scale(folder):
+def add(folder, runs, **shape):
+    for start in range(runs.start, runs.stop, 100):
+        workloads.run_folders(folder / "runs", range(start, min(start + 100, runs.stop)), TESTS, **shape)
+        once(TESTLEDGER, "add", "runs", cwd=folder)
+        shutil.rmtree(folder / "runs")
+    shutil.rmtree(folder / "test-archive/.cache")
+
+
+def scale(root):
     table("Runs", "Full build", "One more run", "Site", "Archive, logs aside")
-    stored = 0
     for runs in (100, 1000):
-        while stored < runs:
-            batch = range(stored, min(stored + 100, runs))
-            # Only the newest runs' logs are ever read, and the archive's figure leaves logs out.
-            workloads.run_folders(folder / "runs", batch, TESTS, logging=0)
-            once(TESTLEDGER, "add", "runs", cwd=folder)
-            shutil.rmtree(folder / "runs")
-            stored = batch.stop
-        for cache in ("test-site", "test-archive/.cache"):
-            shutil.rmtree(folder / cache, ignore_errors=True)
-        per_result = megabytes(folder / "test-archive") * 1e6 / (runs * TESTS)
+        # Only the runs that the site lists in full get logs: no page shows the others', and the last figure omits them.
+        folder, older = root / str(runs), runs - FULL_RUNS
+        add(folder, range(older), logging=0)
+        per_result = megabytes(folder / "test-archive") * 1e6 / (older * TESTS)
+        add(folder, range(older, runs))
         full = once(TESTLEDGER, "build", cwd=folder)
-        more = workloads.run_folders(folder / "more", range(runs, runs + 3), TESTS, logging=0)
+        more = workloads.run_folders(folder / "more", range(runs, runs + 3), TESTS)
         one_more = median([once(TESTLEDGER, "build", run, cwd=folder) for run in more])
-        stored += len(more)
-        row(
-            f"{runs:,}", full, one_more, f"{megabytes(folder / 'test-site'):.0f} MB", f"{per_result:.1f} bytes a result"
-        )
+        site = megabytes(folder / "test-site")
+        row(f"{runs:,}", full, one_more, f"{site:.0f} MB", f"{per_result:.1f} bytes a result")
 
 
 if __name__ == "__main__":

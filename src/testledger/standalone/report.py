@@ -39,8 +39,8 @@ def standalone_report(
     settings = renderer.settings
     limit = int(settings.max_size * BYTES_PER_MB)
     stylesheet = renderer.stylesheet("run")
-    view: RunView
-    for cut in _cuts(judged.totals.failed, lambda: view.failures_placed):
+    placed: list[int] = []
+    for cut in _cuts(judged.totals.failed, lambda: placed[-1]):
         view = RunView(run, judged, links, settings, cut.detail, _embedded if images else _absent)
         portions = within(judged.causes, cut.listed, cut.detailed)
         view.place({"": portions})
@@ -58,6 +58,7 @@ def standalone_report(
             return chunks
         if fitting := _if_within(chunks, limit):
             return fitting
+        placed.append(view.failures_placed)
     raise LedgerError(f"No report of run {judged.info.id} fits in {settings.max_size:g} MB. Raise --max-size.")
 
 
