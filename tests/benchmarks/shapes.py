@@ -1,13 +1,14 @@
 """Unusual inputs and every other command, at one size and ten times that.
 
-`python -m tests.benchmarks.shapes [inputs] [histories] [commands] [api] [pages]`
+`python -m tests.benchmarks.shapes [inputs] [histories] [readers] [commands] [api] [pages]`
 """
 
+import json
 import shutil
 from functools import partial
 
 import testledger
-from tests.benchmarks import workloads
+from tests.benchmarks import formats, workloads
 from tests.benchmarks.measure import TESTLEDGER, main, median, once, row, table, timed
 from tests.browser.chromium import launched
 
@@ -56,6 +57,18 @@ def histories(folder):
     _builds(folder, shapes)
 
 
+def readers(folder):
+    table("`report --format json` of 50,000 tests in", *HEADINGS)
+    for format in [*formats.WRITERS, "allure"]:
+        costs = []
+        for tests in (5000, 50_000):
+            formats.write(format, results := folder / format / str(tests), tests)
+            costs.append(once(TESTLEDGER, "report", results, "-o", "out.json", cwd=folder))
+            read = json.loads((folder / "out.json").read_bytes())
+            assert (read["formats"], read["totals"]["total"]) == ([format], tests), (read["formats"], read["totals"])
+        growth(format, *costs)
+
+
 def commands(folder):
     of_a_file = [f"report junit.xml --format {format} -o out" for format in ("md", "eml", "json", "ctrf", "junit")]
     of_an_archive = ["runs", "report --run latest", "digest --since 2026-01-01", "check --run latest", "verify"]
@@ -101,4 +114,6 @@ def _open_a_test(page, path):
 
 
 if __name__ == "__main__":
-    main({"inputs": inputs, "histories": histories, "commands": commands, "api": api, "pages": pages})
+    main(
+        {"inputs": inputs, "histories": histories, "readers": readers, "commands": commands, "api": api, "pages": pages}
+    )

@@ -1,4 +1,4 @@
-"""CPU time of masking, on seeded workloads: python tests/benchmarks/masking_throughput.py [NAME...]"""
+"""CPU time of masking, on seeded workloads: python -m tests.benchmarks.masking [NAME...]"""
 
 import random
 import string
