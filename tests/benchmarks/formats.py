@@ -45,10 +45,15 @@ def _trx(tests):
     return f"<TestRun><Results>{results}</Results><TestDefinitions>{definitions}</TestDefinitions></TestRun>"
 
 
-def _go(test):
-    event = {"Package": test.suite.replace(".", "/"), "Test": test.name}
-    steps = [{"Action": "run"}, {"Action": "output", "Output": "=== RUN\n"}, {"Action": test.says("pass", "fail")}]
-    return "\n".join(json.dumps(event | step) for step in steps)
+def _go(tests):
+    events = [
+        {"Package": t.suite, "Test": t.name, "Action": action, "Output": "=== RUN\n" if action == "output" else ""}
+        for t in tests
+        for action in ("run", "output", t.says("pass", "fail"))
+    ]
+    verdicts = {t.suite: "pass" for t in tests} | {t.suite: "fail" for t in tests if t.failed}
+    events += [{"Package": package, "Action": verdict} for package, verdict in verdicts.items()]
+    return "\n".join(map(json.dumps, events))
 
 
 def _mocha(tests):
@@ -133,7 +138,7 @@ WRITERS = {
             "tests": [{"title": t.name, "pass": not t.failed, "fail": t.failed}],
         },
     ),
-    "go": _lines("", _go),
+    "go": _go,
     "cucumber": _json(
         lambda scenarios: [{"keyword": "Feature", "name": "Shop", "uri": "shop.feature", "elements": scenarios}],
         lambda t: {

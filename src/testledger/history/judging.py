@@ -1,6 +1,7 @@
 """Judging one run against a past, which it leaves as it was."""
 
 from datetime import UTC
+from operator import attrgetter
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -17,12 +18,11 @@ from testledger.history.judgements import (
     Sample,
     Stream,
 )
-from testledger.history.modules import Modules
 from testledger.history.rules import Rules
 from testledger.history.stand_ins import is_stand_in
 from testledger.history.state import GONE_AFTER, BranchState, Onset, StreamState, as_marks, marks_of
 from testledger.history.verdicts import verdict_of
-from testledger.model import FAILING, MaskedRun, Status, TestResult, Totals
+from testledger.model import FAILING, MaskedRun, TestResult, Totals
 from testledger.model.identity import digest
 from testledger.model.wording import run_label
 
@@ -53,7 +53,7 @@ def judge(
     info = replace(run.info, started=started)
     ref = RunRef(info.id, run_label(info, rules.zone), started, info.commit)
     totals = Totals.of(run.tests)
-    modules = _module_totals(run.tests, rules.modules)
+    modules = {name: _module_totals(tests) for name, tests in rules.modules.grouped(run.tests).items()}
     failed = [test for test in run.tests if test.status in FAILING]
     partial = _is_partial(totals, past)
 
@@ -112,21 +112,9 @@ def _is_partial(totals: Totals, past: StreamState) -> bool:
     return is_far_smaller(totals, past) and (past.partial_streak < GONE_AFTER or not size_of(totals))
 
 
-def _module_totals(tests: list[TestResult], modules: Modules) -> dict[str, ModuleTotals]:
-    found: dict[str, ModuleTotals] = {}
-    passed = Status.PASSED
-    for test, module in zip(tests, map(modules.of, tests), strict=True):
-        totals = found.get(module)
-        if totals is None:
-            totals = found[module] = ModuleTotals(0, 0, 0, 0, 0.0)
-        totals.total += 1
-        totals.duration += test.duration or 0.0
-        if test.status is passed:
-            totals.passed += 1
-            totals.flaky += test.flaky
-        elif test.status in FAILING:
-            totals.failed += 1
-    return found
+def _module_totals(tests: list[TestResult]) -> ModuleTotals:
+    totals, seconds = Totals.of(tests), sum(filter(None, map(attrgetter("duration"), tests)), 0.0)
+    return ModuleTotals(totals.total, totals.passed, totals.failed, totals.flaky, seconds)
 
 
 def _onset(group: Group, run: RunRef, past: StreamState, branch: BranchState | None) -> Onset:

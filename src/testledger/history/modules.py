@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from itertools import groupby
+from operator import attrgetter
 
 from testledger.model import TestResult
 from testledger.settings.schema import ModuleRule
@@ -52,6 +54,15 @@ class Modules:
         if "::" in test.name and (inner := _rust_module(test.name)):
             return inner
         return _default(test.suite, test.file)
+
+    def grouped(self, tests: Sequence[TestResult]) -> dict[str, list[TestResult]]:
+        """Neighbours from one place share a module unless their names matter, so one of them is asked for all."""
+        names_matter = self._naming or "::" in "\n".join(map(attrgetter("name"), tests))
+        found: dict[str, list[TestResult]] = {}
+        for _, neighbours in groupby(tests, self.of if names_matter else attrgetter("suite", "file", "module")):
+            alike = list(neighbours)
+            found.setdefault(self.of(alike[0]), []).extend(alike)
+        return found
 
     def owner(self, module: str) -> str | None:
         """From the first rule that names the module or, naming none, whose pattern leads to it."""

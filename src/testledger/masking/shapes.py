@@ -170,6 +170,10 @@ def _basic(data: bytes, start: int, end: int) -> Iterator[Span]:
         yield Span(start, end)
 
 
+def _last_column(data: bytes, start: int, end: int) -> Iterator[Span]:
+    yield Span(data.rindex(b"\t", start, end) + 1, end, sure=False)
+
+
 def _tail(data: bytes, start: int, end: int) -> Iterator[Span]:
     """Other tools hide a secret but for its last four characters."""
     ends_word = not reader(rb"[\w*-]").match(data, end)
@@ -202,5 +206,6 @@ RULES = (
     ),
     Rule("authorization", rb"""(?i:bearer) ["']?[\w.~+/=-]*(?:\d|[a-z][A-Z])|Bearer [a-z]{10}""", _bearer),
     Rule("authorization", rb"(?i:basic) [A-Za-z0-9+/]*(?:\d|[a-z][A-Z])[A-Za-z0-9+/]*=*", _basic),
+    Rule("cookie jar", rb"\t(?:TRUE|FALSE)\t\d+\t[^\t\n]+\t[^\s\[][^\s]*", _last_column),
     Rule("masked tail", rb"\*{4}[\w!#$%+/=@-]{4}", _tail),
 )
