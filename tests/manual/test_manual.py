@@ -13,8 +13,10 @@ import click
 import pytest
 
 import testledger
+from testledger import limits
 from testledger.cli import COMMANDS
 from testledger.cli import testledger as command_group
+from testledger.intake.hosts import HOSTS
 from testledger.settings.loading import setting_types
 from tests.builders import ROOT, SAMPLE_RUNS
 
@@ -113,6 +115,22 @@ def test_the_api_reference_has_each_functions_arguments():
     documented = dict(re.findall(r"^\| `(\w+)\((.*?)\)` \|", read("api.md"), re.MULTILINE))
     signatures = {name: inspect.signature(getattr(testledger, name)).parameters for name in COMMANDS}
     assert documented == {name: ", ".join(list(parameters)[:-2]) for name, parameters in signatures.items()}
+
+
+def test_the_limits_table_has_each_limit():
+    table = read("inputs.md").partition("## Limits")[2]
+    units = {"": 1, "MiB": 1024**2, "GiB": 1024**3}
+    figures = re.findall(r"(\d[\d,]*) ?([MG]iB)?", " ".join(re.findall(r"(?m)^\|.*?\|(.*?)\|", table)))
+    stated = [int(number.replace(",", "")) * units[unit] for number, unit in figures]
+    assert sorted(stated) == sorted(value for name, value in vars(limits).items() if name.startswith("MAX_"))
+
+
+def test_the_hosts_table_names_variables_that_are_read():
+    table = [row for row in rows("inputs.md") if len(row) == 7 and quoted(" ".join(row))]
+    assert len(table) == len(HOSTS)
+    for row in table:
+        (host,) = (host for host in HOSTS if row[0].lower().startswith(host.name))
+        assert set(re.findall(r"`([A-Z_\d]+)`", " ".join(row))) <= set(re.findall(r"\w+", repr(host)))
 
 
 def test_the_data_files_have_the_documented_keys(sample):
