@@ -1,4 +1,4 @@
-"""The errors that reach users. Anything else is our bug and keeps its traceback."""
+"""The errors that are explained to users. No other exception is caught, so a defect shows where it arose."""
 
 import errno
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""The main job: add the inputs, then bring the site up to date."""
+"""Storing new runs and rebuilding the site."""
 
 from pathlib import Path
 from typing import NamedTuple

@@ -44,7 +44,7 @@ def report(
 ) -> None:
     """Write one run as one file.
 
-    Needs no archive and writes none. With --archive, the report also shows what changed and since when.
+    No archive is needed or changed. With --archive, the report also shows what changed and since when.
     """
     terminal.stdout_is_taken = is_standard_output(output) or (output is None and format not in (None, "html", "eml"))
     document = BytesIO()

@@ -46,7 +46,7 @@ def day_and_time(moment: datetime, zone: tzinfo, *, year: bool = False) -> str:
 
 
 def run_label(info: RunInfo, zone: tzinfo) -> str:
-    """People know a run by its CI build number, else by its date."""
+    """What a run is called on pages: its build number if it has one, or when it started."""
     if info.build:
         label = f"#{info.build}" if info.build.isdigit() else info.build
         return f"{label} (attempt {info.attempt})" if (info.attempt or 1) > 1 else label

@@ -1,4 +1,4 @@
-"""The event stream of `go test -json`. A parent test and each of its subtests count."""
+"""The event stream of `go test -json`. Subtests are listed beside their parent, as Go lists them."""
 
 import re
 from collections import defaultdict

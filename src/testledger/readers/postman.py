@@ -1,4 +1,4 @@
-"""What Newman and Apidog share: a test is one request in one iteration, and its assertions are checks."""
+"""What Newman and Apidog share: each iteration of a request becomes a test, with its assertions as checks."""
 
 import re
 from collections.abc import Iterable, Iterator
