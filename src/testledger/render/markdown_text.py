@@ -4,14 +4,16 @@ import re
 
 from testledger.model.text import one_line, plain
 
-_PUNCTUATION = re.compile(r"[\\`*_{}\[\]()<>#+!|~&$]|^[-=]|(?<=^\d)\.")
+# An underscore inside a word marks nothing.
+_PUNCTUATION = re.compile(r"[\\`*{}\[\]()<>#+!|~&$]|^[-=]|(?<![^\W_])_|_(?![^\W_])")
+_LIST_NUMBER = re.compile(r"^(\d+)\.(?= |$)")
 # Hosts turn mentions, references and bare addresses into links even when escaped; an invisible joiner stops them.
 _LINK_LIKE = re.compile(r"@|#(?=\w)|:(?=//)|www(?=\.)")
 
 
 def text(value: object) -> str:
     line = _LINK_LIKE.sub("\\g<0>\u2060", one_line(str(value), 400))
-    return _PUNCTUATION.sub(r"\\\g<0>", line)
+    return _LIST_NUMBER.sub(r"\1\\.", _PUNCTUATION.sub(r"\\\g<0>", line))
 
 
 def code(value: str) -> str:

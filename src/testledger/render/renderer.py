@@ -15,6 +15,7 @@ from testledger.errors import LedgerError
 from testledger.model import text, wording
 from testledger.render import markdown_text
 from testledger.render.compiled import compiled_templates
+from testledger.render.printable import printable
 from testledger.settings import Settings
 from testledger.views import colour, evidence, labels, prose, test_list, values
 
@@ -73,7 +74,7 @@ class Renderer:
         try:
             pieces = self._environment.get_template(template).generate(context)
             while batch := list(islice(pieces, PIECES_PER_CHUNK)):
-                yield "".join(batch).encode()
+                yield printable("".join(batch))
         except jinja2.TemplateError as error:
             if not self.settings.templates:
                 raise

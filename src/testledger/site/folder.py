@@ -26,6 +26,7 @@ Files = Iterable[tuple[str, bytes]]
 class Manifest(msgspec.Struct):
     files: dict[str, tuple[str, int]] = {}  # Digest and size.
     groups: dict[str, tuple[str, list[str]]] = {}  # The key that a group of files was made from, and their paths.
+    links: dict[str, dict[str, list[str]]] = {}  # By group and page: the anchors that the group links to.
 
 
 def refuse_foreign(folder: Path, archive: Path) -> None:
@@ -95,6 +96,8 @@ class SiteFolder:
         if old_key != key or not all(map(self._is_intact, names)):
             return False
         self._new.groups[group] = (key, names)
+        if group in self._old.links:
+            self._new.links[group] = self._old.links[group]
         for name in names:
             self._new.files.setdefault(name, self._old.files[name])
         return True
@@ -108,6 +111,20 @@ class SiteFolder:
             self.write(name, content)
             names.append(name)
         self._new.groups[group] = (key, sorted(set(names)))
+
+    def note_links(self, group: str, urls: Iterable[str]) -> None:
+        """A group may be kept for many builds, during which the anchors that it links to must stay."""
+        for url in sorted(urls):
+            page, _, anchor = url.partition("#")
+            self._new.links.setdefault(group, {}).setdefault(page, []).append(anchor)
+
+    def linked_anchors(self) -> dict[str, set[str]]:
+        """By page, from all the groups written or kept so far."""
+        anchors: dict[str, set[str]] = {}
+        for by_page in self._new.links.values():
+            for page, linked in by_page.items():
+                anchors.setdefault(page, set()).update(linked)
+        return anchors
 
     def _is_intact(self, name: str) -> bool:
         try:

@@ -1,6 +1,5 @@
 """A run's pages. They never depend on a later run, so they are written once and again when the run grows old."""
 
-from collections.abc import Iterator
 from functools import partial
 
 from markupsafe import Markup
@@ -8,8 +7,9 @@ from markupsafe import Markup
 from testledger.archive import Archive, DamagedRun, StoredRun
 from testledger.history.judgements import JudgedRun
 from testledger.history.replay import History
-from testledger.model import Attachment
+from testledger.model import Attachment, MaskedRun
 from testledger.progress import Progress
+from testledger.site.folder import Files
 from testledger.site.pages import Pages
 from testledger.standalone.report import standalone_report
 from testledger.views.causes import in_pages
@@ -38,7 +38,7 @@ def write_run_pages(pages: Pages, archive: Archive, history: History, progress: 
     pending = []
     for position, judged in enumerate(history.runs):
         stored, full = history.stored[judged.info.id], position >= first_full
-        group, key = f"run {judged.info.id}", pages.key(judged, stored.content, stored.uploads, full)
+        group, key = _group(judged.info.id), pages.key(judged, stored.content, stored.uploads, full)
         if not pages.folder.keep(group, key):
             pending.append((group, key, stored, judged, full))
     for group, key, stored, judged, full in progress.track(pending, "Writing run pages"):
@@ -50,57 +50,80 @@ def write_run_pages(pages: Pages, archive: Archive, history: History, progress: 
             pages.write(FROM_ROOT.run(judged.info.id), "damaged.html", "runs", line=line)
 
 
-def _files(
-    pages: Pages, archive: Archive, stored: StoredRun, judged: JudgedRun, full: bool
-) -> Iterator[tuple[str, bytes]]:
+def _group(run_id: str) -> str:
+    return f"run {run_id}"
+
+
+def _files(pages: Pages, archive: Archive, stored: StoredRun, judged: JudgedRun, full: bool) -> Files:
     run = archive.load_with_attachments(stored, "all" if full else "failures")
-    run_id, settings = judged.info.id, pages.settings
-    attached: dict[str, bytes] = {}
+    return _RunFiles(pages, run, judged, full).all(thinned=stored.thinned)
 
-    def file_url(attachment: Attachment) -> str:
-        if not attachment.data:
-            return ""
-        path = f"files/{attachment.digest[:24]}.{_SUFFIXES.get(attachment.media_type, 'bin')}"
-        attached[path] = attachment.data
-        return FROM_FOLDER.to(path)
 
-    squares = full and len(run.tests) <= MOST_SQUARES
-    detail = Detail(test_list=full, squares=squares, most_modules=None if squares else MOST_MODULES)
-    view = RunView(run, judged, FROM_FOLDER, settings, detail, file_url)
-    failures = in_pages(judged.causes, FAILURES_PER_PAGE)
-    tests = list_pages(view.tests_by_module, TESTS_PER_PAGE) if full else []
-    failure_parts = ["", *(f"failures-{number}" for number in range(2, len(failures) + 1))]
-    test_parts = [f"tests-{number + 1}" for number in range(len(tests))] if len(tests) > 1 else []
-    failure_urls, test_urls = (
-        [FROM_FOLDER.run(run_id, part) for part in parts] for parts in (failure_parts, test_parts)
-    )
-    view.place(dict(zip(failure_urls if test_parts or len(failures) > 1 else [""], failures, strict=True)))
+class _RunFiles:
+    """The run's page, further pages of failures and tests, its standalone report, and the files that they show."""
 
-    def page(part: str, template: str, **context: object) -> tuple[str, bytes]:
-        return pages.render(FROM_ROOT.run(run_id, part), template, "runs", view=view, **context)
+    def __init__(self, pages: Pages, run: MaskedRun, judged: JudgedRun, full: bool) -> None:
+        self._pages, self._id, self._full = pages, judged.info.id, full
+        self._attached: dict[str, bytes] = {}
+        squares = full and len(run.tests) <= MOST_SQUARES
+        detail = Detail(test_list=full, squares=squares, most_modules=None if squares else MOST_MODULES)
+        self._view = RunView(run, judged, FROM_FOLDER, pages.settings, detail, partial(_attach, self._attached))
+        self._failures = in_pages(judged.causes, FAILURES_PER_PAGE)
+        self._tests = list_pages(self._view.tests_by_module, TESTS_PER_PAGE) if full else []
+        # The first failures are on the run's own page, and so are the tests if one page holds them.
+        self._failure_parts = ["", *(f"failures-{number + 1}" for number in range(1, len(self._failures)))]
+        self._test_parts = [f"tests-{number + 1}" for number in range(len(self._tests))] if len(self._tests) > 1 else []
+        self._failure_urls = [FROM_FOLDER.run(self._id, part) for part in self._failure_parts]
+        self._test_urls = [FROM_FOLDER.run(self._id, part) for part in self._test_parts]
+        is_one_page = len(self._failures) == 1 and not self._test_parts
+        self._view.place(dict(zip([""] if is_one_page else self._failure_urls, self._failures, strict=True)))
 
-    listing = Markup()
-    if len(tests) == 1:
-        listing = Markup(pages.renderer.render("parts/test-list.html", view=view, listed=tests[0]).decode())
-    yield page(
-        "",
-        "run.html",
-        portions=failures[0],
-        failure_pager=Pager(failure_urls, 0),
-        listing=listing,
-        test_pages=[(url, list(modules)) for url, modules in zip(test_urls, tests, strict=False)],
-        report_url=FROM_FOLDER.report(run_id) if full else "",
-        thinned=stored.thinned,
-    )
-    for number in range(1, len(failures)):
-        yield page(
-            failure_parts[number], "run-failures.html", portions=failures[number], pager=Pager(failure_urls, number)
+    def all(self, *, thinned: bool) -> Files:
+        listing = self._listing()
+        yield self._page(
+            "",
+            "run.html",
+            portions=self._failures[0],
+            failure_pager=Pager(self._failure_urls, 0),
+            listing=listing,
+            test_pages=[(url, list(modules)) for url, modules in zip(self._test_urls, self._tests, strict=False)],
+            report_url=FROM_FOLDER.report(self._id) if self._full else "",
+            thinned=thinned,
         )
-    for number, part in enumerate(test_parts):
-        yield page(part, "run-tests.html", listed=tests[number], pager=Pager(test_urls, number))
-    if full:
+        yield from self._further_pages()
+        if self._full:
+            yield self._report(listing)
+        yield from self._attached.items()
+        self._pages.folder.note_links(_group(self._id), self._view.history_urls)
+
+    def _listing(self) -> Markup:
+        if len(self._tests) != 1:
+            return Markup()
+        listing = self._pages.renderer.render("parts/test-list.html", view=self._view, listed=self._tests[0])
+        return Markup(listing.decode())
+
+    def _further_pages(self) -> Files:
+        for number, part in enumerate(self._failure_parts[1:], start=1):
+            pager = Pager(self._failure_urls, number)
+            yield self._page(part, "run-failures.html", portions=self._failures[number], pager=pager)
+        for number, part in enumerate(self._test_parts):
+            yield self._page(part, "run-tests.html", listed=self._tests[number], pager=Pager(self._test_urls, number))
+
+    def _report(self, listing: Markup) -> tuple[str, bytes]:
         # The list is most of the work, and serves both files unless it links into the site.
         shared = None if f'="{FROM_FOLDER.root}' in listing else listing
-        report = standalone_report(run, judged, Links.published(settings.site_url), pages.renderer, listing=shared)
-        yield FROM_ROOT.report(run_id), b"".join(report)
-    yield from attached.items()
+        view, links = self._view, Links.published(self._pages.settings.site_url)
+        report = standalone_report(view.run, view.judged, links, self._pages.renderer, listing=shared)
+        return FROM_ROOT.report(self._id), b"".join(report)
+
+    def _page(self, part: str, template: str, **context: object) -> tuple[str, bytes]:
+        return self._pages.render(FROM_ROOT.run(self._id, part), template, "runs", view=self._view, **context)
+
+
+def _attach(files: dict[str, bytes], attachment: Attachment) -> str:
+    """Notes that the site needs this file, and says where a run's page finds it."""
+    if not attachment.data:
+        return ""
+    path = f"files/{attachment.digest[:24]}.{_SUFFIXES.get(attachment.media_type, 'bin')}"
+    files[path] = attachment.data
+    return FROM_FOLDER.to(path)

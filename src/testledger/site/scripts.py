@@ -4,14 +4,18 @@ from collections.abc import Sequence
 
 import msgspec
 
-from testledger.history.judgements import StreamHealth
+from testledger.history.judgements import Bug, JudgedRun, StreamHealth
 from testledger.history.replay import History
+from testledger.model.text import plain
 from testledger.settings import Settings
 from testledger.views.bugs import bug_line, open_bugs
 from testledger.views.labels import BUG_STATES, MARKS, VERDICTS, stream_name
 from testledger.views.links import FROM_ROOT
 
 BUGS_IN_MENU = 10
+
+Entry = tuple[str, str, str, str]
+"""A tone, a name, a line about it and a page."""
 
 
 def data_script(name: str, value: object) -> bytes:
@@ -21,32 +25,38 @@ def data_script(name: str, value: object) -> bytes:
 def bug_menu(history: History, settings: Settings) -> bytes:
     still_open = open_bugs(history)
     lines = [bug_line(bug, FROM_ROOT, settings) for bug in still_open[:BUGS_IN_MENU]]
-    entries = [(line.kind.tone, line.bug.title, f"{line.extent} · {line.period}", line.url) for line in lines]
+    entries = [(line.kind.tone, line.bug.title, plain(f"{line.extent} · {line.period}"), line.url) for line in lines]
     return data_script("bugs", {"open": len(still_open), "entries": entries})
 
 
 def search_index(history: History, streams: Sequence[StreamHealth]) -> bytes:
-    """Each entry is a tone, a name, a line about it and a page."""
-    bugs = [
-        (state.tone, bug.title, f"{state.word} · {', '.join(bug.modules[:3])} · {bug.id}", FROM_ROOT.bug(bug.id))
-        for bug in history.bugs
-        if (state := BUG_STATES[bug.state])
-    ]
-    tests = [
+    index = {
+        "Bugs": [_bug_entry(bug) for bug in history.bugs],
+        "Tests": [entry for health in streams for entry in _test_entries(health)],
+        "Runs": [_run_entry(run) for run in reversed(history.runs)],
+    }
+    return data_script("search", index)
+
+
+def _bug_entry(bug: Bug) -> Entry:
+    word, tone = BUG_STATES[bug.state]
+    return tone, bug.title, plain(f"{word} · {', '.join(bug.modules[:3])} · {bug.id}"), FROM_ROOT.bug(bug.id)
+
+
+def _test_entries(health: StreamHealth) -> list[Entry]:
+    stream, name = health.stream, plain(stream_name(health.stream))
+    return [
         (
             MARKS[test.now].tone,
             test.name,
-            f"{test.suite or test.module} · {name}",
-            FROM_ROOT.test(health.stream, test.module, test.id),
+            f"{test.suite or plain(test.module)} · {name}",
+            FROM_ROOT.test(stream, test.module, test.id),
         )
-        for health in streams
-        if (name := stream_name(health.stream))
         for test in health.tests
     ]
-    runs = [
-        (verdict.tone, run.ref.label, " · ".join(filter(None, about)), FROM_ROOT.run(run.info.id))
-        for run in reversed(history.runs)
-        if (verdict := VERDICTS[run.verdict])
-        if (about := (verdict.word, stream_name(run.stream, with_branch=True), run.info.commit, run.info.id))
-    ]
-    return data_script("search", {"Bugs": bugs, "Tests": tests, "Runs": runs})
+
+
+def _run_entry(run: JudgedRun) -> Entry:
+    word, tone = VERDICTS[run.verdict]
+    about = (word, stream_name(run.stream, with_branch=True), run.info.commit, run.info.id)
+    return tone, plain(run.ref.label), plain(" · ".join(filter(None, about))), FROM_ROOT.run(run.info.id)

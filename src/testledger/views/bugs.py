@@ -17,6 +17,7 @@ from testledger.views.repository import Repository
 
 MOST_TESTS_LISTED = 200
 BUGS_PER_SECTION = 200
+LONGEST_MODULE_PAIR = 40
 EVENT_WORDS: dict[BugState, str] = {"open": "Opened", "reopened": "Reopened", "fixed": "Fixed", "gone": "Gone"}
 
 
@@ -57,7 +58,9 @@ class BugSection(NamedTuple):
 def bug_line(bug: Bug, links: Links, settings: Settings) -> BugLine:
     zone = settings.zone
     began, ended = day(bug.first_bad.started, zone), day(bug.last_seen.started, zone)
-    where = ", ".join(bug.modules) if len(bug.modules) <= 2 else count(len(bug.modules), "module")
+    where = ", ".join(bug.modules)
+    if len(bug.modules) > 2 or (len(bug.modules) == 2 and len(where) > LONGEST_MODULE_PAIR):
+        where = count(len(bug.modules), "module")
     return BugLine(
         bug=bug,
         url=links.bug(bug.id),

@@ -15,6 +15,7 @@ class CommitRange(NamedTuple):
     good: Commit | None
     bad: Commit | None
     compare_url: str
+    is_one_commit: bool  # The tests also passed on the commit where they failed.
 
 
 class Known(NamedTuple):
@@ -50,7 +51,8 @@ class CauseCard(NamedTuple):
 
 def commit_range(good: RunRef | None, bad: RunRef, repository: Repository) -> CommitRange:
     before = good.commit if good else None
-    return CommitRange(repository.commit(before), repository.commit(bad.commit), repository.compare(before, bad.commit))
+    compare_url = repository.compare(before, bad.commit)
+    return CommitRange(repository.commit(before), repository.commit(bad.commit), compare_url, before == bad.commit)
 
 
 def known_issue(label: KnownLabel | None, on: date) -> Known | None:

@@ -12,6 +12,8 @@ from testledger.model import wording
 from testledger.views.labels import VERDICTS
 from testledger.views.links import Links
 
+LOWEST_BAR = 3  # Percent.
+
 
 class Point(NamedTuple):
     x: float  # Percent from the left.
@@ -39,6 +41,13 @@ class Chart(NamedTuple):
     @property
     def bar_width(self) -> float:
         return round(min(70 / len(self.points), 6), 2)
+
+    @property
+    def boxes(self) -> list[tuple[Point, float, float, float]]:
+        """Each bar's point, left, top and height. The smallest is still tall enough to see."""
+        half = self.bar_width / 2
+        heights = ((point, round(max(100 - point.y, LOWEST_BAR), 1)) for point in self.points if point.value)
+        return [(point, round(point.x - half, 1), round(100 - height, 1), height) for point, height in heights]
 
     @property
     def data(self) -> str:
@@ -77,8 +86,8 @@ class Trends(NamedTuple):
         return self._chart("Duration", values, 0, top, lambda value: _short(wording.duration(value)) if value else "0")
 
     def _values(self, measure: Callable[[JudgedRun], float | None]) -> list[tuple[JudgedRun, float]]:
-        whole = (run for run in self.runs if run.is_complete)
-        return [(run, value) for run in whole if (value := measure(run)) is not None]
+        measured = ((run, measure(run)) for run in self.runs if run.is_complete)
+        return [(run, value) for run, value in measured if value is not None]
 
     def _chart(
         self,

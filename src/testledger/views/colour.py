@@ -1,5 +1,6 @@
 """Terminal text as HTML: colour codes become colour, and nothing else in it becomes markup."""
 
+import html
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -29,14 +30,14 @@ class Pen(NamedTuple):
 
 def coloured(text: str, links: Sequence[Span] = ()) -> Markup:
     if "\x1b" not in text and not links:
-        return escape(text)
-    html = []
+        return Markup(html.escape(text, quote=False))  # Logs are full of quotes, which only attributes must escape.
+    parts = []
     for piece, pen, url in _cut_at_links(_pieces(text), links):
         inner: str = escape(piece)
         if pen.colour or pen.weight:
             inner = f'<span class="{" ".join(f"ansi-{name}" for name in pen if name)}">{inner}</span>'
-        html.append(f'<a href="{escape(url)}">{inner}</a>' if url else inner)
-    return Markup("".join(html))
+        parts.append(f'<a href="{escape(url)}">{inner}</a>' if url else inner)
+    return Markup("".join(parts))
 
 
 def _pieces(text: str) -> Iterator[tuple[str, Pen]]:

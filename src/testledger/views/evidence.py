@@ -21,6 +21,7 @@ FileUrl = Callable[[Attachment], str]
 """Where a page finds an attachment's bytes; empty if it does not have them."""
 
 LEAN_TEXT = 3000
+PARAMETERS_IN_A_ROW = 60  # Characters.
 _PYTEST_ERROR_LINES = re.compile(r"(?m)^E  .*(?:\nE(?:  .*)?$)*")
 _WITHOUT_A_MESSAGE = {
     Status.FAILED: "The runner reported a failure but gave no message. Its own log may say more.",
@@ -64,9 +65,8 @@ def has_more_than_logs(test: TestResult) -> bool:
         or test.attempts
         or test.attachments
         or test.description
-        or test.parameters
+        or (test.parameters and len(str(test.parameters)) > PARAMETERS_IN_A_ROW)
         or test.properties
-        or test.tags
         or len(test.message) > 200
     )
 
@@ -109,9 +109,12 @@ class EvidenceMaker(NamedTuple):
     history_links: Links
     module_of: Callable[[TestResult], str]
     file_url: FileUrl
+    history_urls: set[str]  # Those handed out so far.
 
     def of(self, test: TestResult) -> Evidence:
         judged, failing = self.judged, test.status in FAILING
+        if history_url := self.history_links.test(judged.stream, self.module_of(test), test.id):
+            self.history_urls.add(history_url)
         return Evidence(
             test=test,
             label=status_of(test),
@@ -121,7 +124,7 @@ class EvidenceMaker(NamedTuple):
             trace=linked_trace(test.trace, test.message, test.file, judged.info.commit, self.repository),
             location=f"{test.file}:{test.line}" if test.file and test.line else test.file,
             location_url=test.file and self.repository.line(judged.info.commit, test.file, test.line),
-            history_url=self.history_links.test(judged.stream, self.module_of(test), test.id),
+            history_url=history_url,
             recent=judged.recent.get(test.id, "") if judged.changes else "",
             failing_since=judged.changes.still_failing.get(test.id) if judged.changes else None,
             file_url=self.file_url,
@@ -144,11 +147,11 @@ def linked_trace(trace: str, message: str, file: str, commit: str | None, reposi
         trace = f"{before.removesuffix(': ')}{after}".lstrip("\r\n")
     if not trace.strip():
         return Markup()
-    links = [
-        Span(frame.start, frame.end, url)
-        for frame in (frames(plain(trace)) if commit and repository.url else [])
-        if frame.in_project and (url := repository.line(commit, frame.file, frame.line, file))
-    ]
+    links = []
+    if commit and repository.url:
+        for frame in frames(plain(trace)):
+            if frame.in_project and (url := repository.line(commit, frame.file, frame.line, file)):
+                links.append(Span(frame.start, frame.end, url))
     html = coloured(trace, links)
     return html if "\x1b" in trace else Markup(_PYTEST_ERROR_LINES.sub(_in_red, str(html)))
 

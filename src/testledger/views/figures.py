@@ -19,7 +19,7 @@ class Figure(NamedTuple):
 
 def figures(now: Figures, before: Figures) -> list[Figure]:
     return [
-        _figure("Pass rate", now.pass_rate, before.pass_rate, percent, _points, good_direction=1),
+        _figure("Pass rate", _as_shown(now.pass_rate), _as_shown(before.pass_rate), percent, _points, good_direction=1),
         _figure("Open bugs", now.open_bugs, before.open_bugs, _number, _number, good_direction=-1),
         _figure("Flaky tests", now.flaky_tests, before.flaky_tests, _number, _number, good_direction=-1),
         _figure("Duration", now.duration, before.duration, duration, duration, _direction_for_time(now, before)),
@@ -55,5 +55,10 @@ def _number(value: float) -> str:
     return f"{value:,.0f}"
 
 
+def _as_shown(rate: float | None) -> float | None:
+    """So that the change is the difference between the two rates that people read."""
+    return None if rate is None else float(percent(rate).removesuffix("%")) / 100
+
+
 def _points(change: float) -> str:
-    return f"{max(change * 100, 0.1):.1f} points"
+    return f"{change * 100:.1f} points"

@@ -51,11 +51,11 @@ def roll_ups(latest: JudgedRun, tracks: Iterable[TestTrack]) -> dict[str, RollUp
 
 
 def verdict_strip(window: Sequence[JudgedRun], links: Links) -> list[Square]:
-    return [
-        Square(label.tone, 1, f"{run.ref.label}: {label.word}", links.run(run.info.id))
-        for run in window
-        if (label := VERDICTS[run.verdict])
-    ]
+    strip = []
+    for run in window:
+        word, tone = VERDICTS[run.verdict]
+        strip.append(Square(tone, 1, f"{run.ref.label}: {word}", links.run(run.info.id)))
+    return strip
 
 
 def worst_first(window: Sequence[JudgedRun], now: dict[str, RollUp]) -> list[str]:

@@ -8,9 +8,11 @@ from typing import NamedTuple
 
 from testledger.history.judgements import ModuleTotals
 from testledger.model import Status, TestResult, Totals
+from testledger.model.text import one_line
 from testledger.model.wording import duration
 from testledger.views.evidence import Evidence, has_more_than_logs, summary_of
 from testledger.views.labels import Share, shares, status_of
+from testledger.views.values import as_text
 
 # Tone, name, time, a note, a link to its evidence elsewhere, the test if it has only logs, and evidence if it has more.
 Row = tuple[str, str, str, str, str, TestResult | None, Evidence | None]
@@ -112,6 +114,8 @@ def _rows(
         tone, note, url = "p", "", ""
         if test.status is not passed or test.flaky or test.message:
             tone, note, url = status_of(test).tone, summary_of(test), urls.get(test.id, "")
+        if not url and (test.tags or test.parameters):
+            note = _with_labels(note, test)
         logs = more = None
         if not url and (test.output or test.error_output or has_more_than_logs(test)) and (shown := shown_as(test)):
             if has_more_than_logs(shown):
@@ -119,6 +123,11 @@ def _rows(
             elif shown.output or shown.error_output:
                 logs = shown
         yield tone, full_name(test) if test.variant else test.name, _time(test.duration), note, url, logs, more
+
+
+def _with_labels(note: str, test: TestResult) -> str:
+    parameters = (f"{name}={as_text(value)}" for name, value in (test.parameters or {}).items())
+    return one_line(" · ".join(filter(None, [note, *parameters, *test.tags])), 300)
 
 
 def list_pages(modules: Mapping[str, list[TestResult]], size: int) -> list[dict[str, list[TestResult]]]:
