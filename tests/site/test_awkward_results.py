@@ -40,3 +40,12 @@ def test_300_tests_with_tags_parameters_and_some_logs_make_a_small_report(here):
     testledger.build(write_run(here, 1, tests))
     assert "size=299 · smoke" in text_of(SITE / "reports/day-1.html")
     assert (SITE / "reports/day-1.html").stat().st_size < 130_000
+
+
+def test_editing_a_failing_test_does_not_give_its_module_a_tick(here, cli):
+    source = here / "test_cart.py"
+    source.write_text("before")
+    cli("build", write_run(here, 1, [failed("a", file=source.name, module="cart"), passed("b")]), "--source-root", ".")
+    source.write_text("after")
+    cli("build", "--source-root", ".")
+    assert parse(SITE / "modules.html").xpath("//span[@class='lane-name']/span[1]/@class") == ["mark n"]

@@ -6,11 +6,13 @@ import lxml.html
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from markdown_it import MarkdownIt
 
 from testledger import Settings
 from testledger.model import RunInfo
 from testledger.model.text import for_log, plain
 from testledger.model.wording import duration, percent
+from testledger.render import markdown_text
 from testledger.views.colour import Span, coloured
 from testledger.views.links import slug
 from testledger.views.repository import Repository
@@ -100,3 +102,8 @@ def test_no_line_can_command_a_ci_host(line):
     said = for_log(f"before\n\x1b[0m{line}")
     assert line not in said
     assert said.replace("\u2060", "") == f"before\n{line}"
+
+
+@pytest.mark.parametrize("text", ["build_charge", "__init__", "_a_ b_", "12. step", "1.5 s", "a *b* ~~c~~"])
+def test_markdown_shows_text_as_it_was_written(text):
+    assert MarkdownIt("js-default").render(markdown_text.text(text)) == f"<p>{text}</p>\n"

@@ -20,10 +20,11 @@ class RollUp(NamedTuple):
     passing: int = 0
     failing: int = 0
     unchecked: int = 0
+    not_run: int = 0  # Of the unchecked: stale or never reached, so they may still be failing.
 
     @property
     def tone(self) -> str:
-        return "f" if self.failing else "p" if self.passing else "s"
+        return "f" if self.failing else "n" if self.not_run else "p" if self.passing else "s"
 
 
 class HeatRow(NamedTuple):
@@ -37,17 +38,18 @@ class HeatRow(NamedTuple):
 def roll_ups(latest: JudgedRun, tracks: Iterable[TestTrack]) -> dict[str, RollUp]:
     """By module. Tracks know which results are stale; a side branch has none."""
     counts = Counter((track.module, track.now) for track in tracks)
-    # What an incomplete run lacks was not checked; what a complete one lacks was removed.
-    unchecked = "sun" if latest.is_complete else "sun-"
     if not counts:
         return {
             name: RollUp(totals.passed, totals.failed, totals.total - totals.passed - totals.failed)
             for name, totals in latest.modules.items()
         }
-    return {
-        name: RollUp(counts[name, "p"] + counts[name, "r"], counts[name, "f"], sum(counts[name, m] for m in unchecked))
-        for name in sorted({name for name, _ in counts})
-    }
+    result = {}
+    for name in sorted({name for name, _ in counts}):
+        # What an incomplete run lacks was not checked; what a complete one lacks was removed.
+        not_run = counts[name, "n"] + (0 if latest.is_complete else counts[name, "-"])
+        unchecked = counts[name, "s"] + counts[name, "u"] + not_run
+        result[name] = RollUp(counts[name, "p"] + counts[name, "r"], counts[name, "f"], unchecked, not_run)
+    return result
 
 
 def verdict_strip(window: Sequence[JudgedRun], links: Links) -> list[Square]:
