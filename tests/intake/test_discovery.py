@@ -118,6 +118,20 @@ def test_a_file_that_the_runner_did_not_finish_crashes_the_run(content):
     assert names(run) == ["a"]
 
 
+@pytest.mark.parametrize(
+    ("name", "crashes"),
+    [
+        *[(name, True) for name in ("results.json", "results-2.xml", "jest-report_shard3.json", ".report.json")],
+        *[(name, True) for name in ("output.xml", "cucumber.json", "mochawesome_001.json", "test-results.json")],
+        *[(name, False) for name in ("search_results.json", "sales-report.xml", "output.json", "results.txt")],
+    ],
+)
+def test_an_empty_shard_is_known_by_a_runners_usual_name(name, crashes):
+    write("r/good.xml", suite("a"))
+    write(f"r/{name}")
+    assert bool(one("r").crashed) is crashes
+
+
 def test_naming_part_of_a_run_folder_or_an_allure_folder():
     write("r/run.json", {"branch": "dev"})
     write("r/a.xml", suite("a"))

@@ -11,6 +11,13 @@ _NEVER_RESULTS = frozenset(
     """.split()  # noqa: SIM905
 )
 RESULT_SUFFIXES = (".xml", ".json", ".jsonl", ".ndjson", ".trx", ".tap")
+_RUNNERS = "apidog|ctrf|cucumber|jest|mocha|mochawesome|newman|nunit|playwright|pytest|rspec|tests?|vitest|xunit"
+_SHARD = r"(?:[-_.]?(?:shard[-_]?)?\d+)*"
+_PROMISING = (
+    r"TESTS?-.*\.xml|(?i:(.*junit|test(ng)?[-_]?result).*\.xml|.*\.(trx|tap)"
+    rf"|(({_RUNNERS})[-_.]?|\.)?(results?|report){_SHARD}\.(xml|json)|(output|nunit|xunit){_SHARD}\.xml"
+    rf"|(cucumber|mochawesome){_SHARD}\.json)"
+)
 
 
 def may_hold_results(name: str) -> bool:
@@ -19,7 +26,7 @@ def may_hold_results(name: str) -> bool:
 
 
 def promises_results(name: str) -> bool:
-    return bool(re.fullmatch(r"TESTS?-.*\.xml|(?i:(.*junit|test(ng)?[-_]?result).*\.xml|.*\.(trx|tap))", name))
+    return bool(re.fullmatch(_PROMISING, name))
 
 
 def belongs_to_allure(name: str) -> bool:
