@@ -60,11 +60,11 @@ class RunView:
         self.history_urls: set[str] = set()  # Linked to so far.
         self._settings = settings
         self._repository = Repository.of(judged.info, settings)
-        self._module_of = Modules(settings.modules).of
+        self._modules = Modules(settings.modules)
         # A test's row in its module's grid lasts only while the run is recent, and on the default branch.
         tracked = links if judged.on_default_branch and detail.test_list else Links(None)
         self._evidence = EvidenceMaker(
-            judged, self._repository, tracked, self._module_of, file_url, self.history_urls
+            judged, self._repository, tracked, self._modules.of, file_url, self.history_urls
         ).of
         notable = [test for test in run.tests if test.status is not Status.PASSED or test.flaky]
         self._notable = {test.id: test for test in notable}
@@ -156,7 +156,7 @@ class RunView:
 
     @cached_property
     def tests_by_module(self) -> dict[str, list[TestResult]]:
-        grouped = test_list.by_module(self.run.tests, self._module_of)
+        grouped = self._modules.grouped(self.run.tests)
         return {name: grouped[name] for name in self._worst_first}
 
     @property

@@ -53,13 +53,6 @@ class ModuleList(NamedTuple):
     suites: list[Suite]
 
 
-def by_module(tests: Sequence[TestResult], module_of: Callable[[TestResult], str]) -> dict[str, list[TestResult]]:
-    grouped: dict[str, list[TestResult]] = {}
-    for module, neighbours in groupby(tests, module_of):
-        grouped.setdefault(module, []).extend(neighbours)
-    return grouped
-
-
 def module_line(name: str, totals: ModuleTotals, url: str, squares: list[Square]) -> ModuleLine:
     unchecked = totals.total - totals.passed - totals.failed
     whole = Totals(totals.total, totals.passed, totals.failed, skipped=unchecked, flaky=totals.flaky)
