@@ -1,4 +1,4 @@
-"""Limits on input, set well above real use. Past one comes a quick refusal; an over-long text is shortened."""
+"""How much input is accepted. More is refused at once, except that an over-long text is shortened."""
 
 MAX_FILE_BYTES = 1024**3
 MAX_UNPACKED_ZIP_BYTES = 4 * 1024**3

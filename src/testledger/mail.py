@@ -1,4 +1,4 @@
-"""A run or a digest as a draft email: an Outlook-safe body, a text part, and the page attached."""
+"""A run or a digest as a draft email: HTML that Outlook can lay out, its plain text, and the attached page."""
 
 from email.message import EmailMessage
 from email.policy import SMTP

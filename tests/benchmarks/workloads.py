@@ -1,4 +1,4 @@
-"""Seeded inputs. The usual one is JUnit with 25 tests a class, 1% failing and 10% with logs."""
+"""Seeded inputs. In the usual JUnit file, classes hold 25 tests; one test in 100 fails and one in ten logs."""
 
 import json
 import random

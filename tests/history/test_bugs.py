@@ -126,7 +126,7 @@ def test_a_module_that_is_back_in_the_next_run_was_an_outage_and_is_not_flaky():
     assert ([bug.kind for bug in history.bugs], health(history).flaky) == (["environment_error"], [])
 
 
-def test_a_side_branch_is_compared_with_the_default_branch_as_it_stood_and_changes_nothing():
+def test_a_side_branch_takes_its_baseline_from_main_at_that_time_and_changes_nothing():
     main = runs_of({"old": "pffp", "mine": "pppp"})
     side = [
         run_of(number, [result("old", "f"), result("mine", "g"), *main[0].tests[2:]], branch="topic", environment="pr")

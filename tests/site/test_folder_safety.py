@@ -110,7 +110,7 @@ def test_racing_builds_leave_one_whole_site(cli, tmp_path):
     assert contents(tmp_path / SITE) == contents(tmp_path / "fresh")
 
 
-def test_a_damaged_run_is_reported_and_does_not_stop_the_site(cli, tmp_path):
+def test_the_site_is_built_around_a_damaged_run_with_a_warning(cli, tmp_path):
     cli("add", write_run(tmp_path, 1, [passed("a")]))
     (damaged,) = (tmp_path / "test-archive").rglob("*.parquet")
     damaged.write_bytes(damaged.read_bytes()[:-20])

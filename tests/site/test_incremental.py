@@ -111,7 +111,7 @@ def test_remask_takes_the_old_text_off_the_site(here, cli):
     assert [name for name, content in contents(here).items() if b"ACME-77120" in content] == ["runs/0001.json"]
 
 
-def test_output_does_not_depend_on_locale_hash_seed_or_the_machines_zone(here, cli):
+def test_another_locale_hash_seed_and_zone_give_the_same_bytes(here, cli):
     runs = list(story(here, 8))
     for name, env in {
         "one": {"PYTHONHASHSEED": "1", "TZ": "UTC", "LC_ALL": "C", "PYTHONUTF8": "0"},

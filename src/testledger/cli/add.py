@@ -25,7 +25,7 @@ Example:
 def add(inputs: tuple[str, ...], labels: Labels, grouping: Grouping, settings: Settings, terminal: Terminal) -> None:
     """Add results to the archive, without building the site.
 
-    An INPUT is a file, folder, glob or zip, or - for standard input.
+    INPUT takes result files, folders, zips and globs, or - for standard input.
     """
     added = adding.add(inputs, labels=labels, grouping=grouping, settings=settings, progress=terminal)
     stored = StoredRuns(settings, terminal)

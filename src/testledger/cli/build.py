@@ -48,8 +48,8 @@ def build(
 ) -> None:
     """Add results, then bring the site up to date.
 
-    An INPUT is a file, folder, glob or zip, or - for standard input. With none, the site is built from the archive
-    alone, and --check and --upload are about the run that --run-id names, else the latest.
+    INPUT takes result files, folders, zips and globs, or - for standard input. With none, the site is built from the
+    archive alone, and --check and --upload are about the run that --run-id names, else the latest.
     """
     if not check and (flags := gate_flags_given()):
         raise LedgerError(f"{flags[0]} is a rule of the gate, which applies only with --check. Add --check.")

@@ -103,7 +103,7 @@ def label_options(command: Command) -> Command:
 def grouping_options(command: Command) -> Command:
     """Passes `grouping`."""
 
-    @click.option("--each", is_flag=True, help="Make each file or subfolder its own run, to back-fill.")
+    @click.option("--each", is_flag=True, help="Load old results: one run for every file or subfolder.")
     @click.option("--one-run", is_flag=True, help="Make one run of loose files, however far apart they ran.")
     @wraps(command)
     def with_grouping(each: bool, one_run: bool, **arguments: Any) -> Any:

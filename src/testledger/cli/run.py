@@ -42,7 +42,7 @@ def run(
 ) -> None:
     """Run a test command, add the results that it wrote, and exit as it did.
 
-    No results, a signal, a timeout, or a failing exit with no failing test is recorded as a crash.
+    The run is a crash if the command is killed, times out, writes no results, or fails although no test did.
     """
     ran = running.run(command, results=results, timeout=timeout, labels=labels, settings=settings, progress=terminal)
     stored = StoredRuns(settings, terminal)

@@ -59,7 +59,7 @@ class Sample(Struct, gc=False):
 
 
 class Changes(Struct, gc=False):
-    """Against `baseline`: the stream's past or, for a side branch, the default branch as it then stood."""
+    """Against `baseline`: the stream's earlier runs. A side branch takes the default branch's of that time."""
 
     baseline: RunRef
     newly_failing: list[str]

@@ -1,4 +1,4 @@
-"""Ids of tests and runs. They are made from masked text only, so none is a guessable hash of a secret."""
+"""Ids of tests and runs. Masking comes first, or a secret could be guessed from its hash."""
 
 from collections.abc import Sequence
 from datetime import UTC
