@@ -11,17 +11,27 @@ from typing import NamedTuple
 TESTLEDGER = Path(sys.executable).with_name("testledger")
 # A child's peak memory counts its parent's at the fork, so a small process starts it and reports back.
 LAUNCHER = """
-import os, subprocess, sys, time
+import os, subprocess, sys, threading, time
+helpers = {}
+def watch_helpers():
+    while not time.sleep(0.1):
+        try:
+            for pid in open(f"/proc/{child.pid}/task/{child.pid}/children").read().split():
+                helpers[pid] = int(open(f"/proc/{pid}/status").read().split("VmHWM:")[1].split()[0])
+        except (OSError, IndexError):
+            pass
 began = time.perf_counter()
 child = subprocess.Popen(sys.argv[1:], stdout=sys.stderr)
+threading.Thread(target=watch_helpers, daemon=True).start()
 _, status, usage = os.wait4(child.pid, 0)
-print(time.perf_counter() - began, usage.ru_maxrss / 1024, os.waitstatus_to_exitcode(status))
+peak = usage.ru_maxrss + sum(helpers.values())
+print(time.perf_counter() - began, peak / 1024, os.waitstatus_to_exitcode(status))
 """
 
 
 class Cost(NamedTuple):
     seconds: float
-    megabytes: float  # Peak resident memory.
+    megabytes: float  # Peak resident memory, with that of each process it started.
 
     def __str__(self):
         return f"{self.seconds:.2f} s, {self.megabytes:.0f} MB"

@@ -45,7 +45,7 @@ def reports(folder):
 
 
 def history(folder):
-    table("History", "testledger", "Allure 3", "On disk: ours, Allure's")
+    table("History", "testledger", "Allure 3", "Our site, our archive, Allure's site")
     runs = workloads.run_folders(folder / "runs", range(36), 2000)
 
     def allure(run):
@@ -54,15 +54,15 @@ def history(folder):
     def build(*inputs):
         return once(TESTLEDGER, "build", *inputs, "--max-size", 0, cwd=folder)
 
-    ours = []
-    for _ in range(3):
-        for name in ("test-site", "test-archive"):
-            shutil.rmtree(folder / name, ignore_errors=True)
-        ours.append(build(*runs[:31]))
-    each = [allure(run) for run in runs[:31]]
+    ours, each = [], []
+    for number, run in enumerate(runs[:31]):
+        each.append(allure(run))
+        if number % 5 == 0:  # In between, as the machine's speed drifts.
+            for name in ("test-site", "test-archive"):
+                shutil.rmtree(folder / name, ignore_errors=True)
+            ours.append(build(*runs[:31]))
     theirs = Cost(sum(cost.seconds for cost in each), max(cost.megabytes for cost in each))
-    ours_size = megabytes(folder / "test-site") + megabytes(folder / "test-archive")
-    sizes = f"{ours_size:.0f} MB, {megabytes(folder / 'allure'):.0f} MB"
+    sizes = ", ".join(f"{megabytes(folder / name):.0f} MB" for name in ("test-site", "test-archive", "allure"))
     row("31 runs of 2,000 tests", median(ours), against(theirs, median(ours)), sizes)
     ours, theirs = map(median, zip(*[(build(run), allure(run)) for run in runs[31:]], strict=True))
     row("One more run", ours, against(theirs, ours), "")

@@ -1,6 +1,8 @@
+import os
 import sys
 
 import click
+from msgspec.structs import replace
 
 from testledger.api import building
 from testledger.api.checking import decision_on, find_to_check
@@ -15,6 +17,7 @@ from testledger.intake import Grouping, Labels
 from testledger.model.wording import count
 from testledger.settings import Settings
 
+MOST_PROCESSES = 4  # Unless the settings say more: each holds a run in memory.
 EXAMPLE = """\b
 Example:
   testledger build results/
@@ -53,6 +56,8 @@ def build(
     """
     if not check and (flags := gate_flags_given()):
         raise LedgerError(f"{flags[0]} is a rule of the gate, which applies only with --check. Add --check.")
+    # Only here, as a program that starts processes must guard its main module, and the API cannot know if it does.
+    settings = replace(settings, processes=settings.processes or min(_cores(), MOST_PROCESSES))
     built, stored = building.build_site(inputs, labels, grouping, settings, terminal)
     subjects = stored.among(built.added)
     if subjects:
@@ -75,6 +80,10 @@ def build(
         terminal.error(str(error))
     if not passed:
         sys.exit(1)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _pass_the_gate(runs: list[StoredRun], stored: StoredRuns, settings: Settings, terminal: Terminal) -> bool:

@@ -74,6 +74,7 @@ class Settings(Section, frozen=True):
     default_branch: str | None = None
     source_root: Path | None = None
     full_runs: Annotated[int, Meta(ge=0)] = 30
+    processes: Annotated[int, Meta(ge=1, le=61)] | None = None  # Windows waits on no more.
     details: Literal["all", "failures"] = "all"
     max_size: Annotated[float, Meta(ge=0, le=1_000_000)] = 7.0
     masking: MaskingSettings = field(default_factory=MaskingSettings)

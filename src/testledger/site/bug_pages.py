@@ -7,7 +7,7 @@ from testledger.history.replay import History
 from testledger.progress import Progress
 from testledger.site.folder import Files
 from testledger.site.pages import Pages
-from testledger.site.run_pages import FAILURES_PER_PAGE
+from testledger.site.run_files import FAILURES_PER_PAGE
 from testledger.views.bugs import bug_line, bug_page, bug_sections, open_bugs
 from testledger.views.feed import feed
 from testledger.views.links import FROM_FOLDER, FROM_ROOT, Links

@@ -104,10 +104,12 @@ class SiteFolder:
 
     def write_group(self, group: str, key: str, make: Callable[[], Files]) -> None:
         """`make` is called only if the key, a digest of all that the files show, has changed."""
-        if self.keep(group, key):
-            return
+        if not self.keep(group, key):
+            self.replace_group(group, key, make())
+
+    def replace_group(self, group: str, key: str, files: Files) -> None:
         names = []
-        for name, content in make():
+        for name, content in files:
             self.write(name, content)
             names.append(name)
         self._new.groups[group] = (key, sorted(set(names)))

@@ -32,40 +32,51 @@ class Assets(NamedTuple):
     logo: str
 
 
-class Pages:
-    def __init__(self, folder: SiteFolder, settings: Settings) -> None:
-        self.folder, self.settings = folder, settings
+class Frame:
+    """Makes pages without writing them."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
         self.renderer = renderer = Renderer(settings)
         stylesheet = renderer.stylesheet("run", "dashboard", "site").encode()
         script = "".join(renderer.source(f"js/{name}.js") for name in ("site", "search", "filters", "charts")).encode()
         logo = renderer.logo
+        self._asset_files: dict[str, bytes] = {}
         self._assets = Assets(
             self._asset("site.css", stylesheet),
             self._asset("site.js", script),
             self._asset(f"logo{logo.suffix}", logo.content) if logo else "",
         )
         self._tabs = [(tab, *_TABS[tab]) for tab in settings.tabs]
-        shown = [getattr(settings, name) for name in _SHOWN_SETTINGS]
-        self._look = _digest(msgspec.msgpack.encode([shown, self._assets, _templates(renderer), code_digest()]))
-        self._write_plotly()
-
-    def key(self, *shown: object) -> str:
-        """A digest of what some files show, and of everything that decides how they look."""
-        return _digest(msgspec.msgpack.encode([self._look, shown]))
 
     def render(self, path: str, template: str, tab: str, /, **context: Any) -> tuple[str, bytes]:
         links = FROM_FOLDER if "/" in path else FROM_ROOT
         frame = {"links": links, "assets": self._assets, "tabs": self._tabs, "current_tab": tab}
         return path, self.renderer.render(f"site/{template}", **frame, **context)
 
-    def write(self, path: str, template: str, tab: str, /, **context: Any) -> None:
-        self.folder.write(*self.render(path, template, tab, **context))
-
     def _asset(self, name: str, content: bytes) -> str:
         stem, suffix = name.split(".")
         path = f"assets/{stem}-{_digest(content)[:8]}.{suffix}"
-        self.folder.write(path, content)
+        self._asset_files[path] = content
         return path
+
+
+class Pages(Frame):
+    def __init__(self, folder: SiteFolder, settings: Settings) -> None:
+        super().__init__(settings)
+        self.folder = folder
+        for path, content in self._asset_files.items():
+            folder.write(path, content)
+        shown = [getattr(settings, name) for name in _SHOWN_SETTINGS]
+        self._look = _digest(msgspec.msgpack.encode([shown, self._assets, _templates(self.renderer), code_digest()]))
+        self._write_plotly()
+
+    def key(self, *shown: object) -> str:
+        """A digest of what some files show, and of everything that decides how they look."""
+        return _digest(msgspec.msgpack.encode([self._look, shown]))
+
+    def write(self, path: str, template: str, tab: str, /, **context: Any) -> None:
+        self.folder.write(*self.render(path, template, tab, **context))
 
     def _write_plotly(self) -> None:
         # Only the library's file is needed, and importing the package takes long.

@@ -1,0 +1,85 @@
+"""Spreading work over processes. They only compute, so one that is killed leaves nothing half written.
+
+Each has a pipe of its own: the standard pools wait for ever on a worker that is killed while it sends a large result.
+"""
+
+import gc
+import os
+import signal
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from multiprocessing import get_context
+from multiprocessing.connection import Connection, wait
+from traceback import format_exc
+from typing import Any, TypeVar, cast
+
+from testledger.errors import LedgerError
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+
+def in_processes(setup: Callable[[], Callable[[Job], Result]], jobs: Sequence[Job], processes: int) -> Iterator[Result]:
+    """The results as they come. Each process calls `setup` once, for the function that does a job."""
+    waiting = list(jobs)
+    with ExitStack() as stack:
+        busy = [stack.enter_context(_worker(setup)) for _ in range(min(processes, len(waiting)))]
+        try:
+            for pipe in busy:
+                pipe.send(waiting.pop())
+            while busy:
+                for pipe in cast(list[Connection], wait(busy)):
+                    if isinstance(result := pipe.recv(), Exception):
+                        raise result
+                    if waiting:
+                        pipe.send(waiting.pop())
+                    else:
+                        busy.remove(pipe)
+                    yield result
+        except (EOFError, OSError):
+            raise LedgerError(
+                "A process that makes pages was stopped, perhaps for lack of memory. The archive is whole. "
+                "Build again with the setting `processes` at 1."
+            ) from None
+
+
+@contextmanager
+def _worker(setup: Callable[[], Callable[[Any], Any]]) -> Iterator[Connection]:
+    context = get_context("spawn")  # A fork would inherit polars' locks without its threads.
+    ours, theirs = context.Pipe()
+    process = context.Process(target=_serve, args=(theirs, setup, gc.get_threshold()), daemon=True)
+    with theirs, _no_imports_from_the_working_directory():
+        process.start()
+    try:
+        yield ours
+    finally:
+        process.kill()
+        process.join()
+        ours.close()
+
+
+@contextmanager
+def _no_imports_from_the_working_directory() -> Iterator[None]:
+    """A worker starts as `python -c`, which would take a project's own `signal.py` for Python's."""
+    before = os.environ.get("PYTHONSAFEPATH")
+    os.environ["PYTHONSAFEPATH"] = "1"
+    try:
+        yield
+    finally:
+        if before is None:
+            del os.environ["PYTHONSAFEPATH"]
+        else:
+            os.environ["PYTHONSAFEPATH"] = before
+
+
+def _serve(pipe: Connection, setup: Callable[[], Callable[[Any], Any]], gc_thresholds: tuple[int, ...]) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent answers Ctrl-C.
+    gc.set_threshold(*gc_thresholds)
+    with suppress(EOFError, OSError):  # The parent is gone.
+        try:
+            work = setup()
+            while True:
+                pipe.send(work(pipe.recv()))
+        except Exception as error:
+            # The parent tells it, as it masks what it prints.
+            pipe.send(LedgerError(str(error)) if isinstance(error, LedgerError) else RuntimeError(format_exc()))
