@@ -124,6 +124,7 @@ def test_a_file_that_the_runner_did_not_finish_crashes_the_run(content):
         *[(name, True) for name in ("results.json", "results-2.xml", "jest-report_shard3.json", ".report.json")],
         *[(name, True) for name in ("output.xml", "cucumber.json", "mochawesome_001.json", "test-results.json")],
         *[(name, False) for name in ("search_results.json", "sales-report.xml", "output.json", "results.txt")],
+        (f"report-{'1' * 60}.log", False),  # Would never end if the digits could be split into shard numbers.
     ],
 )
 def test_an_empty_shard_is_known_by_a_runners_usual_name(name, crashes):

@@ -12,7 +12,7 @@ _NEVER_RESULTS = frozenset(
 )
 RESULT_SUFFIXES = (".xml", ".json", ".jsonl", ".ndjson", ".trx", ".tap")
 _RUNNERS = "apidog|ctrf|cucumber|jest|mocha|mochawesome|newman|nunit|playwright|pytest|rspec|tests?|vitest|xunit"
-_SHARD = r"(?:[-_.]?(?:shard[-_]?)?\d+)*"
+_SHARD = r"(?:[-_.]?(?:shard[-_]?)?\d++)*"
 _PROMISING = (
     r"TESTS?-.*\.xml|(?i:(.*junit|test(ng)?[-_]?result).*\.xml|.*\.(trx|tap)"
     rf"|(({_RUNNERS})[-_.]?|\.)?(results?|report){_SHARD}\.(xml|json)|(output|nunit|xunit){_SHARD}\.xml"
