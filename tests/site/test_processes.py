@@ -95,8 +95,8 @@ def test_workers_end_when_the_build_is_killed(archive, tmp_path):
     with slow_build(tmp_path, archive) as (build, workers):
         build.kill()
         said = build.communicate(timeout=60)[1].decode()  # They hold its standard error, so this waits for them.
+        assert not any("polars" in mapped_by(worker) for worker in workers)
     assert "Traceback" not in said
-    assert not any("polars" in mapped_by(worker) for worker in workers)
 
 
 @on_linux
