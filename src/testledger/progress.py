@@ -1,15 +1,12 @@
 """How long work tells its caller what it is doing."""
 
 from collections.abc import Iterable, Sequence
-from typing import TypeVar
-
-Item = TypeVar("Item")
 
 
 class Progress:
     """Says nothing. The command line overrides it; so may a program that uses the API."""
 
-    def track(self, items: Sequence[Item], doing: str) -> Iterable[Item]:
+    def track[Item](self, items: Sequence[Item], doing: str) -> Iterable[Item]:
         """Yield the items, showing how far the work named by `doing` ("Reading files") has come."""
         return items
 

@@ -18,7 +18,7 @@ import pytest
 from testledger.api import upkeep
 from testledger.archive import Archive
 from testledger.model import Run
-from testledger.model.attachments import attachments_of
+from testledger.model.run import attachments_of
 from tests.archive.samples import a_run, archive_of, files, loaded, passed, settings_for, statuses
 
 FROZEN = Path(__file__).parents[1] / "fixtures/archive/v1"

@@ -17,7 +17,7 @@ from testledger.api import upkeep
 from testledger.archive import Archive
 from testledger.errors import LedgerError
 from testledger.model import Attempt, Check, Request, Response, Run, RunInfo, Status, Step, TestResult, Upload
-from testledger.model.identity import settle_test_ids
+from testledger.model.ids import assign_test_ids
 from tests.archive.samples import (
     START,
     a_part,
@@ -75,7 +75,7 @@ def test_every_field_of_the_model_comes_back(tmp_path):
 @settings(max_examples=25)
 @given(st.lists(TESTS, max_size=4))
 def test_any_results_come_back(tmp_path_factory, tests):
-    settle_test_ids(tests)
+    assign_test_ids(tests)
     run = Run(tests, RunInfo("r", started=START))
     assert loaded(archive_of(tmp_path_factory.mktemp("a"), run)) == [run]
 

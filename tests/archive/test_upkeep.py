@@ -7,7 +7,7 @@ import pytest
 from testledger.api import upkeep
 from testledger.archive import DamagedRun
 from testledger.errors import LedgerError
-from testledger.history.replay import history_of
+from testledger.history.load import history_of
 from testledger.model import Attachment, Attempt, Request, Response, Status, Step, Upload
 from testledger.model.periods import parse_since
 from tests.archive.samples import (

@@ -39,7 +39,7 @@ def test_a_file_saved_on_windows_reads_the_same(here, encoding):
         ('titel = "hunter2-secret"', "Did you mean `title`"),
         ("only_new = true", "Did you mean `check.only_new`"),
         ('[[modules]]\nmatch = "a"\nownr = "hunter2-secret"', r"Did you mean `modules\[0\].owner`"),
-        ('details = "hunter2-secret"', "must be one of all, failures"),
+        ('details = "hunter2-secret"', "must be one of 'all' or 'failures'"),
         ('full_runs = "hunter2-secret"', "`full_runs` is not valid"),
         ('time_zone = "hunter2-secret"', "such as Europe/Oslo"),
         ('[sharepoint]\nclient_secret = "hunter2-secret"', "environment variables only"),

@@ -11,7 +11,7 @@ from lxml import etree
 from testledger import model
 from testledger.exports import ctrf, junit, native
 from testledger.model import Attachment, Attempt, Check, Request, Response, Run, RunInfo, Status, Step, Totals, Upload
-from testledger.model.identity import settle_run_id, settle_test_ids
+from testledger.model.ids import assign_run_id, assign_test_ids
 from tests.readers import schema
 from tests.readers.json_samples import REPORTS, read
 
@@ -37,8 +37,8 @@ def full_run(**more):
     ]
     info = RunInfo(started=STARTED, branch="main", commit="abc1234", build="12", attempt=2, start_is_guessed=True)
     run = Run(tests, info, formats=("jest",), notices=("A note.",), uploads=(Upload(STARTED),), masked=3, **more)
-    settle_test_ids(run.tests)
-    settle_run_id(run)
+    assign_test_ids(run.tests)
+    assign_run_id(run)
     return run
 
 
@@ -73,7 +73,7 @@ def test_native_json_always_has_the_keys_of_the_contract():
 def test_an_export_reads_back_with_its_tests_and_attempts(tmp_path, export):
     run = full_run()
     back = read(tmp_path, export.document(run).decode(), "export.txt")
-    settle_test_ids(back.tests)
+    assign_test_ids(back.tests)
     assert [(test.id, test.flaky, test.duration or 0) for test in back.tests] == [
         (test.id, test.flaky, test.duration or 0) for test in run.tests
     ]

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from testledger.history.frames import frames, origin
+from testledger.history.stack_frames import frames, origin
 
 TRACES = {
     "python": (

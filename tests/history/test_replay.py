@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from testledger.archive import Archive
 from testledger.history.fold import step
-from testledger.history.replay import history_of, judge_beside
+from testledger.history.load import history_of, judge_beside
 from testledger.history.rules import Rules
 from testledger.history.state import Ledger
 from testledger.history.streams import default_branch_of

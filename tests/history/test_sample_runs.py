@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from testledger.archive import Archive
-from testledger.history.replay import history_of
+from testledger.history.load import history_of
 from tests.history.stories import DEFAULTS
 
 SAMPLES = Path(__file__).parents[2] / "sample_runs"

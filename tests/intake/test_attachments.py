@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from testledger import limits
-from testledger.model.attachments import attachments_of
+from testledger.model.run import attachments_of
 from testledger.settings import Settings
 from testledger.settings.schema import AttachmentSettings
 from tests.intake.making import PNG, native, one, suite, write, zipped

@@ -9,7 +9,7 @@ import pytest
 
 from testledger.api import running
 from testledger.archive import Archive
-from testledger.ci import command
+from testledger.runner import command
 from testledger.settings import Settings
 from tests.conftest import PLAIN_ENVIRONMENT
 from tests.intake.making import allure_result, names, suite, write

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from testledger.model import Request, Status
-from testledger.model.identity import settle_test_ids
+from testledger.model.ids import assign_test_ids
 from tests.readers.api_reports import (
     START,
     URL,
@@ -47,7 +47,7 @@ def test_requests_are_placed_by_their_folders(tmp_path):
 def test_a_second_iteration_leaves_the_id_of_the_first_alone(tmp_path):
     one = read(tmp_path, report([execution("A")])).tests
     two = read(tmp_path, report([execution("A"), execution("A", 1)], iterations=2)).tests
-    settle_test_ids(two)
+    assign_test_ids(two)
     assert [test.variant for test in one + two] == ["", "iteration 1", "iteration 2"]
     assert one[0].id == two[0].id != two[1].id
 

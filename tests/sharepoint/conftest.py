@@ -5,10 +5,10 @@ from contextlib import closing
 
 import pytest
 
+from testledger.delivery.sharepoint import transport
+from testledger.delivery.sharepoint.destination import Destination
 from testledger.progress import Progress
-from testledger.settings.sharepoint import SharePointSettings
-from testledger.sharepoint import transport
-from testledger.sharepoint.destination import Destination
+from testledger.settings.delivery import SharePointSettings
 from tests.sharepoint.graph_stand_in import SITE_HOST, Graph, Uploads
 from tests.sharepoint.loopback import Certificate
 from tests.sharepoint.sign_in_stand_in import CLIENT, TENANT, GitHub, Login

@@ -37,7 +37,7 @@ def checksum(content):
         for bit in range(8):
             bits[(11 * position + bit) % 160] ^= byte >> bit & 1
     cells = [sum(bits[8 * cell + bit] << bit for bit in range(8)) for cell in range(20)]
-    return b64encode(bytes(map(xor, cells, bytes(12) + len(content).to_bytes(8, "little")))).decode()
+    return b64encode(bytes(map(xor, cells, bytes(12) + len(content).to_bytes(8, "little"), strict=False))).decode()
 
 
 @dataclass

@@ -125,7 +125,7 @@ class _Server(ThreadingHTTPServer):
         try:
             with self.tls.wrap_socket(request, server_side=True) as secured:
                 super().finish_request(secured, address)
-        except (ssl.SSLError, ConnectionError):
+        except ssl.SSLError, ConnectionError:
             pass  # The client left, or does not trust us.
 
 

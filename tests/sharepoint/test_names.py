@@ -5,12 +5,12 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from testledger.delivery.sharepoint import names
 from testledger.errors import LedgerError
 from testledger.history import judge_alone
 from testledger.model import Run, RunInfo, Status, TestResult
 from testledger.settings import Settings
-from testledger.settings.sharepoint import SharePointSettings
-from testledger.sharepoint import names
+from testledger.settings.delivery import SharePointSettings
 from tests.sharepoint.graph_stand_in import is_refused_name
 
 STARTED = datetime(2026, 12, 9, 23, 30, 5, tzinfo=UTC)

@@ -1,8 +1,8 @@
 import pytest
 from cryptography.hazmat.primitives.serialization import BestAvailableEncryption, NoEncryption, pkcs12
 
+from testledger.delivery.sharepoint.credentials import audience
 from testledger.errors import LedgerError, RemoteError
-from testledger.sharepoint.credentials import audience
 from tests.sharepoint.graph_stand_in import error
 from tests.sharepoint.loopback import DROP, Reply
 from tests.sharepoint.sign_in_stand_in import CLIENT, TENANT, rejection

@@ -5,9 +5,9 @@ import requests
 from hypothesis import given
 from hypothesis import strategies as st
 
+from testledger.delivery.sharepoint import transfer
+from testledger.delivery.sharepoint.quick_xor import quick_xor_hash
 from testledger.errors import LedgerError, RemoteError
-from testledger.sharepoint import transfer
-from testledger.sharepoint.quick_xor import quick_xor_hash
 from tests.sharepoint.graph_stand_in import REQUEST_ID, SITE_HOST, checksum, error
 from tests.sharepoint.loopback import DROP, HANG, Reply
 

@@ -13,7 +13,7 @@ from testledger.model import RunInfo
 from testledger.model.text import for_log, plain
 from testledger.model.wording import duration, percent
 from testledger.render import markdown_text
-from testledger.views.colour import Span, coloured
+from testledger.views.ansi import Span, coloured
 from testledger.views.links import slug
 from testledger.views.repository import Repository
 from testledger.views.values import diff, diff_in_message

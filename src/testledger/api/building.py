@@ -7,9 +7,10 @@ from testledger.api.adding import add
 from testledger.api.selection import NO_LABELS, Inputs, as_list
 from testledger.api.stored import StoredRuns
 from testledger.archive import Added, Archive
-from testledger.history.judgements import JudgedRun, Stream, StreamHealth
-from testledger.history.replay import History
+from testledger.history.load import History
+from testledger.history.model import JudgedRun, StreamHealth
 from testledger.intake import Grouping, Labels
+from testledger.model import Stream
 from testledger.progress import SILENT, Progress
 from testledger.settings import Settings, load_settings
 from testledger.site.build import write_site

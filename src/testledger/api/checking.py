@@ -5,9 +5,9 @@ from datetime import date, datetime
 from typing import TYPE_CHECKING, NamedTuple
 
 from testledger.api.selection import NO_LABELS, Inputs, Selected, has_archive, refuse_both_or_neither, select_runs
-from testledger.ci.gate import Decision, decide
 from testledger.errors import LedgerError
-from testledger.history.judgements import JudgedRun
+from testledger.gate import Decision, decide
+from testledger.history.model import JudgedRun
 from testledger.intake import Grouping, Labels
 from testledger.progress import SILENT, Progress
 from testledger.settings import Settings, load_settings
@@ -61,7 +61,7 @@ def runs_to_check(
     return select_runs(inputs, None, labels, grouping, settings, with_history, progress)
 
 
-def find_to_check(stored: "StoredRuns", reference: str, labels: Labels) -> "StoredRun":
+def find_to_check(stored: StoredRuns, reference: str, labels: Labels) -> StoredRun:
     """A run whose record is damaged is not listed, and the one before must not pass in its place."""
     if reference == "latest" and stored.history.damaged:
         from testledger.archive.layout import RECORD

@@ -12,9 +12,9 @@ from testledger.errors import LedgerError
 from testledger.files import write_atomically
 from testledger.model.periods import parse_since
 from testledger.progress import SILENT, Progress
+from testledger.reports.digest import digest_page
+from testledger.reports.summary import digest_markdown
 from testledger.settings import Settings, load_settings
-from testledger.standalone.digest import digest_page
-from testledger.standalone.summary import digest_markdown
 from testledger.views.dashboard import Dashboard, period_dashboard
 from testledger.views.links import Links
 
@@ -73,7 +73,7 @@ def _render(dashboard: Dashboard, format: str, settings: Settings) -> bytes:
     if format == "md":
         return digest_markdown(dashboard, settings).encode()
     if format == "eml":
-        from testledger.mail import digest_draft
+        from testledger.reports.mail import digest_draft
 
         return digest_draft(dashboard, settings)
     return digest_page(dashboard, settings)

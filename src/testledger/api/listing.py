@@ -1,7 +1,7 @@
 """Listing the stored runs."""
 
 from testledger.api.stored import StoredRuns
-from testledger.history.judgements import JudgedRun
+from testledger.history.model import JudgedRun
 from testledger.progress import SILENT, Progress
 from testledger.settings import Settings, load_settings
 

@@ -10,7 +10,7 @@ from testledger.api.output import Output, names_a_folder, refuse_to_lose, write_
 from testledger.api.selection import NO_LABELS, Inputs, Selected, as_list, select_runs
 from testledger.errors import LedgerError
 from testledger.files import write_atomically
-from testledger.history.judgements import JudgedRun
+from testledger.history.model import JudgedRun
 from testledger.intake import Grouping, Labels
 from testledger.model import MaskedRun
 from testledger.progress import SILENT, Progress
@@ -100,7 +100,7 @@ def render_report(selected: Selected, format: Format, settings: Settings) -> byt
 
 
 def job_summary(selected: Selected, settings: Settings, max_bytes: int) -> str:
-    from testledger.standalone.summary import run_markdown
+    from testledger.reports.summary import run_markdown
 
     return run_markdown(selected.run, selected.judged, _links(selected, settings), settings, max_bytes)
 
@@ -110,15 +110,15 @@ def _chunks(selected: Selected, format: Format, settings: Settings) -> Iterable[
     links = _links(selected, settings)
     if format == "html":
         from testledger.render import Renderer
-        from testledger.standalone.report import standalone_report
+        from testledger.reports.report import standalone_report
 
         return standalone_report(run, judged, links, Renderer(settings))
     if format == "md":
-        from testledger.standalone.summary import COMMENT_BYTES
+        from testledger.reports.summary import COMMENT_BYTES
 
         return [job_summary(selected, settings, COMMENT_BYTES).encode()]
     if format == "eml":
-        from testledger.mail import run_draft
+        from testledger.reports.mail import run_draft
 
         return [run_draft(run, judged, links, settings)]
     return [_export(run, judged, format)]

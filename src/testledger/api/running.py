@@ -8,13 +8,13 @@ from typing import BinaryIO, NamedTuple
 from testledger.api.adding import store
 from testledger.api.selection import NO_LABELS, Inputs, as_list
 from testledger.archive import Added, Archive
-from testledger.ci.command import Ending, execute
 from testledger.errors import LedgerError
 from testledger.intake import Labels
 from testledger.intake.watching import Watch
 from testledger.masking import Masker
 from testledger.model import Run, Totals
 from testledger.progress import SILENT, Progress
+from testledger.runner.command import Ending, execute
 from testledger.settings import Settings, load_settings
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from testledger import intake
 from testledger.errors import LedgerError
 from testledger.history import judge_alone
-from testledger.history.judgements import JudgedRun
+from testledger.history.model import JudgedRun
 from testledger.intake import Grouping, Labels
 from testledger.masking import Masker
 from testledger.model import MaskedRun, Run, RunInfo
@@ -60,7 +60,7 @@ def select_runs(
             progress.warn(notice)
         if with_history:
             from testledger.archive import Archive
-            from testledger.history.replay import judge_beside
+            from testledger.history.load import judge_beside
 
             yield Selected(masked, judge_beside(masked, Archive(settings.archive), settings, progress))
         else:

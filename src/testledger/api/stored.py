@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from testledger.api.selection import NO_LABELS, Selected
 from testledger.archive import Added, Archive, StoredRun, listing
 from testledger.errors import LedgerError
-from testledger.history.judgements import JudgedRun
-from testledger.history.replay import history_of
+from testledger.history.load import history_of
+from testledger.history.model import JudgedRun
 from testledger.intake import Labels
 from testledger.progress import Progress
 from testledger.settings import Settings

@@ -12,17 +12,17 @@ from testledger.api.reports import render_report
 from testledger.api.selection import NO_LABELS, Inputs, Selected, as_list, select_runs
 from testledger.api.stored import StoredRuns
 from testledger.archive import Archive, DamagedRun, StoredRun
-from testledger.ci.gate import is_empty
+from testledger.delivery.sharepoint import names
+from testledger.delivery.sharepoint.destination import Destination, Placed
+from testledger.delivery.sharepoint.libraries import parse_address
 from testledger.errors import LedgerError
-from testledger.history.judgements import JudgedRun
+from testledger.gate import is_empty
+from testledger.history.model import JudgedRun
 from testledger.intake import Grouping, Labels
 from testledger.model import Upload, Verdict
-from testledger.model.identity import digest as digest_of
+from testledger.model.ids import digest as digest_of
 from testledger.progress import SILENT, Progress
 from testledger.settings import Settings, load_settings
-from testledger.sharepoint import names
-from testledger.sharepoint.destination import Destination, Placed
-from testledger.sharepoint.libraries import parse_address
 
 
 class Uploaded(NamedTuple):

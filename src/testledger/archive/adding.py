@@ -19,7 +19,7 @@ from testledger.archive.settling import inherit_masks
 from testledger.archive.stores import Folder
 from testledger.archive.verifying import damage_among
 from testledger.model import Run, RunInfo, Upload
-from testledger.model.attachments import attachments_of
+from testledger.model.run import attachments_of
 from testledger.model.text import one_line
 from testledger.model.wording import count
 

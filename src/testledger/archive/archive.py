@@ -7,13 +7,14 @@ from testledger.archive import adding, attachments, identity, layout, listing, r
 from testledger.archive.adding import Added
 from testledger.archive.listing import Listing, StoredRun
 from testledger.archive.locating import Locator
-from testledger.archive.merging import merge_runs
 from testledger.archive.saving import open_key, save
 from testledger.archive.stores import Folder
 from testledger.archive.tables import Evidence
 from testledger.archive.verifying import TableWatch
 from testledger.model import MaskedRun, Upload
-from testledger.model.attachments import attachments_of
+from testledger.model.ids import assign_test_ids
+from testledger.model.merge import merge_runs
+from testledger.model.run import attachments_of
 
 
 class Archive:
@@ -41,7 +42,9 @@ class Archive:
     def load(self, run: StoredRun, evidence: Evidence = "all") -> MaskedRun:
         """With "failures", tests that passed at the first try come without logs, steps and the like."""
         merged = merge_runs([run_files.load(record, self.store.read, evidence) for record in run.records])
-        merged.info, merged.uploads = copy(run.info), run.uploads
+        if len(run.records) > 1:
+            assign_test_ids(merged.tests)
+        merged.info, merged.uploads, merged.parts = copy(run.info), run.uploads, run.parts
         return MaskedRun(merged)
 
     def load_with_attachments(self, run: StoredRun, evidence: Evidence = "all") -> MaskedRun:

@@ -17,7 +17,7 @@ def pack(data: bytes) -> bytes:
 def unpack(name: str, packed: bytes) -> bytes:
     try:
         data = gzip.decompress(packed)
-    except (OSError, EOFError, zlib.error):
+    except OSError, EOFError, zlib.error:
         raise layout.DamagedRun(name, layout.ALTERED) from None
     if not packed.startswith(_HEADER) or layout.attachment_name(sha256(data).hexdigest()) != name:
         raise layout.DamagedRun(name, layout.ALTERED)

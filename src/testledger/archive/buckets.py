@@ -37,7 +37,7 @@ class Bucket(Store):
         self._failures = (BaseError, OSError)
         try:
             self._objects = from_url(url, retry_config={"max_retries": 4, "retry_timeout": timedelta(minutes=1)})
-        except (BaseError, ValueError):
+        except BaseError, ValueError:
             raise LedgerError(f"The settings for {url} are incomplete. Set {_CREDENTIALS[self._scheme]}.") from None
         with self._explained():
             top = self._objects.list_with_delimiter()

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from testledger.archive.masks import may_be_equal
 from testledger.archive.records import Record, start_of
 from testledger.model import FAILING, MASK, Run, RunInfo, Status, TestResult
-from testledger.model.identity import content_digest, digest, sorted_results
+from testledger.model.ids import content_digest, digest, sorted_results
 
 _FACTS = 8
 _NAMES_MASKED = "x"

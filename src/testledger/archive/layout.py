@@ -62,7 +62,7 @@ def marker() -> bytes:
 def check_marker(content: bytes, place: object) -> None:
     try:
         found = msgspec.json.decode(content, type=_Marker)
-    except (msgspec.DecodeError, UnicodeDecodeError):
+    except msgspec.DecodeError, UnicodeDecodeError:
         found = None
     if found is None or found.format != FORMAT:
         raise lost_marker("is damaged", place)

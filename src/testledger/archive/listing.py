@@ -8,14 +8,15 @@ from msgspec.structs import replace
 
 from testledger.archive import layout
 from testledger.archive.identity import spans_key
-from testledger.archive.merging import in_merging_order, merge_infos
+from testledger.archive.merging import in_merging_order
 from testledger.archive.records import Record, distinct_notes, start_of
 from testledger.archive.run_files import RunFiles
 from testledger.archive.saving import open_key
 from testledger.archive.stores import Store
 from testledger.errors import LedgerError
 from testledger.model import RunInfo, Upload
-from testledger.model.identity import digest
+from testledger.model.ids import digest
+from testledger.model.merge import merge_infos
 from testledger.model.text import one_line
 
 

@@ -32,14 +32,14 @@ def hide_as_both(ours: Any, theirs: Any) -> Any:
     if type(ours) is str:
         return _common_text(ours, theirs) if MASK in theirs else ours
     if isinstance(ours, Struct):
-        return type(ours)(*map(hide_as_both, astuple(ours), astuple(theirs)))
+        return type(ours)(*map(hide_as_both, astuple(ours), astuple(theirs), strict=False))
     if isinstance(ours, dict):
         if len(ours) == len(theirs):
-            return dict(map(hide_as_both, ours.items(), theirs.items()))
+            return dict(map(hide_as_both, ours.items(), theirs.items(), strict=False))
         # Masking made keys equal on one side, so only entries that both have can be vouched for.
         return {key: hide_as_both(value, theirs[key]) for key, value in ours.items() if key in theirs}
     if isinstance(ours, list | tuple) and len(ours) == len(theirs):
-        return type(ours)(map(hide_as_both, ours, theirs))
+        return type(ours)(map(hide_as_both, ours, theirs, strict=False))
     return ours
 
 
@@ -119,7 +119,7 @@ def _common_text(ours: str, theirs: str) -> str:
         return theirs
     for separator in "\n ":
         if 0 < ours.count(separator) == theirs.count(separator):
-            return separator.join(map(_common_text, ours.split(separator), theirs.split(separator)))
+            return separator.join(map(_common_text, ours.split(separator), theirs.split(separator), strict=False))
     head = commonprefix([ours.partition(MASK)[0], theirs.partition(MASK)[0]])  # noqa: RUF071
     tail = commonprefix([ours.rpartition(MASK)[2][::-1], theirs.rpartition(MASK)[2][::-1]])  # noqa: RUF071
     return head + MASK + tail[::-1]

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from itertools import groupby
-from typing import TypeVar
 
 import msgspec
 
@@ -42,7 +41,6 @@ class Note(msgspec.Struct, frozen=True, gc=False):
     upload: Upload
 
 
-Small = TypeVar("Small", Record, Note)
 _NO_TIME = datetime.fromtimestamp(0, UTC)
 
 
@@ -51,7 +49,7 @@ def check(name: str, content: bytes) -> None:
         raise layout.DamagedRun(name, layout.ALTERED)
 
 
-def decode(name: str, content: bytes, kind: type[Small]) -> Small:
+def decode[Small: (Record, Note)](name: str, content: bytes, kind: type[Small]) -> Small:
     check(name, content)
     try:
         return msgspec.json.decode(content, type=kind)

@@ -12,7 +12,7 @@ from testledger.archive import layout, records, tables
 from testledger.archive.layout import NOTE, PENDING, PRUNED, RECORD, REPLACED, TABLE, Damage, DamagedRun
 from testledger.archive.records import Note, Record
 from testledger.model import FAILING, Run
-from testledger.model.attachments import attachments_of
+from testledger.model.run import attachments_of
 
 
 class RunFiles:

@@ -12,7 +12,7 @@ from testledger.archive.replacing import bury_replaced, is_copy_of
 from testledger.archive.run_files import RunFiles, results_digest
 from testledger.archive.thinning import thin
 from testledger.model import MaskedRun, Run
-from testledger.model.identity import settle_test_ids
+from testledger.model.ids import assign_test_ids
 
 Remask = Callable[[MaskedRun], MaskedRun | None]
 """Applies today's rules to a stored run. None if they change nothing."""
@@ -69,7 +69,7 @@ def inherit_masks(files: RunFiles, remask: Remask | None = None) -> None:
                         values |= masks.values_hidden(masked, files.load(earlier))
         run = masks.without_values(run, sorted(values, key=lambda value: (-len(value), value)))
         run.info.id = heir.info.id
-        settle_test_ids(run.tests)
+        assign_test_ids(run.tests)
         run = (remask and remask(MaskedRun(run))) or run
         if results_digest(run) != heir.results:
             files.draft_part(replace(heir, remasks=_all_remasks([heir, *forebears])), run)
@@ -86,7 +86,7 @@ def _join_revisions(files: RunFiles, latest: Record) -> None:
     for other in sorted(revisions, key=lambda record: record.name):
         if not set(other.remasks) <= set(latest.remasks):
             run = _hide_as_both(run, shape(files.load(other)))
-    settle_test_ids(run.tests)
+    assign_test_ids(run.tests)
     files.draft_part(joined, run)
 
 

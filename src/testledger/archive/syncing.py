@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from time import sleep
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from testledger.archive import layout
 from testledger.archive.buckets import SCHEMES, Bucket
@@ -27,8 +27,6 @@ from testledger.progress import Progress
 _TRANSFERS_AT_ONCE = 12
 _PASSES = 4
 _SECONDS_FOR_OTHERS = 0.5
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 class Synced(NamedTuple):
@@ -201,7 +199,7 @@ def _delete(store: Store, names: set[str]) -> int:
     return len(names)
 
 
-def _in_parallel(
+def _in_parallel[Item, Result](
     work: Callable[[Item], Result], items: Sequence[Item], progress: Progress, doing: str
 ) -> Iterator[Result]:
     pool = ThreadPoolExecutor(_TRANSFERS_AT_ONCE)

@@ -18,7 +18,7 @@ from msgspec.structs import asdict, fields, replace
 
 from testledger.archive import layout
 from testledger.model import Run, RunInfo, Status, TestResult
-from testledger.model.identity import default_test_id
+from testledger.model.ids import default_test_id
 
 if TYPE_CHECKING:
     import polars as pl
@@ -99,7 +99,7 @@ def decode(content: bytes, stem: str, evidence: Evidence) -> Run:
     frame = pl.read_parquet(BytesIO(content), columns=[*_COLUMNS, *wanted])
     about = pl.read_parquet_metadata(BytesIO(content))[_RUN]
     run = msgspec.json.decode(zlib.decompress(b64decode(about)), type=Run)
-    run.tests = tests = list(map(TestResult, *(_values(frame, field) for field in _LEADING_FIELDS)))
+    run.tests = tests = list(map(TestResult, *(_values(frame, field) for field in _LEADING_FIELDS), strict=False))
     for test in tests:
         if test.id is None:
             test.id = default_test_id(test)
@@ -111,7 +111,7 @@ def decode(content: bytes, stem: str, evidence: Evidence) -> Run:
     return run
 
 
-def _values(frame: "pl.DataFrame", field: msgspec.structs.FieldInfo) -> Iterable[Any]:
+def _values(frame: pl.DataFrame, field: msgspec.structs.FieldInfo) -> Iterable[Any]:
     if field.name not in _COLUMNS:
         return repeat(field.default)
     values = frame.get_column(field.name).to_list()

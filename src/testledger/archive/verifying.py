@@ -9,7 +9,7 @@ from testledger.archive.listing import StoredRun, every_key
 from testledger.archive.run_files import RunFiles
 from testledger.archive.saving import open_key
 from testledger.archive.stores import Folder, Store
-from testledger.model.identity import digest
+from testledger.model.ids import digest
 from testledger.progress import Progress
 
 _SOUND_TABLES = "sound-tables"

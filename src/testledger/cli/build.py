@@ -1,8 +1,8 @@
 import os
 import sys
+from dataclasses import replace
 
 import click
-from msgspec.structs import replace
 
 from testledger.api import building
 from testledger.api.checking import decision_on, find_to_check

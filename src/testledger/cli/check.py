@@ -3,10 +3,10 @@ import sys
 import click
 
 from testledger.api.checking import decision_on, runs_to_check
-from testledger.ci.gate import Decision
 from testledger.cli import options
 from testledger.cli.closing import on_github, publish_to_github, say_verdict
 from testledger.cli.terminal import Terminal
+from testledger.gate import Decision
 from testledger.intake import Grouping, Labels
 from testledger.settings import Settings
 

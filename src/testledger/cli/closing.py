@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from testledger.api.selection import Selected
 from testledger.cli.terminal import Terminal
-from testledger.history.judgements import JudgedRun
+from testledger.history.model import JudgedRun
 from testledger.model import Verdict
 from testledger.model.text import for_log
 from testledger.settings import Settings
@@ -42,7 +42,7 @@ def print_document(content: bytes, format: str, terminal: Terminal) -> None:
     terminal.verbatim(content)
 
 
-def conclude(run: "StoredRun", stored: "StoredRuns", settings: Settings, terminal: Terminal) -> None:
+def conclude(run: StoredRun, stored: StoredRuns, settings: Settings, terminal: Terminal) -> None:
     """About a run that was just added."""
     if on_github():
         publish_to_github(stored.failures_of(run), settings, terminal)
@@ -55,7 +55,7 @@ def on_github() -> bool:
 
 def publish_to_github(selected: Selected, settings: Settings, terminal: Terminal) -> None:
     from testledger.api.reports import job_summary
-    from testledger.ci.github import publish
+    from testledger.delivery.github import publish
 
     summary = partial(job_summary, selected, settings)
     publish(selected.run, selected.judged, summary, os.environ, lambda line: terminal.verbatim(f"{line}\n".encode()))

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import wraps
 from pathlib import Path
 from typing import Any
 
 import click
-from msgspec.structs import replace
 
 from testledger.cli.terminal import Terminal
 from testledger.errors import LedgerError
@@ -28,6 +28,7 @@ _LABELS = {
     "started": ("TIME", "When the run began, as ISO 8601. UTC unless it names a zone."),
     "branch": ("NAME", "The branch that was tested."),
     "commit": ("SHA", "The commit that was tested."),
+    "tag": ("NAME", "The tag that was tested, which makes its build a release."),
     "environment": ("NAME", "Where the tests ran, such as staging."),
     "kind": ("NAME", "A label such as unit, integration, e2e or release."),
     "trigger": ("NAME", "What started the run, such as push or schedule."),

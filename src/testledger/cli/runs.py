@@ -4,7 +4,7 @@ from testledger.api import listing
 from testledger.cli import options
 from testledger.cli.closing import COLOURS, print_document
 from testledger.cli.terminal import Terminal
-from testledger.history.judgements import JudgedRun
+from testledger.history.model import JudgedRun
 from testledger.model.text import one_line
 from testledger.model.wording import percent
 from testledger.settings import Settings
@@ -35,7 +35,7 @@ def runs(limit: int | None, as_json: bool, settings: Settings, terminal: Termina
         rows = [HEADINGS, *(_row(run, settings) for run in found)]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         for row, colour in zip(rows, [None, *(COLOURS.get(run.verdict, "yellow") for run in found)], strict=True):
-            terminal.result("  ".join(map(str.ljust, row, widths)).rstrip(), colour)
+            terminal.result("  ".join(map(str.ljust, row, widths, strict=False)).rstrip(), colour)
 
 
 def _row(run: JudgedRun, settings: Settings) -> tuple[str, ...]:

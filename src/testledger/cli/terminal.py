@@ -12,7 +12,7 @@ import click
 
 from testledger.errors import LedgerError
 from testledger.model.text import for_log
-from testledger.progress import Item, Progress
+from testledger.progress import Progress
 
 if TYPE_CHECKING:
     from rich.progress import Progress as Bars
@@ -56,11 +56,11 @@ class Terminal(Progress):
                 sys.stdout.buffer.write(content)
                 sys.stdout.buffer.flush()
 
-    def track(self, items: Sequence[Item], doing: str) -> Iterable[Item]:
+    def track[Item](self, items: Sequence[Item], doing: str) -> Iterable[Item]:
         watched = sys.stderr.isatty() and not os.environ.get("CI")
         return self._with_bar(items, doing) if watched else self._with_lines(items, doing)
 
-    def _with_lines(self, items: Sequence[Item], doing: str) -> Iterator[Item]:
+    def _with_lines[Item](self, items: Sequence[Item], doing: str) -> Iterator[Item]:
         last = monotonic()
         for done, item in enumerate(items):
             if monotonic() - last > SECONDS_BETWEEN_LINES:
@@ -68,7 +68,7 @@ class Terminal(Progress):
                 last = monotonic()
             yield item
 
-    def _with_bar(self, items: Sequence[Item], doing: str) -> Iterator[Item]:
+    def _with_bar[Item](self, items: Sequence[Item], doing: str) -> Iterator[Item]:
         began = monotonic()
         for done, item in enumerate(items):
             if self._bars is None and monotonic() - began > SECONDS_BEFORE_A_BAR:

@@ -1,7 +1,7 @@
 """Judgements about runs: causes, verdicts, bugs, flaky and slower tests. `replay` applies them to an archive."""
 
-from testledger.history.judgements import JudgedRun
 from testledger.history.judging import judge
+from testledger.history.model import JudgedRun
 from testledger.history.rules import Rules
 from testledger.history.state import StreamState
 from testledger.history.streams import default_branch_of, stream_of

@@ -10,8 +10,8 @@ from testledger.history.flakiness import (
     passed_on_failing_commit,
     repeated_commits,
 )
-from testledger.history.judgements import Bug, BugEvent, BugState, Cause, JudgedRun, RunRef
 from testledger.history.judging import Judgement
+from testledger.history.model import Bug, BugEvent, BugState, Cause, JudgedRun, RunRef
 from testledger.history.state import GONE_AFTER, WINDOW, Case, StreamState
 
 _EXAMPLE_MESSAGE = 1000

@@ -14,7 +14,7 @@ from testledger.history.flakiness import (
     passes_before_failing,
     repeated_commits,
 )
-from testledger.history.judgements import ModuleTotals, RunRef
+from testledger.history.model import ModuleTotals, RunRef
 from testledger.history.outages import Outage, outage_of
 from testledger.history.rules import Rules
 from testledger.history.state import WINDOW, StreamState, Trail

@@ -10,7 +10,7 @@ import msgspec
 from testledger.archive import Archive, StoredRun
 from testledger.files import code_digest
 from testledger.history.state import Ledger
-from testledger.model.identity import digest
+from testledger.model.ids import digest
 from testledger.settings import Settings
 
 # A shard or a slow job changes a recent run, so two older states are kept beside the newest.
@@ -69,7 +69,7 @@ class Checkpoints:
     def _read(self, name: str) -> _Checkpoint | None:
         try:
             checkpoint = msgspec.msgpack.decode(self._archive.read_cache(name) or b"", type=_Checkpoint)
-        except (msgspec.DecodeError, UnicodeDecodeError):
+        except msgspec.DecodeError, UnicodeDecodeError:
             return None
         is_ours = self._keys[checkpoint.runs : checkpoint.runs + 1] == [checkpoint.key]
         return checkpoint if is_ours and checkpoint.checksum == crc32(checkpoint.ledger) else None

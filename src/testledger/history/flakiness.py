@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from testledger.history.judgements import RunRef
+from testledger.history.model import RunRef
 from testledger.history.state import StreamState, Trail
 
 LEAST_FLIPS = 4

@@ -2,8 +2,8 @@
 
 from testledger.history.bugs import follow_bugs
 from testledger.history.flakiness import BROKEN_AFTER, failures_running, flaky_tests
-from testledger.history.judgements import JudgedRun
 from testledger.history.judging import Judgement, is_far_smaller, judge, last_pass, size_of
+from testledger.history.model import JudgedRun
 from testledger.history.modules import Modules
 from testledger.history.rules import Rules
 from testledger.history.stand_ins import loaded_again

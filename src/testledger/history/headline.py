@@ -7,8 +7,8 @@ from statistics import median
 from typing import Literal, NamedTuple
 
 from testledger.history.causes import listed
-from testledger.history.judgements import Bug, Cause, Figures, Headline, JudgedRun, Stream
-from testledger.model import Totals, Verdict
+from testledger.history.model import Bug, Cause, Figures, Headline, JudgedRun
+from testledger.model import Stream, Totals, Verdict
 from testledger.model.wording import count, day, percent
 
 

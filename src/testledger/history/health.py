@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from testledger.history.flakiness import flaky_tests
-from testledger.history.judgements import FlakyTest, JudgedRun, PendingCheck, StreamHealth, TestTrack
+from testledger.history.model import FlakyTest, JudgedRun, PendingCheck, StreamHealth, TestTrack
 from testledger.history.slowdowns import slowdowns
 from testledger.history.state import GONE_AFTER, StreamState, Track, as_marks
 

@@ -10,8 +10,9 @@ from testledger.errors import LedgerError
 from testledger.history.bugs import bugs_of
 from testledger.history.headline import headline_of
 from testledger.history.health import health_of
-from testledger.history.judgements import Bug, Headline, JudgedRun, Stream, StreamHealth
+from testledger.history.model import Bug, Headline, JudgedRun, StreamHealth
 from testledger.history.state import WINDOW, Ledger
+from testledger.model import Stream
 
 if TYPE_CHECKING:
     from testledger.archive import StoredRun
@@ -20,7 +21,7 @@ DEFAULT_PERIOD = timedelta(days=7)
 
 
 class History:
-    def __init__(self, ledger: Ledger, stored: dict[str, "StoredRun"], damaged: list[str], zone: tzinfo) -> None:
+    def __init__(self, ledger: Ledger, stored: dict[str, StoredRun], damaged: list[str], zone: tzinfo) -> None:
         self.runs = ledger.runs
         self.default_branch = ledger.default_branch
         self.stored = stored

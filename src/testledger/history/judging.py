@@ -7,23 +7,13 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from testledger.history.causes import Group, group_failures
-from testledger.history.judgements import (
-    Cause,
-    Changes,
-    Findings,
-    JudgedRun,
-    Marks,
-    ModuleTotals,
-    RunRef,
-    Sample,
-    Stream,
-)
+from testledger.history.model import Cause, Changes, Findings, JudgedRun, Marks, ModuleTotals, RunRef, Sample
 from testledger.history.rules import Rules
 from testledger.history.stand_ins import is_stand_in
 from testledger.history.state import GONE_AFTER, BranchState, Onset, StreamState, as_marks, marks_of
 from testledger.history.verdicts import verdict_of
-from testledger.model import FAILING, MaskedRun, TestResult, Totals
-from testledger.model.identity import digest
+from testledger.model import FAILING, MaskedRun, Stream, TestResult, Totals
+from testledger.model.ids import digest
 from testledger.model.wording import run_label
 
 PARTIAL_BELOW = 0.6

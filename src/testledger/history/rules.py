@@ -6,7 +6,7 @@ from typing import Any
 import re2
 
 from testledger.errors import LedgerError
-from testledger.history.judgements import KnownLabel
+from testledger.history.model import KnownLabel
 from testledger.history.modules import Modules
 from testledger.history.symptoms import Symptom
 from testledger.model import TestResult

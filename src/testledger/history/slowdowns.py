@@ -6,7 +6,7 @@ from math import log, sqrt
 from statistics import median
 from typing import NamedTuple
 
-from testledger.history.judgements import JudgedRun, Slowdown
+from testledger.history.model import JudgedRun, Slowdown
 from testledger.history.state import Track
 from testledger.model.wording import count, duration
 

@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
-from testledger.history.judgements import Bug, JudgedRun, Marks, RunRef, Stream
-from testledger.model import FailureKind, Status, TestResult
+from testledger.history.model import Bug, JudgedRun, Marks, RunRef
+from testledger.model import FailureKind, Status, Stream, TestResult
 
 WINDOW = 30
 """How many of a stream's runs are remembered test by test."""

@@ -3,9 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from testledger.history.judgements import Stream
 from testledger.history.state import Ledger, StreamState
-from testledger.model import MaskedRun, RunInfo
+from testledger.model import MaskedRun, RunInfo, Stream
 
 _SAMPLED_TESTS = 200
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from testledger.history.frames import Origin, origin
 from testledger.history.modules import Modules
+from testledger.history.stack_frames import Origin, origin
 from testledger.model import FAILING, Attempt, Step, TestResult
-from testledger.model.identity import digest
+from testledger.model.ids import digest
 from testledger.model.text import one_line, plain
 
 Nature = Literal["assertion", "programming_error", "other"]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from testledger.history.judgements import Cause, RunRef
+from testledger.history.model import Cause, RunRef
 from testledger.model import Totals, Verdict
 from testledger.model.text import one_line
 from testledger.model.wording import count

@@ -72,7 +72,7 @@ class AttachmentLoader:
             if kind not in _IMAGES and any(part.startswith(".") for part in self._below_the_results(path)):
                 return Content(absent_because="Hidden files, such as .env, are never attached.")
             return self._refused(kind, path.stat().st_size) or _kept(kind, path.read_bytes())
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return Content(absent_because="The file could not be read.")
 
     def _below_the_results(self, path: Path) -> tuple[str, ...]:

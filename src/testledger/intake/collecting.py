@@ -14,7 +14,8 @@ from testledger.intake.grouping import Group, are_namesakes, groups_of, split
 from testledger.intake.labels import Grouping, Labels
 from testledger.intake.reading import Report
 from testledger.model import Run
-from testledger.model.attachments import attachments_of
+from testledger.model.merge import merge_infos, merge_runs
+from testledger.model.run import attachments_of
 from testledger.progress import SILENT, Progress
 from testledger.settings import Settings
 
@@ -141,7 +142,7 @@ class Assembly:
                     )
         for report in kept:
             self._load_attachments(report)
-        run = merging.merge([report.run for report in kept])
+        run = merge_runs([report.run for report in kept])
         run.notices += tuple(notices)
         if self._source_tree:
             self._source_tree.stamp(run.tests)
@@ -157,7 +158,7 @@ class Assembly:
 
     def labelled(self, run: Run, folders: Sequence[RunFolder] = (), paths: Sequence[Path] = ()) -> Run:
         if stated := [folder.info for folder in folders if folder.info]:
-            metadata.override(run.info, stated[0] if len(stated) == 1 else merging.merge_info(stated))
+            metadata.override(run.info, merge_infos(stated))
         metadata.override(run.info, self._labels)
         metadata.name_part(run.info, self._labels, self._environ)
         if not run.info.started:

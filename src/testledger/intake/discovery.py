@@ -45,7 +45,7 @@ class Source(NamedTuple):
     run_folder: RunFolder | None = None
     kind: Literal["file", "allure", "ronsel"] = "file"
 
-    def child(self, name: str) -> "Source":
+    def child(self, name: str) -> Source:
         label = _printable(name if self.label == "." else f"{self.label.rstrip('/')}/{name}")
         return Source(self.path / name, label, Reached.MET, self.root, (*self.place, name), self.run_folder)
 

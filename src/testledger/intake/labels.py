@@ -16,6 +16,7 @@ class Labels(Struct, frozen=True):
     started: datetime | None = None
     branch: str | None = None
     commit: str | None = None
+    tag: str | None = None
     environment: str | None = None
     kind: str | None = None
     trigger: str | None = None

@@ -12,7 +12,7 @@ from testledger.errors import LedgerError
 from testledger.intake import hosts
 from testledger.intake.labels import Labels
 from testledger.model import Run, RunInfo
-from testledger.model.identity import digest
+from testledger.model.ids import digest
 
 _FROM_THE_HOST = (
     *("branch", "commit", "trigger", "build", "build_url", "job", "attempt"),

@@ -30,7 +30,7 @@ class _Span(NamedTuple):
     seconds: float
 
     @classmethod
-    def of(cls, run: Run) -> "_Span":
+    def of(cls, run: Run) -> _Span:
         return cls(run.info.started, run.info.duration or sum(test.duration or 0 for test in run.tests))
 
 

@@ -40,7 +40,7 @@ class Unpacker:
                 into.mkdir()
                 for entry in entries:
                     _extract(archive, entry, into, label)
-        except (BadZipFile, zlib.error, LZMAError, EOFError, NotImplementedError, ValueError):
+        except BadZipFile, zlib.error, LZMAError, EOFError, NotImplementedError, ValueError:
             raise DamagedZip(
                 f"{label} is cut off, damaged or packed by a rare method. Download it again, or unpack it yourself."
             ) from None

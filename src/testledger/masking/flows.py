@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import count
 
 from testledger.model import Step, TestResult
-from testledger.model.identity import digest
+from testledger.model.ids import digest
 
 
 def has_source(steps: Sequence[Step]) -> bool:

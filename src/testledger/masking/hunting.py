@@ -90,7 +90,7 @@ class Hunter:
             form = self._forms[place - 1]
             if text.startswith(form):
                 return len(form)
-            text = text[: next(compress(count(), map(ne, text, form)))]
+            text = text[: next(compress(count(), map(ne, text, form, strict=False)))]
         return 0
 
     def _halves(self, data: bytes) -> Iterator[Find]:

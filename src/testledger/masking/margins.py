@@ -45,7 +45,7 @@ def _shape(data: bytes, at: int, length: int) -> bytes:
 
 def _shared_words(first: bytes, second: bytes) -> bytes:
     first, second = first.partition(b"\n")[0], second.partition(b"\n")[0].rstrip() + b" "
-    length = next(compress(count(), map(ne, first, second)), len(second))
+    length = next(compress(count(), map(ne, first, second, strict=False)), len(second))
     return first[: max(0, first.rfind(b" ", 0, length), first.rfind(b"\t", 0, length))].rstrip()
 
 

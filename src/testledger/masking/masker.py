@@ -20,7 +20,7 @@ from testledger.masking.structured import DataMasker
 from testledger.masking.tally import Tally
 from testledger.masking.texts import Masked, Texts
 from testledger.model import MaskedRun, Run, TestResult
-from testledger.model.identity import default_test_id, settle_run_id, settle_test_ids
+from testledger.model.ids import assign_run_id, assign_test_ids, default_test_id
 from testledger.progress import SILENT, Progress
 from testledger.settings.schema import MaskingSettings
 
@@ -40,7 +40,7 @@ class Masker:
         """Mask the run in place, shorten over-long text, and settle versions and ids."""
         for sentence in self._mask(run).sentences():
             progress.detail(sentence)
-        settle_run_id(run)
+        assign_run_id(run)
         return MaskedRun(run)
 
     def remask(self, run: MaskedRun) -> MaskedRun | None:
@@ -96,7 +96,7 @@ class Masker:
             flow.version = flows.version(alone, left_out | flows.lines_changed(alone, in_run))
         for test, number in numbered:
             test.id = default_test_id(test) + number
-        settle_test_ids(run.tests)
+        assign_test_ids(run.tests)
         return tally
 
     def _pass(self, run: Run, tally: Tally) -> set[int | None]:

@@ -101,7 +101,7 @@ class DataMasker:
         before = len(self.hidden)
         try:
             masked = self._walked(msgspec.json.decode(text), depth + 1) if depth < MAX_NESTING else None
-        except (msgspec.DecodeError, RecursionError, UnicodeError):
+        except msgspec.DecodeError, RecursionError, UnicodeError:
             del self.hidden[before:]
         if len(self.hidden) == before:
             return text

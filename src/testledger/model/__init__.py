@@ -13,7 +13,7 @@ from testledger.model.results import (
     Step,
     TestResult,
 )
-from testledger.model.run import FailureKind, MaskedRun, Run, RunInfo, Totals, Upload, Verdict
+from testledger.model.run import FailureKind, MaskedRun, Run, RunInfo, Stream, Totals, Upload, Verdict
 
 __all__ = [
     "FAILING",
@@ -30,6 +30,7 @@ __all__ = [
     "RunInfo",
     "Status",
     "Step",
+    "Stream",
     "TestResult",
     "Totals",
     "Upload",

@@ -16,7 +16,7 @@ def parse_since(text: str, now: datetime) -> datetime:
             return now - timedelta(hours=float(period[1]) * _HOURS[period[2][0].lower()])
         moment = datetime.fromisoformat(text)
         return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).astimezone(UTC)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise LedgerError(
             "The period is not understood. Write it as 12h, 90d, 8w or 1y, or give a date such as 2026-12-01."
         ) from None

@@ -82,7 +82,7 @@ class Step(Fact):
     request: Request | None = None
     response: Response | None = None
     checks: tuple[Check, ...] = ()
-    steps: tuple["Step", ...] = ()
+    steps: tuple[Step, ...] = ()
     attachments: tuple[Attachment, ...] = ()
 
 
@@ -130,3 +130,5 @@ class TestResult(Fact):
     steps: tuple[Step, ...] = ()
     attempts: tuple[Attempt, ...] = ()
     attachments: tuple[Attachment, ...] = ()
+    passed_on_rerun: bool = False  # Failed in an earlier attempt of its CI job, which `attempts` then holds.
+    load_error: bool = False  # No test, but a file or suite that failed to load or set up. It is absent once it loads.

@@ -12,6 +12,7 @@ from pathlib import Path
 from testledger.errors import LedgerError
 from testledger.limits import MAX_FILE_BYTES
 from testledger.model import Run
+from testledger.model.merge import merge_runs
 from testledger.readers import refusals, values, xml_syntax
 from testledger.readers.document import Document
 from testledger.readers.xml_document import XmlDocument
@@ -182,16 +183,7 @@ def _stabilise_names(run: Run) -> None:
 
 def _joined(runs: list[Run], label: str) -> Run:
     """The documents of one file are shards of one run."""
-    run, *others = runs
-    if not others:
-        return run
-    run.tests = [test for part in runs for test in part.tests]
-    run.crashed = next((part.crashed for part in runs if part.crashed), None)
-    run.formats = tuple(dict.fromkeys(name for part in runs for name in part.formats))
-    run.notices = tuple(dict.fromkeys(notice for part in runs for notice in part.notices))
-    run.notices += (f"{label} holds {len(runs):,} documents, which were read as one run.",)
-    run.properties = {name: value for part in runs for name, value in (part.properties or {}).items()} or None
-    run.output = "\n\n".join(part.output for part in runs if part.output)
-    run.info.started = min((part.info.started for part in runs if part.info.started), default=None)
-    run.info.duration = None
+    run = merge_runs(runs)
+    if len(runs) > 1:
+        run.notices += (f"{label} holds {len(runs):,} documents, which were read as one run.",)
     return run

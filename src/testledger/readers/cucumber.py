@@ -68,7 +68,7 @@ def _units_per_second(features: list[Fields]) -> float:
 def _duration(step: Fields, per_second: float) -> float:
     try:
         return seconds(float(fields(step, "result").get("duration", 0)) / per_second) or 0
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return 0
 
 

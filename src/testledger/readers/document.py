@@ -35,7 +35,7 @@ class Document:
         return content if text.isascii() and len(text) == len(content) else text.encode()
 
     @cached_property
-    def json(self) -> "ParsedJson":
+    def json(self) -> ParsedJson:
         from testledger.readers.json_syntax import parse_json
 
         return parse_json(self.text, self.label)

@@ -71,7 +71,7 @@ def read(document: Document) -> Run:
 def _event(line: str) -> _Event | None:
     try:
         return _decode(line[max(line.find("{"), 0) :])  # A CI log puts its own time before each line.
-    except (msgspec.DecodeError, RecursionError):
+    except msgspec.DecodeError, RecursionError:
         return None
 
 

@@ -72,7 +72,7 @@ def parse_embedded(text: str, label: str) -> Any:
     """The JSON value that a string holds, of any type, or else the string itself."""
     try:
         value = json.loads(_without_lone_surrogates(text))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return text
     _check_nesting([[value]], label)
     return value

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from testledger.errors import LedgerError
 from testledger.model import FAILING, Attempt, Run, Status, Step, TestResult, Totals
-from testledger.model.identity import content_digest
+from testledger.model.ids import content_digest
 from testledger.readers.document import Document
 from testledger.readers.native_fields import run_info, validated
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from datetime import datetime
 from functools import cache
-from typing import Any, TypeVar, get_args, get_origin
+from typing import Any, get_args, get_origin
 
 import msgspec
 
@@ -12,7 +12,6 @@ from testledger.errors import LedgerError
 from testledger.model import RunInfo, Status
 from testledger.readers.values import moment
 
-Shape = TypeVar("Shape", bound=msgspec.Struct)
 Tidier = Callable[[Any], Any]
 
 _TYPE_WORDS = {
@@ -27,7 +26,7 @@ _TYPE_WORDS = {
 }
 
 
-def validated(raw: object, shape: type[Shape], label: str, place: str = "") -> Shape:
+def validated[Shape: msgspec.Struct](raw: object, shape: type[Shape], label: str, place: str = "") -> Shape:
     """`place` says where in the file `raw` is, such as "test 3"."""
     try:
         return msgspec.convert(_tidier(shape)(raw), shape, strict=False)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct, field
 
 from testledger.model import Check, Run, RunInfo, Status, TestResult
-from testledger.model.identity import default_test_id
+from testledger.model.ids import default_test_id
 from testledger.readers.loose import Fields, fields, objects, text, whole
 from testledger.readers.postman_http import request_of, response_of
 from testledger.readers.values import elapsed, moment, without_colour

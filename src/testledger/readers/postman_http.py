@@ -96,7 +96,7 @@ def _received_body(response: Fields, media_type: str) -> Json:
         return _json_or_text(stream if isinstance(stream, str) else text(response.get("body")))
     try:
         content = bytes(data)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return "The report holds this body in a form that cannot be read."
     decoded = html_to_unicode(media_type, content)[1]
     start = decoded[:_SNIFFED_CHARACTERS]
@@ -111,7 +111,7 @@ def _json_or_text(body: str) -> Json:
         return body or None
     try:
         value = msgspec.json.decode(body)
-    except (msgspec.DecodeError, RecursionError):
+    except msgspec.DecodeError, RecursionError:
         return body
     is_shallow = body.count("{") + body.count("[") <= _DEEPEST_BODY or height(value) <= _DEEPEST_BODY
     return value if is_shallow else body

@@ -57,7 +57,7 @@ class _Level(Struct):
     tests: list[TestResult] = field(default_factory=list)
     points: int = 0
     planned: int | None = None
-    opener: "_Point | None" = None  # A point that ends in `{` comes before its subtests.
+    opener: _Point | None = None  # A point that ends in `{` comes before its subtests.
 
 
 class _Point(Struct):

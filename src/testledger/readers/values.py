@@ -38,7 +38,7 @@ def seconds(text: object) -> float | None:
         return None
     try:
         value = float(text)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         value = _spelled_seconds(text.strip()) if isinstance(text, str) and len(text) < _LONGEST_VALUE else -1
     return value if 0 <= value < _LONGEST_DURATION else None
 

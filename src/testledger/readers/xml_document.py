@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 from lxml import etree
 
@@ -11,7 +11,7 @@ from testledger.limits import MAX_NESTING
 from testledger.model import FAILING, Json, Status, TestResult
 from testledger.readers import refusals, values
 
-Element: TypeAlias = etree._Element
+type Element = etree._Element
 
 CUT_OFF = "testledger-cut-off"
 """The attribute that repair puts on an element whose end is missing."""

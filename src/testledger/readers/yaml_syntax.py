@@ -68,7 +68,7 @@ def _parse(text: str, label: str, disguised: bool, repairs: dict[str, Callable[[
             return _parse(repair(text), label, True, repairs)
         line = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InvalidYaml(f"{label} is not valid YAML{line}. Correct it or write it again.") from None
-    except (yaml.YAMLError, UnicodeError):
+    except yaml.YAMLError, UnicodeError:
         raise InvalidYaml(f"{label} is not valid YAML. Correct it or write it again.") from None
 
 

@@ -24,5 +24,5 @@ def compiled_templates() -> FileSystemBytecodeCache | None:
     """In Jinja's private folder for this user, if the machine can give one."""
     try:
         return _ForgivingCache(pattern=f"testledger-{__version__}-%s.cache")
-    except (OSError, RuntimeError):
+    except OSError, RuntimeError:
         return None

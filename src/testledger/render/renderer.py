@@ -17,7 +17,7 @@ from testledger.render import markdown_text
 from testledger.render.compiled import compiled_templates
 from testledger.render.printable import printable
 from testledger.settings import Settings
-from testledger.views import colour, evidence, labels, prose, test_list, values
+from testledger.views import ansi, evidence, labels, prose, test_list, values
 
 _LOGO_TYPES = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".gif": "gif", ".webp": "webp", ".svg": "svg+xml"}
 _CSS_PADDING = re.compile(r"/\*.*?\*/|\n\s*", re.DOTALL)
@@ -105,7 +105,7 @@ class Renderer:
 def _filters(settings: Settings) -> dict[str, Any]:
     return {
         "body": values.as_body,
-        "coloured": colour.coloured,
+        "coloured": ansi.coloured,
         "day": partial(wording.day, zone=settings.zone),
         "day_and_time": partial(wording.day_and_time, zone=settings.zone),
         "diff": values.diff,

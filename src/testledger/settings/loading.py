@@ -3,15 +3,19 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import fields, is_dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any, get_args, get_origin
+lazy import tomllib
+lazy from difflib import get_close_matches
 
-import msgspec
+lazy from pydantic import TypeAdapter, ValidationError
+lazy from pydantic_core import ErrorDetails
 
 from testledger.errors import LedgerError
 from testledger.files import decode
 from testledger.settings.schema import Settings
-from testledger.settings.section import Section
 
 Table = dict[str, Any]
 
@@ -22,6 +26,7 @@ RUN_VARIABLES = (
     "started",
     "branch",
     "commit",
+    "tag",
     "environment",
     "kind",
     "trigger",
@@ -33,6 +38,14 @@ _ABOUT_THE_PROGRAM = ("version", "ref", "package", "home", "bin", "cmd")
 """CI scripts use such variables to install and find testledger itself."""
 _CREDENTIAL = "(?i)secret|password|token|key$|certificate"
 _PATHS = ("archive", "out", "logo", "templates", "source_root")
+_PLAIN = (Path, str, bool)
+_EXPECTED = {
+    "tuple_type": "it should be a list",
+    "dataclass_type": "it should be a table",
+    "dict_type": "it should be a table",
+    "string_type": "it should be text",
+    "path_type": "it should be a path",
+}
 
 
 def load_settings(
@@ -64,8 +77,6 @@ def _from_file(named: Path | str | None) -> tuple[str, Table]:
 
 
 def _parse(text: str, path: Path) -> Table:
-    import tomllib
-
     try:
         table = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
@@ -74,7 +85,7 @@ def _parse(text: str, path: Path) -> Table:
             "and a path or pattern with backslashes needs single ones, as in 'C:\\reports'."
         ) from None
     # A file that has settings both inside and outside [tool.testledger] is refused, as half of them would be lost.
-    if path.name == "pyproject.toml" or ("tool" in table and table.keys().isdisjoint(Settings.__struct_fields__)):
+    if path.name == "pyproject.toml" or ("tool" in table and table.keys().isdisjoint(Settings.__annotations__)):
         for key in ("tool", "testledger"):
             if not isinstance(table := table.get(key, {}), dict):
                 raise LedgerError(f"{path}: `{key}` must be a table. Put the settings under [tool.testledger].")
@@ -86,7 +97,7 @@ def _parse(text: str, path: Path) -> Table:
                 raise LedgerError(
                     f"{path}: a backslash in `{name}` was read as an escape. Use single quotes around it."
                 )
-            table[name] = path.parent / _to_path(Path, value.replace("\\", "/"))
+            table[name] = path.parent / os.path.expanduser(value.replace("\\", "/"))  # noqa: PTH111
     return table
 
 
@@ -111,10 +122,10 @@ def _from_variables(environ: Mapping[str, str]) -> Iterator[tuple[str, Table]]:
         yield f"The variable {name}", value
 
 
-def setting_types(section: type[Section] = Settings) -> Iterator[tuple[tuple[str, ...], Any]]:
+def setting_types(section: Any = Settings) -> Iterator[tuple[tuple[str, ...], Any]]:
     """Each setting's path, such as ("check", "only_new"), and its type."""
-    for setting in msgspec.structs.fields(section):
-        if isinstance(setting.type, type) and issubclass(setting.type, Section):
+    for setting in fields(section):
+        if is_dataclass(setting.type):
             yield from (((setting.name, *path), kind) for path, kind in setting_types(setting.type))
         else:
             yield (setting.name,), setting.type
@@ -134,51 +145,71 @@ def _merge(under: Table, over: Table) -> Table:
     return under | over | nested
 
 
+def _as_given(section: Any, table: Table) -> Any:
+    """The section with these values, if each is a path, text or switch that needs no checking; else None.
+
+    Most flags are of that kind, and importing pydantic takes as long as writing a small report.
+    """
+    types = {setting.name: setting.type for setting in fields(section)}
+    values = {}
+    for name, value in table.items():
+        if isinstance(value, dict) and is_dataclass(types.get(name)):
+            value = _as_given(getattr(section, name), value)
+        elif not any(isinstance(value, plain) and types.get(name) in (plain, plain | None) for plain in _PLAIN):
+            value = None
+        if value is None:
+            return None
+        values[name] = value
+    return replace(section, **values)
+
+
 def _checked(table: Table, source: str) -> Settings:
     try:
-        settings = msgspec.convert(table, Settings, strict=False, dec_hook=_to_path)
-    except msgspec.ValidationError as error:
-        raise LedgerError(f"{source}: {_explain(str(error))}") from None
+        settings: Settings = _as_given(Settings(), table) or _validator().validate_python(table, extra="forbid")
+    except ValidationError as error:
+        raise LedgerError(f"{source}: {_explain(error.errors()[0])}") from None
     try:
         _ = settings.zone
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         raise LedgerError(f"{source}: `time_zone` is not a known zone. Use a name such as Europe/Oslo.") from None
-    return settings
+    # Unlike Path.expanduser, this leaves an unknown user's name as it is.
+    paths = {name: Path(os.path.expanduser(path)) for name in _PATHS if (path := getattr(settings, name))}  # noqa: PTH111
+    return replace(settings, **paths)  # type: ignore[arg-type]
 
 
-def _to_path(_: type, value: object) -> Path:
-    if not isinstance(value, str | Path):
-        raise TypeError("Expected a path")
-    return Path(os.path.expanduser(value))  # noqa: PTH111  # Leaves an unknown user's name as it is.
+@cache
+def _validator() -> TypeAdapter[Settings]:
+    return TypeAdapter(Settings)
 
 
-def _explain(problem: str) -> str:
-    """Reword msgspec's message, which may quote a rejected value and so a secret."""
-    fault, _, place = problem.partition(" - at `$")
-    where = place.strip(".`")
-    kind = _type_at(where)
-    if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", fault, re.DOTALL):
-        name = f"{where}.{unknown[1]}".lstrip(".")
-        if where in ("", "sharepoint") and re.search(_CREDENTIAL, unknown[1]):
+def _explain(fault: ErrorDetails) -> str:
+    """Pydantic's own summary repeats the rejected value, which may be a secret."""
+    *parents, key = fault["loc"]
+    name = _dotted(fault["loc"])
+    if fault["type"] == "unexpected_keyword_argument":
+        if parents[:1] != ["masking"] and re.search(_CREDENTIAL, str(key)):
             return f"`{name}` is not a setting. Remove it: credentials come from environment variables only."
-        beside = [f"{where}.{field}".lstrip(".") for field in kind.__struct_fields__]
-        elsewhere = [".".join(path) for path, _ in setting_types() if path[-1] == unknown[1]]
+        beside = [_dotted([*parents, setting.name]) for setting in fields(_section_at(parents))]
+        elsewhere = [".".join(path) for path, _ in setting_types() if path[-1] == key]
         return f"`{name}` is not a setting. {_suggestion(name, elsewhere or beside)}"
-    if fault.startswith("Invalid enum value"):
-        return f"`{where}` must be one of {', '.join(get_args(kind))}. Correct it and run again."
-    fault = fault.replace("`object`", "a table").replace("`array`", "a list").replace("`str`", "text")
-    return f"`{where}` is not valid ({fault[0].lower()}{fault[1:]}). Correct it and run again."
+    if fault["type"] == "missing":
+        return f"`{name}` is missing. Add it and run again."
+    if fault["type"] == "literal_error":
+        return f"`{name}` must be one of {fault['ctx']['expected']}. Correct it and run again."
+    problem = _EXPECTED.get(fault["type"]) or fault["msg"].replace("Input", "it", 1)
+    return f"`{name}` is not valid ({problem}). Correct it and run again."
 
 
-def _type_at(place: str) -> Any:
-    kind: Any = Settings
-    for key in re.findall(r"\w+", place):
-        fields = {} if key.isdigit() else {field.name: field.type for field in msgspec.structs.fields(kind)}
-        kind = fields[key] if fields else get_args(kind)[0]
-    return kind
+def _dotted(location: Iterable[str | int]) -> str:
+    return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in location).lstrip(".")
+
+
+def _section_at(location: Iterable[str | int]) -> Any:
+    section: Any = Settings
+    for key in location:
+        section = get_args(section)[0] if isinstance(key, int) else section.__annotations__[key]
+    return section
 
 
 def _suggestion(name: str, known: Iterable[str]) -> str:
-    from difflib import get_close_matches
-
     return f"Did you mean `{get_close_matches(name, sorted(known), n=1, cutoff=0)[0]}`? Correct or remove it."

@@ -1,34 +1,43 @@
-"""Every setting, with its default."""
+"""Every setting, with its default. These are plain dataclasses, so that the defaults need no import of pydantic."""
 
 import re
+from dataclasses import dataclass
 from datetime import UTC, date, tzinfo
 from pathlib import Path
 from typing import Annotated, Literal
+lazy from zoneinfo import ZoneInfo
 
-from msgspec import Meta, field
-from msgspec.structs import force_setattr
+lazy from pydantic import Field
 
 from testledger.model import FailureKind
-from testledger.settings.section import Section
-from testledger.settings.sharepoint import SharePointSettings
+from testledger.settings.delivery import MailSettings, NotifySettings, SharePointSettings
 
 Tab = Literal["dashboard", "runs", "verdicts", "modules", "bugs"]
-Percent = Annotated[float, Meta(ge=0, le=100)]
+
+# A `type` statement is evaluated only when pydantic reads it.
+type Percent = Annotated[float, Field(ge=0, le=100)]
+type Count = Annotated[int, Field(ge=0)]
+type Positive = Annotated[int, Field(ge=1)]
+type Processes = Annotated[int, Field(ge=1, le=61)]  # Windows cannot wait for more.
+type Megabytes = Annotated[float, Field(ge=0, le=1_000_000)]
 
 
-class MaskingSettings(Section, frozen=True):
+@dataclass(frozen=True, kw_only=True)
+class MaskingSettings:
     keys: tuple[str, ...] = ()
     patterns: tuple[str, ...] = ()
     variables: tuple[str, ...] = ()
     allow: tuple[str, ...] = ()
 
 
-class AttachmentSettings(Section, frozen=True):
+@dataclass(frozen=True, kw_only=True)
+class AttachmentSettings:
     images: bool = True
     binaries: bool = False
 
 
-class ModuleRule(Section, frozen=True):
+@dataclass(frozen=True)
+class ModuleRule:
     """Tests whose file, suite or id matches the glob belong to this module, this owner, or both."""
 
     match: str
@@ -36,32 +45,37 @@ class ModuleRule(Section, frozen=True):
     owner: str | None = None
 
 
-class CauseRule(Section, frozen=True):
+@dataclass(frozen=True)
+class CauseRule:
     """Failures whose error matches the regular expression are of this kind, whatever our own rules say."""
 
     match: str
     kind: FailureKind
 
 
-class KnownIssue(Section, frozen=True):
+@dataclass(frozen=True)
+class KnownIssue:
     """Labels failures whose test id or error matches the regular expression."""
 
     match: str
     url: str | None = None
     owner: str | None = None
     expires: date | None = None
+    note: str | None = None
 
 
-class CheckSettings(Section, frozen=True):
+@dataclass(frozen=True, kw_only=True)
+class CheckSettings:
     only_new: bool = False
     allow_flaky: bool = False
     allow_known: bool = False
     min_pass_rate: Percent | None = None
     max_test_drop: Percent | None = None
-    shards: Annotated[int, Meta(ge=1)] | None = None
+    shards: Positive | None = None
 
 
-class Settings(Section, frozen=True):
+@dataclass(frozen=True, kw_only=True)
+class Settings:
     archive: Path = Path("test-archive")
     out: Path = Path("test-site")
     title: str = "Test results"
@@ -72,29 +86,30 @@ class Settings(Section, frozen=True):
     site_url: str | None = None
     repository_url: str | None = None
     default_branch: str | None = None
+    branches: tuple[str, ...] = ()
     source_root: Path | None = None
-    full_runs: Annotated[int, Meta(ge=0)] = 30
-    processes: Annotated[int, Meta(ge=1, le=61)] | None = None  # Windows waits on no more.
+    remote: str | None = None
+    save_pull_requests: bool = False
+    full_runs: Count = 30
+    processes: Processes | None = None
     details: Literal["all", "failures"] = "all"
-    max_size: Annotated[float, Meta(ge=0, le=1_000_000)] = 7.0
-    masking: MaskingSettings = field(default_factory=MaskingSettings)
-    attachments: AttachmentSettings = field(default_factory=AttachmentSettings)
+    max_size: Megabytes = 7.0
+    masking: MaskingSettings = MaskingSettings()
+    attachments: AttachmentSettings = AttachmentSettings()
     modules: tuple[ModuleRule, ...] = ()
     causes: tuple[CauseRule, ...] = ()
     known_issues: tuple[KnownIssue, ...] = ()
-    check: CheckSettings = field(default_factory=CheckSettings)
-    sharepoint: SharePointSettings = field(default_factory=SharePointSettings)
+    check: CheckSettings = CheckSettings()
+    sharepoint: SharePointSettings = SharePointSettings()
+    notify: NotifySettings = NotifySettings()
+    mail: MailSettings = MailSettings()
 
     def __post_init__(self) -> None:
-        # These are linked to from every page, and the address of a git remote often holds a token.
+        # These are linked to from every page, and the URL of a git remote often holds a token.
         for name in ("site_url", "repository_url"):
             if url := getattr(self, name):
-                force_setattr(self, name, re.sub("(?<=://)[^/]*@", "", url, count=1))
+                object.__setattr__(self, name, re.sub("(?<=://)[^/]*@", "", url, count=1))
 
     @property
     def zone(self) -> tzinfo:
-        if self.time_zone == "UTC":
-            return UTC
-        from zoneinfo import ZoneInfo
-
-        return ZoneInfo(self.time_zone)
+        return UTC if self.time_zone == "UTC" else ZoneInfo(self.time_zone)

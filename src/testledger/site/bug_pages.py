@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from testledger.history.judgements import Bug, JudgedRun
-from testledger.history.replay import History
+from testledger.history.load import History
+from testledger.history.model import Bug, JudgedRun
 from testledger.progress import Progress
 from testledger.site.folder import Files
 from testledger.site.pages import Pages

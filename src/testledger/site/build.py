@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from testledger.archive import Archive
-from testledger.history.judgements import JudgedRun, Stream, StreamHealth
+from testledger.history.load import History
+from testledger.history.model import JudgedRun, StreamHealth
 from testledger.history.modules import Modules
-from testledger.history.replay import History
+from testledger.model import Stream
 from testledger.progress import Progress
 from testledger.settings import Settings
 from testledger.site import data, scripts

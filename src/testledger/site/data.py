@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import msgspec
 
-from testledger.history.judgements import Bug, Headline, JudgedRun, StreamHealth
+from testledger.history.model import Bug, Headline, JudgedRun, StreamHealth
 from testledger.views.links import FROM_ROOT
 
 

@@ -131,7 +131,7 @@ class SiteFolder:
     def _is_intact(self, name: str) -> bool:
         try:
             return (self.path / name).stat().st_size == self._old.files[name][1]
-        except (OSError, KeyError):
+        except OSError, KeyError:
             return False
 
     def _replace(self, target: Path, content: bytes) -> None:

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from functools import partial
 from operator import attrgetter
 
-from testledger.history.judgements import JudgedRun
-from testledger.history.replay import History
+from testledger.history.load import History
+from testledger.history.model import JudgedRun
 from testledger.site.pages import Pages
 from testledger.site.scripts import data_script
 from testledger.views.links import FROM_ROOT

@@ -11,15 +11,14 @@ from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing import get_context
 from multiprocessing.connection import Connection, wait
 from traceback import format_exc
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from testledger.errors import LedgerError
 
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
-
-def in_processes(setup: Callable[[], Callable[[Job], Result]], jobs: Sequence[Job], processes: int) -> Iterator[Result]:
+def in_processes[Job, Result](
+    setup: Callable[[], Callable[[Job], Result]], jobs: Sequence[Job], processes: int
+) -> Iterator[Result]:
     """The results as they come. Each process calls `setup` once, for the function that does a job."""
     waiting = list(jobs)
     with ExitStack() as stack:
@@ -36,7 +35,7 @@ def in_processes(setup: Callable[[], Callable[[Job], Result]], jobs: Sequence[Jo
                     else:
                         busy.remove(pipe)
                     yield result
-        except (EOFError, OSError):
+        except EOFError, OSError:
             raise LedgerError(
                 "A process that makes pages was stopped, perhaps for lack of memory. The archive is whole. "
                 "Build again with the setting `processes` at 1."

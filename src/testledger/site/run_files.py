@@ -4,11 +4,11 @@ from functools import partial
 
 from markupsafe import Markup
 
-from testledger.history.judgements import JudgedRun
+from testledger.history.model import JudgedRun
 from testledger.model import Attachment, MaskedRun
+from testledger.reports.report import standalone_report
 from testledger.site.folder import Files
 from testledger.site.pages import Frame
-from testledger.standalone.report import standalone_report
 from testledger.views.causes import in_pages
 from testledger.views.links import FROM_FOLDER, FROM_ROOT, Links
 from testledger.views.paging import Pager

@@ -6,8 +6,8 @@ from functools import partial
 from typing import NamedTuple
 
 from testledger.archive import Archive, DamagedRun, StoredRun
-from testledger.history.judgements import JudgedRun
-from testledger.history.replay import History
+from testledger.history.load import History
+from testledger.history.model import JudgedRun
 from testledger.progress import Progress
 from testledger.settings import Settings
 from testledger.site.folder import Files
@@ -61,7 +61,7 @@ def write_run_pages(pages: Pages, archive: Archive, history: History, progress: 
                 folder.note_links(job.group, made.links)
 
 
-def _make_all(frame: Frame, archive: Archive, jobs: Sequence[_Job]) -> Generator[_Made, None, None]:
+def _make_all(frame: Frame, archive: Archive, jobs: Sequence[_Job]) -> Generator[_Made]:
     work, processes = [job.work for job in jobs], frame.settings.processes or 1
     if processes > 1 and sum(work) - max(work, default=0) >= WORK_WORTH_SHARING:
         from testledger.site.processes import in_processes

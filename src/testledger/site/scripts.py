@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import msgspec
 
-from testledger.history.judgements import Bug, JudgedRun, StreamHealth
-from testledger.history.replay import History
+from testledger.history.load import History
+from testledger.history.model import Bug, JudgedRun, StreamHealth
 from testledger.model.text import plain
 from testledger.settings import Settings
 from testledger.views.bugs import bug_line, open_bugs

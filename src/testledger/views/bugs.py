@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from testledger.history.judgements import Bug, BugState, RunRef
-from testledger.history.replay import History
+from testledger.history.load import History
+from testledger.history.model import Bug, BugState, RunRef
 from testledger.model.text import plain
 from testledger.model.wording import count, day, duration
 from testledger.settings import Settings

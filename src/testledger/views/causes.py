@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from datetime import date
 from typing import NamedTuple
 
-from testledger.history.judgements import Cause, KnownLabel, RunRef
+from testledger.history.model import Cause, KnownLabel, RunRef
 from testledger.views.evidence import Evidence
 from testledger.views.labels import Label
 from testledger.views.links import web_url

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from testledger.history.judgements import JudgedRun
+from testledger.history.model import JudgedRun
 from testledger.model import wording
 from testledger.views.labels import VERDICTS
 from testledger.views.links import Links

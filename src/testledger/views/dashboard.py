@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from testledger.history.judgements import Headline, JudgedRun, Stream, StreamHealth
+from testledger.history.load import History
+from testledger.history.model import Headline, JudgedRun, StreamHealth
 from testledger.history.modules import Modules
-from testledger.history.replay import History
-from testledger.model import Verdict
+from testledger.model import Stream, Verdict
 from testledger.model.wording import count, day
 from testledger.settings import Settings
 from testledger.views import heat

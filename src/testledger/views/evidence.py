@@ -7,11 +7,11 @@ from typing import NamedTuple
 from markupsafe import Markup
 from msgspec.structs import replace
 
-from testledger.history.frames import frames
-from testledger.history.judgements import JudgedRun, RunRef
+from testledger.history.model import JudgedRun, RunRef
+from testledger.history.stack_frames import frames
 from testledger.model import FAILING, Attachment, Status, TestResult
 from testledger.model.text import one_line, plain
-from testledger.views.colour import Span, coloured
+from testledger.views.ansi import Span, coloured
 from testledger.views.labels import Label, status_of
 from testledger.views.links import Links, anchor
 from testledger.views.repository import Repository

@@ -4,9 +4,9 @@ from datetime import UTC, datetime
 from heapq import nlargest
 from typing import NamedTuple
 
-from testledger.history.judgements import BugState, RunRef
-from testledger.history.replay import History
-from testledger.model.identity import digest
+from testledger.history.load import History
+from testledger.history.model import BugState, RunRef
+from testledger.model.ids import digest
 from testledger.settings import Settings
 from testledger.views.bugs import EVENT_WORDS, BugLine, bug_line
 from testledger.views.links import Links, slug

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from testledger.history.judgements import JudgedRun, ModuleTotals, TestTrack
+from testledger.history.model import JudgedRun, ModuleTotals, TestTrack
 from testledger.model import Verdict
 from testledger.model.wording import count
 from testledger.views.labels import VERDICTS

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from testledger.history.judgements import JudgedRun, Stream
-from testledger.model import Status, TestResult, Totals, Verdict
+from testledger.history.model import JudgedRun
+from testledger.model import Status, Stream, TestResult, Totals, Verdict
 from testledger.model.wording import count, percent
 
 

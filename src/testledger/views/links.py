@@ -5,7 +5,7 @@ from functools import lru_cache
 from hashlib import blake2s
 from typing import NamedTuple, Self
 
-from testledger.history.judgements import Stream
+from testledger.model import Stream
 
 _UNSAFE = re.compile(r"[^a-z0-9_]+")
 _RESERVED_ON_WINDOWS = re.compile(r"con|prn|aux|nul|com\d|lpt\d")

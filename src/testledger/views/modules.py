@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from testledger.history.judgements import JudgedRun, StreamHealth, TestTrack
+from testledger.history.model import JudgedRun, StreamHealth, TestTrack
 from testledger.history.modules import Modules
 from testledger.model.wording import count, day, duration
 from testledger.settings import Settings

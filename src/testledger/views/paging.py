@@ -1,12 +1,10 @@
 """Long lists in pages that are counted from the oldest item, so that a new item changes only the first page."""
 
 from collections.abc import Sequence
-from typing import Generic, NamedTuple, TypeVar
-
-Item = TypeVar("Item")
+from typing import NamedTuple
 
 
-class Page(NamedTuple, Generic[Item]):
+class Page[Item](NamedTuple):
     name: str  # Without its ending.
     entries: list[Item]  # Newest first.
     newer: str
@@ -30,7 +28,7 @@ class Pager(NamedTuple):
         return result
 
 
-def from_the_oldest(items: Sequence[Item], name: str, size: int) -> list[Page[Item]]:
+def from_the_oldest[Item](items: Sequence[Item], name: str, size: int) -> list[Page[Item]]:
     """The newest page comes first. It holds between one and two pages' worth, so it is never nearly empty."""
     closed = max(len(items) // size - 1, 0)
     names = [*(f"{name}-{number + 1}" for number in range(closed)), name]

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from testledger.history.judgements import JudgedRun, Stream, StreamHealth
+from testledger.history.model import JudgedRun, StreamHealth
+from testledger.model import Stream
 from testledger.views.labels import VERDICTS, stream_name
 from testledger.views.links import Links
 

@@ -33,7 +33,7 @@ def prose(markdown: str) -> Markup:
 
 
 @cache
-def _parser() -> "MarkdownIt":
+def _parser() -> MarkdownIt:
     from markdown_it import MarkdownIt
 
     class WebLinksOnly(MarkdownIt):
@@ -45,5 +45,5 @@ def _parser() -> "MarkdownIt":
     return parser
 
 
-def _image_as_text(_: Any, tokens: Sequence["Token"], index: int, *__: Any) -> str:
+def _image_as_text(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
     return str(escape(f"![{tokens[index].content}]({tokens[index].attrGet('src')})"))

@@ -6,7 +6,7 @@ from heapq import nlargest
 from operator import attrgetter
 from typing import NamedTuple
 
-from testledger.history.judgements import Cause, JudgedRun
+from testledger.history.model import Cause, JudgedRun
 from testledger.history.modules import Modules
 from testledger.model import MaskedRun, Status, TestResult, Upload
 from testledger.model.wording import count

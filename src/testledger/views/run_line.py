@@ -3,7 +3,7 @@
 from itertools import groupby
 from typing import NamedTuple
 
-from testledger.history.judgements import JudgedRun
+from testledger.history.model import JudgedRun
 from testledger.model import RunInfo, Totals
 from testledger.model.wording import day, day_and_time, duration, percent
 from testledger.settings import Settings

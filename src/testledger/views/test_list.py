@@ -6,7 +6,7 @@ from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
-from testledger.history.judgements import ModuleTotals
+from testledger.history.model import ModuleTotals
 from testledger.model import Status, TestResult, Totals
 from testledger.model.text import one_line
 from testledger.model.wording import duration

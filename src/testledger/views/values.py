@@ -40,7 +40,7 @@ def as_body(value: Json) -> str:
     if isinstance(value, str) and value.startswith(("{", "[")):
         try:
             return msgspec.json.format(value, indent=2)
-        except (msgspec.DecodeError, RecursionError):
+        except msgspec.DecodeError, RecursionError:
             return value
     return as_text(value)
 
@@ -103,5 +103,5 @@ def _marked(side: str, line: str, other: str) -> DiffLine:
 
 
 def _equal_ends(one: Sequence[str], other: Sequence[str]) -> tuple[int, int]:
-    head = sum(takewhile(bool, map(eq, one, other)))
-    return head, sum(takewhile(bool, map(eq, one[head:][::-1], other[head:][::-1])))
+    head = sum(takewhile(bool, map(eq, one, other, strict=False)))
+    return head, sum(takewhile(bool, map(eq, one[head:][::-1], other[head:][::-1], strict=False)))

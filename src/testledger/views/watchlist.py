@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from testledger.history.judgements import Bug, Headline, StreamHealth
-from testledger.history.replay import History
+from testledger.history.load import History
+from testledger.history.model import Bug, Headline, StreamHealth
 from testledger.model.wording import duration
 from testledger.settings import Settings
 from testledger.views.bugs import BugLine, bug_line, open_bugs
@@ -33,7 +33,7 @@ class ItemList(NamedTuple):
     total: int
 
     @classmethod
-    def of(cls, items: list[Item]) -> "ItemList":
+    def of(cls, items: list[Item]) -> ItemList:
         return cls(items[:ITEMS_IN_LIST], items[ITEMS_IN_LIST:MOST_ITEMS], len(items))
 
 

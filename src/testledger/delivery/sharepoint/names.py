@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from datetime import datetime, tzinfo
 
 from testledger.errors import LedgerError
-from testledger.history.judgements import JudgedRun
-from testledger.model.identity import digest
-from testledger.settings.sharepoint import SharePointSettings
+from testledger.history.model import JudgedRun
+from testledger.model.ids import digest
+from testledger.settings.delivery import SharePointSettings
 
 MAX_PATH_LENGTH = 400
 """SharePoint's limit, which counts the site and the library too."""

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from testledger.history.judgements import JudgedRun
+from testledger.history.model import JudgedRun
 from testledger.model import MaskedRun
 from testledger.model.text import for_log
 from testledger.render import Renderer
@@ -35,5 +35,5 @@ def run_markdown(run: MaskedRun, judged: JudgedRun, links: Links, settings: Sett
     return ""
 
 
-def digest_markdown(dashboard: "Dashboard", settings: Settings) -> str:
+def digest_markdown(dashboard: Dashboard, settings: Settings) -> str:
     return for_log(Renderer(settings).render("markdown/digest.md", dashboard=dashboard).decode())

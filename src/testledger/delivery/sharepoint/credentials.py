@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from testledger.delivery.sharepoint.transport import Transport, body_of, https_host
 from testledger.errors import LedgerError, RemoteError
 from testledger.files import decode
-from testledger.settings.sharepoint import SharePointSettings
-from testledger.sharepoint.transport import Transport, body_of, https_host
+from testledger.settings.delivery import SharePointSettings
 
 _SECRETS = ("SHAREPOINT_CLIENT_SECRET", "AZURE_CLIENT_SECRET")
 _CERTIFICATE = "AZURE_CLIENT_CERTIFICATE_PATH"

@@ -5,16 +5,16 @@ from functools import cached_property
 from typing import Any, NamedTuple
 from urllib.parse import quote, urlsplit
 
+from testledger.delivery.sharepoint.graph import Graph
+from testledger.delivery.sharepoint.libraries import Library, find_library, parse_address
+from testledger.delivery.sharepoint.names import within_library
+from testledger.delivery.sharepoint.quick_xor import quick_xor_hash
+from testledger.delivery.sharepoint.sign_in import SignIn
+from testledger.delivery.sharepoint.transfer import send_file
+from testledger.delivery.sharepoint.transport import Transport, https_host
 from testledger.errors import RemoteError
 from testledger.progress import Progress
-from testledger.settings.sharepoint import SharePointSettings
-from testledger.sharepoint.graph import Graph
-from testledger.sharepoint.libraries import Library, find_library, parse_address
-from testledger.sharepoint.names import within_library
-from testledger.sharepoint.quick_xor import quick_xor_hash
-from testledger.sharepoint.sign_in import SignIn
-from testledger.sharepoint.transfer import send_file
-from testledger.sharepoint.transport import Transport, https_host
+from testledger.settings.delivery import SharePointSettings
 
 
 class Placed(NamedTuple):

@@ -11,9 +11,9 @@ from subprocess import PIPE, Popen
 from time import monotonic
 from typing import BinaryIO, NamedTuple
 
-from testledger.ci.command_family import Family
-from testledger.ci.command_output import Relay
 from testledger.model.wording import duration
+from testledger.runner.command_family import Family
+from testledger.runner.command_output import Relay
 
 GRACE_SECONDS = 3.0
 _POLL_SECONDS = 0.05

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import date
 from typing import NamedTuple
 
-from testledger.history.judgements import Cause, JudgedRun
+from testledger.history.model import Cause, JudgedRun
 from testledger.model import Totals, Verdict
 from testledger.model.text import one_line
 from testledger.model.wording import count, percent

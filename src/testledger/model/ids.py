@@ -21,7 +21,7 @@ def default_test_id(test: TestResult) -> str:
     return f"{base} [{test.variant}]" if test.variant else base
 
 
-def settle_test_ids(tests: Sequence[TestResult]) -> None:
+def assign_test_ids(tests: Sequence[TestResult]) -> None:
     """Give each test an id, and number those that would share one."""
     for test in tests:
         if not test.id:
@@ -58,6 +58,6 @@ def content_digest(run: Run) -> str:
     return digest(started, place, origin, sorted_results(run.tests), run.crashed is not None, length=12)
 
 
-def settle_run_id(run: Run) -> None:
+def assign_run_id(run: Run) -> None:
     if run.info.id_from == "content":
         run.info.id = content_digest(run)

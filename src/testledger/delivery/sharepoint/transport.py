@@ -9,7 +9,7 @@ import requests
 
 from testledger.errors import RemoteError
 from testledger.progress import Progress
-from testledger.settings.sharepoint import SharePointSettings
+from testledger.settings.delivery import SharePointSettings
 from testledger.version import __version__
 
 # Locked, throttled or briefly broken. 507, a full quota, is a 5xx that waiting does not cure.

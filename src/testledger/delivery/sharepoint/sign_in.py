@@ -10,10 +10,10 @@ from jwt import PyJWTError
 from msal.exceptions import MsalServiceError
 from requests import Response
 
+from testledger.delivery.sharepoint.credentials import UNUSABLE_CERTIFICATE, find_app, find_credential
+from testledger.delivery.sharepoint.transport import Transport, Unreachable, body_of, https_host
 from testledger.errors import LedgerError, RemoteError
-from testledger.settings.sharepoint import SharePointSettings
-from testledger.sharepoint.credentials import UNUSABLE_CERTIFICATE, find_app, find_credential
-from testledger.sharepoint.transport import Transport, Unreachable, body_of, https_host
+from testledger.settings.delivery import SharePointSettings
 
 _FEDERATION = "Add a federated credential to the app with this job's issuer, subject and audience."
 _REMEDIES = {
@@ -55,7 +55,7 @@ class SignIn:
         except Unreachable as silence:
             # It has had its retries, and must not earn more as a fault of the request that needed the token.
             raise RemoteError(str(silence)) from None
-        except (MsalServiceError, PyJWTError, ValueError, TypeError, KeyError, AttributeError, RuntimeError):
+        except MsalServiceError, PyJWTError, ValueError, TypeError, KeyError, AttributeError, RuntimeError:
             raise self._failure() from None
         if not isinstance(token := answer.get("access_token"), str):
             raise self._failure()

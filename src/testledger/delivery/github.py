@@ -7,8 +7,8 @@ from functools import cached_property
 from itertools import chain, islice, zip_longest
 from pathlib import Path, PurePosixPath
 
-from testledger.history.frames import frames
-from testledger.history.judgements import JudgedRun
+from testledger.history.model import JudgedRun
+from testledger.history.stack_frames import frames
 from testledger.model import FAILING, MaskedRun, TestResult
 from testledger.model.text import for_log, one_line, plain
 from testledger.model.wording import count
@@ -52,7 +52,7 @@ def _append_summary(file: Path, summary: Callable[[int], str]) -> bool:
     return True
 
 
-def _annotations(run: MaskedRun, judged: JudgedRun, checkout: "_Checkout") -> Iterator[str]:
+def _annotations(run: MaskedRun, judged: JudgedRun, checkout: _Checkout) -> Iterator[str]:
     if run.crashed:
         yield _command("error", run.crashed, title="The test run crashed")
     failing = {test.id: test for test in run.tests if test.status in FAILING}

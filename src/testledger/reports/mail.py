@@ -4,13 +4,13 @@ from email.message import EmailMessage
 from email.policy import SMTP
 from typing import TYPE_CHECKING
 
-from testledger.history.judgements import JudgedRun
+from testledger.history.model import JudgedRun
 from testledger.model import MaskedRun
 from testledger.model.text import for_log, one_line
 from testledger.render import Renderer
+from testledger.reports.report import standalone_report
+from testledger.reports.summary import brief_view
 from testledger.settings import Settings
-from testledger.standalone.report import standalone_report
-from testledger.standalone.summary import brief_view
 from testledger.views.causes import within
 from testledger.views.links import Links, slug
 
@@ -35,8 +35,8 @@ def run_draft(run: MaskedRun, judged: JudgedRun, links: Links, settings: Setting
     return _draft(subject.decode(), text, body, f"test-report-{slug(judged.info.id)}.html", report)
 
 
-def digest_draft(dashboard: "Dashboard", settings: Settings) -> bytes:
-    from testledger.standalone.digest import digest_page
+def digest_draft(dashboard: Dashboard, settings: Settings) -> bytes:
+    from testledger.reports.digest import digest_page
 
     renderer = Renderer(settings)
     text, body = (renderer.render(name, dashboard=dashboard) for name in ("mail/digest.txt", "mail/digest.html"))

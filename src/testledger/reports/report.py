@@ -6,7 +6,7 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from testledger.errors import LedgerError
-from testledger.history.judgements import JudgedRun
+from testledger.history.model import JudgedRun
 from testledger.model import Attachment, MaskedRun
 from testledger.model.wording import count
 from testledger.render.renderer import Renderer, data_url

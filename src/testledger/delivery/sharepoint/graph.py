@@ -7,9 +7,9 @@ from urllib.parse import quote
 
 from requests import Response
 
+from testledger.delivery.sharepoint.sign_in import SignIn
+from testledger.delivery.sharepoint.transport import Transport, body_of, https_host
 from testledger.errors import RemoteError
-from testledger.sharepoint.sign_in import SignIn
-from testledger.sharepoint.transport import Transport, body_of, https_host
 
 _MOST_PAGES = 1000
 _GRANT = (

@@ -6,7 +6,7 @@ from testledger.archive import Archive, DamagedRun, StoredRun
 from testledger.history.checkpoints import Checkpoints, Progressed
 from testledger.history.fold import judge_next, step
 from testledger.history.history import History
-from testledger.history.judgements import JudgedRun
+from testledger.history.model import JudgedRun
 from testledger.history.rules import Rules
 from testledger.history.state import Ledger
 from testledger.history.streams import default_branch_of

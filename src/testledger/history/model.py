@@ -7,21 +7,13 @@ from typing import Literal
 
 from msgspec import Struct, msgpack
 
-from testledger.model import FailureKind, RunInfo, Totals, Verdict
+from testledger.model import FailureKind, RunInfo, Stream, Totals, Verdict
 
 Marks = str
 """One letter a run, oldest first: p passed, r passed on retry, f failed or error, s skipped, u unverifiable,
 n not run, and "-" for absent."""
 
 BugState = Literal["open", "reopened", "fixed", "gone"]
-
-
-class Stream(Struct, frozen=True, order=True, gc=False):
-    """Runs of one kind, environment and branch. An unstated kind or environment is empty."""
-
-    kind: str
-    environment: str
-    branch: str
 
 
 class RunRef(Struct, frozen=True, array_like=True, gc=False):

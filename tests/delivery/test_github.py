@@ -3,10 +3,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from testledger.ci.github import publish
+from testledger.delivery.github import publish
 from testledger.history import judge_alone
 from testledger.model import Run, RunInfo, Status, TestResult
-from testledger.model.identity import settle_test_ids
+from testledger.model.ids import assign_test_ids
 from testledger.settings import Settings
 
 MEBIBYTE = 1024**2
@@ -38,7 +38,7 @@ def failed(name="adds", **facts):
 
 
 def published(workspace, *tests, crashed=None, summary=lambda room: "# Failed", **environ):
-    settle_test_ids(tests)
+    assign_test_ids(tests)
     run = Run(list(tests), RunInfo(id="a", started=datetime(2026, 12, 9, tzinfo=UTC)), crashed)
     lines = []
     environ = {"GITHUB_WORKSPACE": str(workspace)} | environ

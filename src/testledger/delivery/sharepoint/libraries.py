@@ -5,9 +5,9 @@ from base64 import urlsafe_b64encode
 from typing import Any, NamedTuple
 from urllib.parse import parse_qs, quote, unquote, urlsplit
 
+from testledger.delivery.sharepoint.graph import Graph, encoded, expect
+from testledger.delivery.sharepoint.transport import https_host
 from testledger.errors import LedgerError, RemoteError
-from testledger.sharepoint.graph import Graph, encoded, expect
-from testledger.sharepoint.transport import https_host
 
 Segments = tuple[str, ...]
 

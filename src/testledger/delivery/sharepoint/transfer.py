@@ -7,9 +7,9 @@ from urllib.parse import quote
 
 from requests import Response
 
+from testledger.delivery.sharepoint.graph import Graph, encoded, expect, has_code, refusal
+from testledger.delivery.sharepoint.transport import PASSING_TROUBLE, Transport, Unreachable, body_of
 from testledger.errors import RemoteError
-from testledger.sharepoint.graph import Graph, encoded, expect, has_code, refusal
-from testledger.sharepoint.transport import PASSING_TROUBLE, Transport, Unreachable, body_of
 
 SIMPLE_UPLOAD_BYTES = 4 * 1024**2
 CHUNK_BYTES = 16 * 327_680

@@ -1,1 +1,0 @@
-"""Life in CI: running the test command, the gate, and what a host shows."""

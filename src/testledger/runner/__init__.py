@@ -1,0 +1,1 @@
+"""Running a test command and passing its output on, masked."""
