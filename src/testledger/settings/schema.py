@@ -32,7 +32,7 @@ class MaskingSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class AttachmentSettings:
-    images: bool = True
+    images: bool = False
     binaries: bool = False
 
 
