@@ -1,5 +1,6 @@
 """What the later stages ask of the archive."""
 
+from collections.abc import Iterable
 from copy import copy
 from pathlib import Path
 
@@ -38,6 +39,9 @@ class Archive:
     def find(self, reference: str) -> StoredRun:
         """By "latest", an id, a build number or the beginning of an id."""
         return listing.find(self.listing().runs, reference, self.path)
+
+    def prefetch(self, runs: Iterable[StoredRun], *, attachments: bool = False) -> None:
+        """Fetch in one batch what loading these runs will need. Without a remote it is all here already."""
 
     def load(self, run: StoredRun, evidence: Evidence = "all") -> MaskedRun:
         """With "failures", tests that passed at the first try come without logs, steps and the like."""

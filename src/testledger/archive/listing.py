@@ -29,11 +29,18 @@ class StoredRun(NamedTuple):
     thinned: bool
     records: tuple[Record, ...] = ()
     long_id: str = ""  # The id that it goes by while another run shares its own.
+    given_id: str = ""  # The id as it was added, which several runs may share.
+    shards: int = 1  # Parts with one label count once, as do unlabelled parts with the same tests.
 
 
 class Listing(NamedTuple):
     runs: list[StoredRun]  # Oldest first.
     damaged: list[layout.Damage]
+
+    @property
+    def has_damaged_record(self) -> bool:
+        """Whether a run is left out of the listing. It may be the latest, and it may have failed."""
+        return any(damage.path.endswith(layout.RECORD) for damage in self.damaged)
 
 
 def every_key(store: Store) -> Iterator[RunFiles]:
@@ -71,6 +78,8 @@ def runs_of(files: RunFiles) -> list[StoredRun]:
                 thinned=any(record.thinned for record in parts),
                 records=tuple(parts),
                 long_id=f"{info.id}-{digest(files.key, part, length=10)}",
+                given_id=info.id,
+                shards=len({record.info.shard or record.slot for record in parts}),
             )
         )
     return found
