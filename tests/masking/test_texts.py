@@ -177,3 +177,22 @@ def test_repetition_is_survived(unit):
 @pytest.mark.parametrize(("pattern", "expected"), [("(a+)+$", "a" * 20_000 + "!"), ("a.*b|a", "[masked]!")], ids=[1, 2])
 def test_patterns_that_backtrack_elsewhere_are_survived(pattern, expected):
     assert masked("a" * 20_000 + "!", patterns=(pattern,)) == expected
+
+
+@pytest.mark.parametrize("value", ["Hq2mWv81xL", "postgres", "4821", "/srv/a b"])
+def test_a_declared_value_is_masked_from_then_on(value):
+    masker = Masker(MaskingSettings(), {})
+    stream = masker.stream()
+    assert stream(f"saw {value}\n") == f"saw {value}\n"
+    masker.add_secret(value)
+    assert stream(f"saw {value} in 148210 ms\n") == "saw [masked] in 148210 ms\n"
+    assert masker.mask_text(f"saw {value}") == "saw [masked]"
+
+
+@pytest.mark.parametrize("errors", ["replace", "surrogateescape"])
+@pytest.mark.parametrize(
+    ("value", "page"), [("Blåbær-2031", "cp1252"), ("Blåbær-2031", "cp850"), ("ключ-771", "cp866")]
+)
+def test_a_variables_value_is_masked_in_a_windows_code_page(value, page, errors):
+    printed = f"using {value} now".encode(page).decode(errors=errors)
+    assert masked(printed, {"DB_PASSWORD": value}) == "using [masked] now"

@@ -6,20 +6,20 @@ from enum import Enum, auto
 from functools import lru_cache
 from typing import NamedTuple
 
-from testledger.masking.patterns import any_of, literal, reader, searcher
+from testledger.masking.regex import any_of, compile_re, compile_re2, literal
 
 
-class Kind(Enum):
+class KeyKind(Enum):
     PASSWORD = auto()  # Chosen by a person, so it may look like anything.
     TOKEN = auto()  # A word that lexers and language models use too.
     AUTHORIZATION = auto()
     COOKIE = auto()
     HINT = auto()  # Secret if the value looks like one.
     SESSION = auto()  # The same, but logs also number their sessions with UUIDs.
-    FAINT = auto()  # Secret if the value looks like one and could not be a digest or an id.
+    WEAK = auto()  # Secret if the value looks like one and could not be a digest or an id.
 
 
-CERTAIN = frozenset({Kind.PASSWORD, Kind.TOKEN, Kind.AUTHORIZATION, Kind.COOKIE})
+CERTAIN = frozenset({KeyKind.PASSWORD, KeyKind.TOKEN, KeyKind.AUTHORIZATION, KeyKind.COOKIE})
 
 _KEY_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
 _PASSWORDS = "password passwd passphrase passcode pwd pswd passwort kennwort wachtwoord senha contrasena mnemonic"
@@ -105,7 +105,7 @@ class Keys:
         self.hint_trigger = rb"(?i:%b(?:[_.-]?(?:id|data|\d+))?)" % any_of(f"{_HINTS} key")
 
     def mentioned_in(self, data: bytes) -> bool:
-        return searcher(self.trigger + b"|" + self.hint_trigger).search(data) is not None
+        return compile_re2(self.trigger + b"|" + self.hint_trigger).search(data) is not None
 
     def _hides_data(self, key: str) -> bool:
         """In structured data, a key's value goes if the key so much as mentions a secret."""
@@ -114,13 +114,13 @@ class Keys:
         lower = key.lower()
         return any(word in lower for word in _ALWAYS_IN_DATA) and tuple(words_of(key)) not in self._allowed
 
-    def _kind(self, key: str) -> Kind | None:
+    def _kind(self, key: str) -> KeyKind | None:
         words = words_of(key[-200:])
         if not words or tuple(words) in self._allowed:
             return None
         joined = f" {' '.join(words)} "
         if any(f" {' '.join(extra)} " in joined or "".join(extra) in words for extra in self._extra):
-            return Kind.PASSWORD
+            return KeyKind.PASSWORD
         while len(words) > 1 and (words[-1].isdigit() or words[-1] in _SKIPPED):
             words.pop()
         if words[-3:] == ["public", "key", "token"]:
@@ -128,23 +128,23 @@ class Keys:
         if kind := _kind_of_last(words, shouted=key.isupper()):
             return kind
         if words[-1] == "id" and words[-2:-1] in (["session"], ["secret"]):
-            return Kind.SESSION if words[-2] == "session" else Kind.HINT
+            return KeyKind.SESSION if words[-2] == "session" else KeyKind.HINT
         if words[-1] in _DESCRIPTION:
             return None
         earlier = (_kind_of_last(words[:end], shouted=False) for end in range(1, len(words)))
-        return Kind.HINT if CERTAIN.intersection(earlier) else None
+        return KeyKind.HINT if CERTAIN.intersection(earlier) else None
 
 
 class Key(NamedTuple):
     name: bytes
-    kind: Kind
+    kind: KeyKind
     before: bytes  # The end of the line's text before it.
     end: int
 
 
 def key_at(keys: Keys, data: bytes, at: int) -> Key | None:
     """The whole key around the secret word that starts here."""
-    rest = reader(rb"(?:[A-Za-z]++ (?=(?i:key)))?[\w.\x80-\xff-]*+").match(data, at)
+    rest = compile_re(rb"(?:[A-Za-z]++ (?=(?i:key)))?[\w.\x80-\xff-]*+").match(data, at)
     end = rest.end() if rest else at
     line = data[max(0, at - 120) : at].rpartition(b"\n")[2]
     before = line.rstrip(_KEY_BYTES)
@@ -156,26 +156,26 @@ def key_at(keys: Keys, data: bytes, at: int) -> Key | None:
     return Key(name, kind, before, end) if kind else None
 
 
-def _kind_of_last(words: list[str], *, shouted: bool) -> Kind | None:
+def _kind_of_last(words: list[str], *, shouted: bool) -> KeyKind | None:
     last = words[-1].rstrip("0123456789")
     before = words[-2] if len(words) > 1 else ""
     one = last if last.endswith(("ss", "creds")) else last.removesuffix("s")
     if one.endswith(_PASSWORD_ENDS) or (one == "phrase" and before in _PHRASE_USES.split()):
-        return Kind.HINT if before in ("has", "is", "use") else Kind.PASSWORD
+        return KeyKind.HINT if before in ("has", "is", "use") else KeyKind.PASSWORD
     if last in _SHORT:
-        return None if before in _NO_PASS else Kind.PASSWORD if before else Kind.HINT
+        return None if before in _NO_PASS else KeyKind.PASSWORD if before else KeyKind.HINT
     if one.endswith(_TOKEN_ENDS) or (one == "key" and f"{before}key" in _TOKEN_ENDS):
-        return Kind.FAINT if before in _NO_TOKEN else Kind.TOKEN
+        return KeyKind.WEAK if before in _NO_TOKEN else KeyKind.TOKEN
     if last.endswith("authorization"):
-        return Kind.AUTHORIZATION
+        return KeyKind.AUTHORIZATION
     if one == "cookie":
-        return Kind.COOKIE
+        return KeyKind.COOKIE
     if one == "key" and before not in _NO_KEY:
-        return Kind.HINT if shouted and before else Kind.FAINT
+        return KeyKind.HINT if shouted and before else KeyKind.WEAK
     if last in ("signature", "hmac"):
-        return Kind.HINT if before else Kind.FAINT
+        return KeyKind.HINT if before else KeyKind.WEAK
     if one == "code" and before in _CODE_USES.split():
-        return Kind.TOKEN
+        return KeyKind.TOKEN
     if last.endswith(("session", "sessionid", "sessid")) or last == "sid":
-        return Kind.SESSION
-    return Kind.HINT if last in _HINT else None
+        return KeyKind.SESSION
+    return KeyKind.HINT if last in _HINT else None

@@ -1,31 +1,32 @@
-"""The masking stage: first by the keys of structured data, then by rules over text, then by value."""
+"""The masking stage: first by the keys of structured data, then by rules over text, then by known value."""
 
+import itertools
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from operator import attrgetter
 
 from msgspec import Struct
 
-from testledger.masking import extents, fields, flows, shortening, values
-from testledger.masking.checks import mask_checks
-from testledger.masking.finds import Span
-from testledger.masking.hunting import Hunter, secrets_within
+from testledger.masking import value_spans, values, walk
 from testledger.masking.keys import CERTAIN, Keys
-from testledger.masking.patterns import reader, to_bytes
-from testledger.masking.scanner import Scanner
-from testledger.masking.streams import Stream
-from testledger.masking.structured import DataMasker
-from testledger.masking.tally import Tally
-from testledger.masking.texts import Masked, Texts
-from testledger.model import MaskedRun, Run, TestResult
-from testledger.model.ids import assign_run_id, assign_test_ids, default_test_id
+from testledger.masking.known_values import KnownValueMatcher, secrets_within
+from testledger.masking.matches import ValueSpan
+from testledger.masking.regex import compile_re, to_bytes
+from testledger.masking.structured import DataMasker, mask_checks
+from testledger.masking.text import MaskedText, Scanner, StreamMasker, TextSet, shortening_notice
+from testledger.masking.walk import facts_in
+from testledger.model import MaskedRun, Run, RunInfo, Step, TestResult
+from testledger.model.ids import assign_run_id, assign_test_ids, default_test_id, digest
+from testledger.model.wording import count
 from testledger.progress import SILENT, Progress
 from testledger.settings.schema import MaskingSettings
 
 _HOLDS_DATA = frozenset({"body", "expected", "actual"})  # Even as text, which may be JSON.
 _MOST_PASSES = 4
+_SHORTEST_DECLARED = 3  # A multi-line secret may have a line such as `}`, which is everywhere.
 
 
 class Masker:
@@ -35,6 +36,14 @@ class Masker:
         self._allowed = frozenset(map(to_bytes, settings.allow))
         self._keys = Keys(settings.keys, settings.allow)
         self._scanner = Scanner(self._keys, settings.patterns)
+        self._declared: frozenset[bytes] = frozenset()
+        self._last_matcher: KnownValueMatcher | None = None
+
+    def add_secret(self, value: str) -> None:
+        """Mask this value from now on, whatever it looks like: in texts, in runs and in streams already begun."""
+        whole = to_bytes(value).strip()
+        parts = {whole, *map(bytes.strip, _lines_of(whole))}
+        self._declared |= {part for part in parts if len(part) >= _SHORTEST_DECLARED} | secrets_within(whole)
 
     def mask(self, run: Run, progress: Progress = SILENT) -> MaskedRun:
         """Mask the run in place, shorten over-long text, and settle versions and ids."""
@@ -46,94 +55,97 @@ class Masker:
     def remask(self, run: MaskedRun) -> MaskedRun | None:
         """Apply today's rules to a stored run, in place. None if they change nothing. The run's id stays."""
         run_id, run.info.id = run.info.id, ""
-        tally = self._mask(run)
+        counts = self._mask(run)
         run.info.id = run_id
-        return run if tally.masks or tally.shortened else None
+        return run if counts.masks or counts.shortened else None
 
     def mask_text(self, text: str) -> str:
         """Mask one text with no run around it."""
-        return self._together([text], self._hunter)[0]
+        return self._together([text], self._matcher)[0]
 
     def stream(self) -> Callable[[str], str]:
         """Masks a command's output piece by piece, each in the light of those before it."""
-        return Stream(self._scanner, self._allowed, self._hunter).masked
+        return StreamMasker(self._scanner, self._allowed, self._matcher).masked
 
     def flow_version(self, test: TestResult) -> str:
         """A digest of a flow as its author wrote it, which a changed secret does not change.
 
         To compare it with a stored version, give the flow that version: it names the lines to leave out.
         """
-        return flows.version(self._together(flows.written(test), self._own_hunter), flows.lines_left_out(test.version))
+        return _flow_version(self._together(_flow_text(test), self._own_matcher), _lines_left_out(test.version))
 
-    def _together(self, strings: Sequence[str], hunter_of: Callable[[set[bytes]], Hunter | None]) -> list[str]:
-        texts = Texts(self._scanner, self._allowed, [strings])
-        changes = texts.changes(hunter_of(texts.secrets()))
+    def _together(
+        self, strings: Sequence[str], matcher_of: Callable[[set[bytes]], KnownValueMatcher | None]
+    ) -> list[str]:
+        texts = TextSet(self._scanner, self._allowed, [strings])
+        changes = texts.changes(matcher_of(texts.secrets()))
         return [changes[text].text if text in changes else text for text in strings]
 
-    def _mask(self, run: Run) -> Tally:
-        tally = Tally(run)
+    def _mask(self, run: Run) -> MaskCounts:
+        counts = MaskCounts(run)
         versioned = [
-            (test, flows.written(test), flows.lines_left_out(test.version))
+            (test, _flow_text(test), _lines_left_out(test.version))
             for test in filter(attrgetter("steps"), run.tests)
-            if flows.has_source(test.steps)
+            if _has_source(test.steps)
         ]
         for flow, _, _ in versioned:
             flow.version = None
         numbered = _take_derived_ids(run.tests)
-        unsettled = run
+        pending = run
         # A mask inside a key or a value can change how the keys judge it, so those tests are looked at again.
         for _ in range(_MOST_PASSES):
-            changed = self._pass(unsettled, tally)
+            changed = self._pass(pending, counts)
             if not changed:
                 break
-            unsettled = run if None in changed else Run([test for at, test in enumerate(run.tests) if at in changed])
-        run.masked += tally.masks.total()
-        if tally.shortened:
-            run.notices += (shortening.notice(tally.shortened),)
+            pending = run if None in changed else Run([test for at, test in enumerate(run.tests) if at in changed])
+        run.masked += counts.masks.total()
+        if counts.shortened:
+            run.notices += (shortening_notice(counts.shortened),)
         for flow, written, left_out in versioned:
-            in_run = flows.written(flow)
-            alone = written if written == in_run else self._together(written, self._own_hunter)
-            flow.version = flows.version(alone, left_out | flows.lines_changed(alone, in_run))
+            in_run = _flow_text(flow)
+            alone = written if written == in_run else self._together(written, self._own_matcher)
+            flow.version = _flow_version(alone, left_out | _lines_changed(alone, in_run))
         for test, number in numbered:
             test.id = default_test_id(test) + number
         assign_test_ids(run.tests)
-        return tally
+        return counts
 
-    def _pass(self, run: Run, tally: Tally) -> set[int | None]:
+    def _pass(self, run: Run, counts: MaskCounts) -> set[int | None]:
         """Returns the tests whose structured data changed as text."""
-        columns = list(fields.columns([run]))
+        columns = list(walk.columns([run]))
         data = DataMasker(self._keys, self._allowed)
         if any(column.field == "subject" and any(map(self._keys.hides_data, column.values)) for column in columns):
             for test in run.tests:
                 for owner, field in mask_checks(test, self._keys, data):
-                    tally.add(owner, field, ["check on a secret field"])
-            columns = list(fields.columns([run]))
-        groups = [_strings(column, data, tally) for column in columns]
-        texts = Texts(self._scanner, self._allowed, groups)
-        changes = texts.changes(self._hunter(texts.secrets() | data.secrets, run.tests))
+                    counts.add(owner, field, ["check on a secret field"])
+            columns = list(walk.columns([run]))
+        groups = [_strings(column, data, counts) for column in columns]
+        texts = TextSet(self._scanner, self._allowed, groups)
+        changes = texts.changes(self._matcher(texts.secrets() | data.secrets, run.tests))
         changed: set[int | None] = set()
         for column, strings in zip(columns, groups, strict=True):
             if changes and not changes.keys().isdisjoint(strings):
-                owners = _apply(changes, column, tally)
+                owners = _apply(changes, column, counts)
                 if _holds_data(column) or column.field == "subject":
-                    changed.update(map(tally.test_of, owners))
+                    changed.update(map(counts.test_of, owners))
         return changed
 
-    def _hunter(self, found: set[bytes], tests: Sequence[TestResult] = ()) -> Hunter | None:
-        secrets = self._huntable(found)
+    def _matcher(self, found: set[bytes], tests: Sequence[TestResult] = ()) -> KnownValueMatcher | None:
+        secrets = self._searchable(found)
         secrets -= _words_in_names(secrets, tests) | _phrases_in_names(secrets, tests)
-        return Hunter(secrets | self._from_variables) if secrets - self._from_variables else self._variables_hunter
+        secrets |= self._from_variables | self._declared
+        if not secrets:
+            return None
+        if not self._last_matcher or self._last_matcher.secrets != secrets:
+            self._last_matcher = KnownValueMatcher(secrets)
+        return self._last_matcher
 
-    def _own_hunter(self, found: set[bytes]) -> Hunter | None:
+    def _own_matcher(self, found: set[bytes]) -> KnownValueMatcher | None:
         """Without the variables, which differ from one machine to the next."""
-        return Hunter(secrets) if (secrets := self._huntable(found)) else None
+        return KnownValueMatcher(secrets) if (secrets := self._searchable(found)) else None
 
-    def _huntable(self, found: set[bytes]) -> set[bytes]:
+    def _searchable(self, found: set[bytes]) -> set[bytes]:
         return {secret for value in found - self._allowed for secret in secrets_within(value)} - self._allowed
-
-    @cached_property
-    def _variables_hunter(self) -> Hunter | None:
-        return Hunter(self._from_variables) if self._from_variables else None
 
     @cached_property
     def _from_variables(self) -> set[bytes]:
@@ -146,10 +158,12 @@ class Masker:
             if name in self._settings.variables or kind in CERTAIN:
                 found.update((value, *_lines_of(value)))
             if kind:
-                found.update(value[start:end] for start, end, _ in extents.secrets_in(value, Span(0, len(value)), kind))
+                found.update(
+                    value[start:end] for start, end, _ in value_spans.secrets_in(value, ValueSpan(0, len(value)), kind)
+                )
             if b"://" in value or b";" in value or b"\n" in value:
-                found.update(find.secret for find in self._scanner.finds(value))
-        return self._huntable(found)
+                found.update(match.secret for match in self._scanner.matches(value))
+        return self._searchable(found)
 
 
 def _lines_of(value: bytes) -> Iterable[bytes]:
@@ -171,7 +185,7 @@ def _take_derived_ids(tests: Sequence[TestResult]) -> list[tuple[TestResult, str
     return taken
 
 
-def _strings(column: fields.Column, data: DataMasker, tally: Tally) -> list[str]:
+def _strings(column: walk.FieldColumn, data: DataMasker, counts: MaskCounts) -> list[str]:
     """The column's strings, once structured values have been masked by their keys."""
     if not _holds_data(column):
         return column.values
@@ -180,40 +194,40 @@ def _strings(column: fields.Column, data: DataMasker, tally: Tally) -> list[str]
         masked = value if column.field == "tags" else data.masked(value)
         if data.hidden:
             setattr(owner, column.field, masked)
-            tally.add(owner, column.field, ["key in data"] * len(data.hidden))
+            counts.add(owner, column.field, ["key in data"] * len(data.hidden))
             data.hidden.clear()
-        fields.strings_in(masked, strings)
+        walk.strings_in(masked, strings)
     return strings
 
 
-def _holds_data(column: fields.Column) -> bool:
+def _holds_data(column: walk.FieldColumn) -> bool:
     return not column.is_text or column.field in _HOLDS_DATA
 
 
-def _apply(changes: Mapping[str, Masked], column: fields.Column, tally: Tally) -> list[Struct]:
+def _apply(changes: Mapping[str, MaskedText], column: walk.FieldColumn, counts: MaskCounts) -> list[Struct]:
     """Returns the facts that changed."""
     changed: list[Struct] = []
 
     def rewrite(text: str) -> str:
         if not (masked := changes.get(text)):
             return text
-        tally.add(owner, column.field, masked.rules)
-        tally.shortened += masked.was_shortened
+        counts.add(owner, column.field, masked.rules)
+        counts.shortened += masked.was_shortened
         changed.append(owner)
         return masked.text
 
     for owner in column.owners:
-        setattr(owner, column.field, fields.rewritten(getattr(owner, column.field), rewrite))
+        setattr(owner, column.field, walk.rewritten(getattr(owner, column.field), rewrite))
     return changed
 
 
 def _words_in_names(secrets: set[bytes], tests: Sequence[TestResult]) -> set[bytes]:
-    """A plain word that the project names its tests with is common there, and hunting it would split their history."""
+    """Plain words that occur in the names of tests. Masking them there would split those tests' history."""
     words = {secret for secret in secrets if len(secret) <= 12 and values.is_plain_word(secret)}
     if not words:
         return words
     names = to_bytes(" ".join(f"{test.suite} {test.file} {test.name.partition('[')[0]}" for test in tests))
-    in_identifier = reader(rb"(?<=\w[_./])[A-Za-z]++|\b[A-Za-z]++(?=[_./]\w)|(?<=[a-z])[A-Z][a-z]++")
+    in_identifier = compile_re(rb"(?<=\w[_./])[A-Za-z]++|\b[A-Za-z]++(?=[_./]\w)|(?<=[a-z])[A-Z][a-z]++")
     return words.intersection(in_identifier.findall(names))
 
 
@@ -223,5 +237,75 @@ def _phrases_in_names(secrets: set[bytes], tests: Sequence[TestResult]) -> set[b
     if not phrases or not tests:
         return set()
     words = to_bytes(" ".join(f"{test.suite} {test.name.partition('[')[0]}" for test in tests))
-    names = b" ".join([*{to_bytes(test.file or "") for test in tests}, *reader(rb"\b[Tt]est\w+").findall(words)])
-    return {names[find.start : find.end] for find in Hunter(phrases).finds(names)}
+    names = b" ".join([*{to_bytes(test.file or "") for test in tests}, *compile_re(rb"\b[Tt]est\w+").findall(words)])
+    return {names[match.start : match.end] for match in KnownValueMatcher(phrases).matches(names)}
+
+
+class MaskCounts:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self.masks: Counter[tuple[int | None, str, str]] = Counter()
+        self.shortened = 0
+
+    def add(self, owner: Struct, field: str, rules: Iterable[str]) -> None:
+        part = field if isinstance(owner, Run | RunInfo | TestResult) else f"{type(owner).__name__.lower()} {field}"
+        self.masks.update((self.test_of(owner), part, rule) for rule in rules)
+
+    def test_of(self, fact: Struct) -> int | None:
+        """The position of the test that a fact belongs to."""
+        if isinstance(fact, Run | RunInfo):
+            return None
+        return (self._tests if isinstance(fact, TestResult) else self._parts).get(id(fact))
+
+    def sentences(self) -> Iterator[str]:
+        # A test goes by its number, since its name may hold a secret that no rule knew.
+        for (test, part, rule), number in self.masks.items():
+            place = f"the run's {part}" if test is None else f"test {test + 1}, {part}"
+            yield f"Masked {count(number, 'value')} in {place} (rule: {rule})."
+
+    @cached_property
+    def _tests(self) -> dict[int, int]:
+        return {id(test): position for position, test in enumerate(self._run.tests)}
+
+    @cached_property
+    def _parts(self) -> dict[int, int]:
+        return {id(fact): position for position, test in enumerate(self._run.tests) for fact in facts_in(test)}
+
+
+def _has_source(steps: Sequence[Step]) -> bool:
+    return any(step.source or _has_source(step.steps) for step in steps)
+
+
+def _flow_text(flow: TestResult) -> list[str]:
+    return [flow.name, flow.description, flow.closing, *_written_steps(flow.steps)]
+
+
+def _flow_version(masked_alone: Sequence[str], left_out: Collection[int]) -> str:
+    """A digest of what the flow's author wrote.
+
+    The flow's file must give the same version with no run around it. So where only the run or a variable showed a line
+    to hold a secret, the line is left out of the digest and its number follows it, as in `3f2a9c01be77-4-12`.
+    """
+    numbers = itertools.count()
+    texts = ("\n".join(line for line in text.split("\n") if next(numbers) not in left_out) for text in masked_alone)
+    return "-".join([digest(*texts, length=12), *map(str, sorted(left_out))])
+
+
+def _lines_left_out(version: str | None) -> set[int]:
+    numbers = re.fullmatch(r"[0-9a-f]{12}-((?:\d{1,6}(?:-|$))++)", version or "")
+    return set(map(int, re.findall(r"\d+", numbers[1]))) if numbers else set()
+
+
+def _lines_changed(masked_alone: Sequence[str], masked_in_run: Sequence[str]) -> set[int]:
+    kept = set(_lines(masked_in_run))
+    return {number for number, line in enumerate(_lines(masked_alone)) if line not in kept}
+
+
+def _lines(texts: Sequence[str]) -> list[str]:
+    return "\n".join(texts).split("\n")
+
+
+def _written_steps(steps: Sequence[Step]) -> Iterator[str]:
+    for step in steps:
+        yield from filter(None, (step.prose, step.source))
+        yield from _written_steps(step.steps)

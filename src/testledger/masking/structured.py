@@ -1,17 +1,18 @@
 """Secrets in structured data: headers, bodies, parameters, properties and the values that a check compared."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 import msgspec
+from msgspec import Struct
 
 from testledger.limits import MAX_NESTING
-from testledger.masking import extents, values
-from testledger.masking.fields import rekeyed
-from testledger.masking.finds import Span
-from testledger.masking.keys import CERTAIN, Keys, Kind, describes, holds_several, set_of_words, words_of
-from testledger.masking.patterns import to_bytes
-from testledger.model import MASK, Json
+from testledger.masking import value_spans, values
+from testledger.masking.keys import CERTAIN, KeyKind, Keys, describes, holds_several, set_of_words, words_of
+from testledger.masking.matches import ValueSpan
+from testledger.masking.regex import to_bytes
+from testledger.masking.walk import facts_in, rekeyed, rewritten
+from testledger.model import MASK, Check, Json, TestResult
 
 _NAMING = ("name", "key", "field", "header", "path", "subject", "Name", "Key", "ParameterKey")
 _HOLDING = set_of_words(
@@ -21,6 +22,8 @@ _COOKIE = r"((?:^|[;\n]|, (?=[\w.-]{1,60}=)) *+)((?:[\w.$%|-]++=)?+)((?:[^;\n,]+
 _COOKIE_FLAGS = frozenset({"secure", "httponly", "partitioned"})
 _NO_SECRET = frozenset({"", "true", "false", "null", "none", MASK})
 _COUNTING = set_of_words("tokens secrets passwords count total max min num length len size limit ttl used in at")
+_QUOTING = ("message", "trace", "expected", "actual")
+_MOST_QUOTED = 200  # Of one test's values; those long enough are searched for through the whole run anyway.
 
 
 class DataMasker:
@@ -60,7 +63,7 @@ class DataMasker:
         if key in ("PWD", "OLDPWD", "env.PWD", "env.OLDPWD") and values.is_location(to_bytes(text)):
             return value
         kind = self._keys.kind(inner) or self._keys.kind(key)
-        if kind is Kind.COOKIE and ("=" in text or MASK in text):
+        if kind is KeyKind.COOKIE and ("=" in text or MASK in text):
             return re.sub(_COOKIE, self._cookie, text)
         self._learn(to_bytes(text), kind, key, inner)
         self.hidden.append(text)
@@ -85,9 +88,11 @@ class DataMasker:
 
     def _is_hinted(self, key: str, value: str) -> bool:
         kind = self._keys.kind(key)
-        if kind is Kind.HINT and key.lower() in ("pass", "pw", "pin", "otp", "cvv", "cvc"):
+        if kind is KeyKind.HINT and key.lower() in ("pass", "pw", "pin", "otp", "cvv", "cvc"):
             return len(value) > 2 and not values.is_common(to_bytes(value))
-        return kind is not None and any(extents.secrets_in(to_bytes(value), Span(0, len(to_bytes(value))), kind))
+        return kind is not None and any(
+            value_spans.secrets_in(to_bytes(value), ValueSpan(0, len(to_bytes(value))), kind)
+        )
 
     def _names_next(self, first: Json, second: Json) -> bool:
         """A pair such as ["Authorization", "…"], rather than a list of two field names."""
@@ -120,26 +125,51 @@ class DataMasker:
             return False
         kind = self._keys.kind(key)
         if kind in CERTAIN and words_of(key)[-1] not in _COUNTING:
-            return kind is not Kind.PASSWORD and len(text) < 3
+            return kind is not KeyKind.PASSWORD and len(text) < 3
         return len(text) < 6 or describes(key) or not _COUNTING.isdisjoint(words_of(key))
 
     def _cookie(self, cookie: re.Match[str]) -> str:
         """Names and attributes stay."""
         start, name, text = cookie.groups()
         value = to_bytes(text)
-        stays = to_bytes(name[:-1].lower()) in extents.COOKIE_ATTRIBUTES or (name + text).lower() in _COOKIE_FLAGS
+        stays = to_bytes(name[:-1].lower()) in value_spans.COOKIE_ATTRIBUTES or (name + text).lower() in _COOKIE_FLAGS
         if stays or text == MASK or value in self._allowed:
             return cookie[0]
         self.hidden.append(text)
-        if extents.is_secret(value, Kind.HINT):
+        if value_spans.is_secret(value, KeyKind.HINT):
             self.secrets.add(value)
         return start + name + MASK
 
-    def _learn(self, value: bytes, kind: Kind | None, key: str, inner: str) -> None:
-        """Only what is surely a secret is hunted: not a `token_type`, nor the user's name among `credentials`."""
+    def _learn(self, value: bytes, kind: KeyKind | None, key: str, inner: str) -> None:
+        """Only what is surely a secret is searched for: not a `token_type`, nor the user's name among `credentials`."""
         if kind is None or describes(inner):
             return
         if inner and self._keys.kind(inner) is None and not holds_several(key):
-            kind = Kind.HINT
-        spans = extents.secrets_in(value, Span(0, len(value)), kind)
-        self.secrets.update(value[start:end] for start, end, sure in spans if sure or kind is Kind.TOKEN)
+            kind = KeyKind.HINT
+        spans = value_spans.secrets_in(value, ValueSpan(0, len(value)), kind)
+        self.secrets.update(value[start:end] for start, end, sure in spans if sure or kind is KeyKind.TOKEN)
+
+
+def mask_checks(test: TestResult, keys: Keys, data: DataMasker) -> Iterator[tuple[Struct, str]]:
+    """Yield the owner and field of each new mask."""
+    facts = list(facts_in(test))
+    compared: list[str] = []
+    for check in facts:
+        if isinstance(check, Check) and keys.hides_data(check.subject):
+            for field in ("expected", "actual"):
+                setattr(check, field, data.under(check.subject, getattr(check, field)))
+                yield from ((check, field) for _ in data.hidden)
+                compared += data.hidden
+                data.hidden.clear()
+    # Here even a short value is worth searching for, since these messages are about it.
+    quoted = sorted({value for value in compared[:_MOST_QUOTED] if 2 < len(value) < 200}, key=lambda v: (-len(v), v))
+    if not quoted:
+        return
+    pattern = re.compile(rf"{re.escape(MASK)}|(?<![\w.])(?:{'|'.join(map(re.escape, quoted))})(?!\w)")
+    for fact in facts:
+        if not isinstance(fact, Check) or keys.hides_data(fact.subject):
+            for field in (*_QUOTING, "name") if isinstance(fact, Check) else _QUOTING:
+                if value := getattr(fact, field, None):
+                    masked = rewritten(value, lambda text: pattern.sub(MASK, text))
+                    setattr(fact, field, masked)
+                    yield from ((fact, field) for _ in range(str(masked).count(MASK) - str(value).count(MASK)))

@@ -1,8 +1,8 @@
-"""Telling by its looks what a value is. None of these makes a secret without a key or a shape beside it."""
+"""Classifies a value by its appearance. No value is a secret for that alone: a rule must point at it."""
 
-from testledger.masking.finds import MASK_BYTES
-from testledger.masking.patterns import reader
-from testledger.masking.vocabulary import COMMON, MESSAGE, NO_VALUE, WORD_ENDINGS
+from testledger.masking.matches import MASK_BYTES
+from testledger.masking.regex import compile_re
+from testledger.masking.words import COMMON, MESSAGE, NO_VALUE, WORD_ENDINGS
 
 LONGEST_JUDGED = 300
 """A longer value is judged by its start."""
@@ -32,7 +32,10 @@ def is_placeholder(value: bytes) -> bool:
         value == MASK_BYTES
         or not value.strip()
         or value.lower() in NO_VALUE
-        or (len(value) < LONGEST_JUDGED and (reader(PLACEHOLDER).fullmatch(value) is not None or _is_template(value)))
+        or (
+            len(value) < LONGEST_JUDGED
+            and (compile_re(PLACEHOLDER).fullmatch(value) is not None or _is_template(value))
+        )
     )
 
 
@@ -40,8 +43,8 @@ def _is_template(value: bytes) -> bool:
     """As in `{prefix}-{suffix}` or `user-%s`."""
     if b"{" not in value and b"%" not in value:
         return False
-    rest, slots = reader(rb"[$#]?\{[a-z_.()]*\}|%[sd](?![A-Za-z0-9])").subn(b" ", value)
-    return bool(slots) and all(map(is_common_word, reader(rb"[^\s:/_.=-]+").findall(rest)))
+    rest, slots = compile_re(rb"[$#]?\{[a-z_.()]*\}|%[sd](?![A-Za-z0-9])").subn(b" ", value)
+    return bool(slots) and all(map(is_common_word, compile_re(rb"[^\s:/_.=-]+").findall(rest)))
 
 
 def is_random(value: bytes) -> bool:
@@ -49,14 +52,14 @@ def is_random(value: bytes) -> bool:
     value = value[:LONGEST_JUDGED]
     if len(value) < 12 or b" " in value:
         return False
-    for run in reader(rb"[A-Za-z0-9]{16,}").findall(value):
-        if not run.isdigit() and reader(rb"[0-9a-f]+|[0-9A-F]+|.*\d[A-Za-z]+\d+[A-Za-z]+\d.*").fullmatch(run):
+    for run in compile_re(rb"[A-Za-z0-9]{16,}").findall(value):
+        if not run.isdigit() and compile_re(rb"[0-9a-f]+|[0-9A-F]+|.*\d[A-Za-z]+\d+[A-Za-z]+\d.*").fullmatch(run):
             return True
-    pieces = reader(_PIECES).findall(value)
-    words = sum(len(piece) for piece in pieces if reader(rb"(?=.*[aeiouyAEIOU])[A-Za-z][a-z]+").fullmatch(piece))
+    pieces = compile_re(_PIECES).findall(value)
+    words = sum(len(piece) for piece in pieces if compile_re(rb"(?=.*[aeiouyAEIOU])[A-Za-z][a-z]+").fullmatch(piece))
     if words > 0.85 * sum(map(len, pieces)):
         return False
-    changes = len(pieces) - len(reader(rb"[A-Za-z0-9]+").findall(value))
+    changes = len(pieces) - len(compile_re(rb"[A-Za-z0-9]+").findall(value))
     return changes >= 3 and sum(map(len, pieces)) < 3.2 * len(pieces) + 1
 
 
@@ -71,16 +74,16 @@ def is_password_like(value: bytes) -> bool:
         return False
     if is_random(value):
         return True
-    mixed = reader(rb"(?=.*[A-Za-z])(?:.*\d|.*[!@#$%^&*+].)").match(value)
-    return mixed is not None and not reader(_TECHNICAL).fullmatch(value)
+    mixed = compile_re(rb"(?=.*[A-Za-z])(?:.*\d|.*[!@#$%^&*+].)").match(value)
+    return mixed is not None and not compile_re(_TECHNICAL).fullmatch(value)
 
 
 def is_location(value: bytes) -> bool:
     """A path or a URL. Base64 can start with a slash too."""
     value = value[:LONGEST_JUDGED]
-    if reader(rb"[a-z][a-z0-9+]*://|[A-Za-z]:[\\/]|(?:~|\.\.?)[\\/]|\\\\\w|arn:").match(value):
+    if compile_re(rb"[a-z][a-z0-9+]*://|[A-Za-z]:[\\/]|(?:~|\.\.?)[\\/]|\\\\\w|arn:").match(value):
         return True
-    if not reader(rb"/[\w.@ /-]*|[\w./-]+\.(?:pem|key|json|txt|p12|pfx|jks|ya?ml|env|crt)").fullmatch(value):
+    if not compile_re(rb"/[\w.@ /-]*|[\w./-]+\.(?:pem|key|json|txt|p12|pfx|jks|ya?ml|env|crt)").fullmatch(value):
         return False
     return not is_random(value) or any(
         part in COMMON or part in (b"tmp", b"home", b"var") for part in value.split(b"/")
@@ -100,14 +103,14 @@ def is_common_word(value: bytes) -> bool:
 
 def is_common(value: bytes) -> bool:
     """Nothing but common words, as in `postgres`, `test-user` or `accessToken`."""
-    if len(value) > 60 or not reader(rb"[A-Za-z_. -]+").fullmatch(value):
+    if len(value) > 60 or not compile_re(rb"[A-Za-z_. -]+").fullmatch(value):
         return False
-    return all(map(is_common_word, reader(_PIECES).findall(value)))
+    return all(map(is_common_word, compile_re(_PIECES).findall(value)))
 
 
 def is_name(value: bytes) -> bool:
     """An identifier made of several words, such as `self.user_password` or `newToken`."""
-    return len(value) <= 80 and reader(_NAME).fullmatch(value) is not None and not is_random(value)
+    return len(value) <= 80 and compile_re(_NAME).fullmatch(value) is not None and not is_random(value)
 
 
 def is_message(value: bytes) -> bool:

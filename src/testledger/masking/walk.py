@@ -1,4 +1,4 @@
-"""Reaching every string of a run. Fields are found by reflection, so one added to the model later is masked too."""
+"""Visits every string of a run. Fields are found by reflection, so one added to the model later is masked too."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -17,7 +17,7 @@ _CONTAINERS = (dict, list, tuple)
 _BATCH = 1000  # Small enough to stay in the processor's cache while each field is read.
 
 
-class Column(NamedTuple):
+class FieldColumn(NamedTuple):
     """One field of many facts of a type, where it is filled. Whole columns are handled without a call per string."""
 
     owners: list[Any]
@@ -26,7 +26,7 @@ class Column(NamedTuple):
     is_text: bool
 
 
-def columns(facts: Sequence[Struct]) -> Iterator[Column]:
+def columns(facts: Sequence[Struct]) -> Iterator[FieldColumn]:
     for start in range(0, len(facts), _BATCH):
         batch = facts[start : start + _BATCH]
         model = type(batch[0])
@@ -40,7 +40,7 @@ def columns(facts: Sequence[Struct]) -> Iterator[Column]:
             elif types <= {tuple, list} and isinstance(filled[0][0], Struct):
                 yield from columns([item for value in filled for item in value])
             elif any(issubclass(kind, (str, *_CONTAINERS)) and not issubclass(kind, Enum) for kind in types):
-                yield Column(list(compress(batch, values)), field, filled, is_text=types == {str})
+                yield FieldColumn(list(compress(batch, values)), field, filled, is_text=types == {str})
 
 
 def strings_in(value: Json, found: list[str]) -> None:

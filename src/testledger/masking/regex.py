@@ -10,7 +10,7 @@ from typing import Any
 
 import re2
 
-Searcher = Any
+type Searcher = Any
 """A compiled re2 pattern."""
 
 
@@ -23,12 +23,12 @@ def options(*, unicode: bool = False) -> Any:
 
 
 @cache
-def searcher(source: bytes) -> Searcher:
+def compile_re2(source: bytes) -> Searcher:
     return re2.compile(source, options())
 
 
 @cache
-def set_of(sources: tuple[bytes, ...]) -> Any:
+def compile_re2_set(sources: tuple[bytes, ...]) -> Any:
     """Tells in one pass which of the patterns occur."""
     patterns = re2.Set.SearchSet(options())
     for source in sources:
@@ -38,7 +38,7 @@ def set_of(sources: tuple[bytes, ...]) -> Any:
 
 
 @cache
-def reader(source: bytes) -> re.Pattern[bytes]:
+def compile_re(source: bytes) -> re.Pattern[bytes]:
     return re.compile(source)
 
 

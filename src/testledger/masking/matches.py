@@ -1,4 +1,4 @@
-"""What rules find, and putting the mask in its place."""
+"""What a rule is, what it finds, and how matches are replaced by the mask."""
 
 from collections.abc import Callable, Iterable, Iterator
 from operator import itemgetter
@@ -9,13 +9,13 @@ from testledger.model import MASK
 MASK_BYTES = MASK.encode()
 
 
-class Span(NamedTuple):
+class ValueSpan(NamedTuple):
     start: int
     end: int
-    sure: bool = True  # Sure enough to hunt the value through the rest of the run.
+    sure: bool = True  # Sure enough to search for the value through the rest of the run.
 
 
-class Rule(NamedTuple):
+class MaskRule(NamedTuple):
     """Wherever `trigger` (re2) matches, `read` gets the text and the match's start and end.
 
     Many strings are screened joined together, so a trigger has no anchors.
@@ -23,22 +23,22 @@ class Rule(NamedTuple):
 
     name: str
     trigger: bytes
-    read: Callable[[bytes, int, int], Iterable[Span]]
+    read: Callable[[bytes, int, int], Iterable[ValueSpan]]
 
 
-class Find(NamedTuple):
+class Match(NamedTuple):
     start: int
     end: int
     rule: str
-    secret: bytes = b""  # The decoded value, if it is to be hunted.
+    secret: bytes = b""  # The decoded value, if it is to be searched for.
 
 
-def cover(data: bytes, finds: Iterable[Find], kept: Callable[[bytes], bytes]) -> tuple[bytes, list[str]]:
-    """Mask the finds, and name one rule for each new mask. `kept` picks what outlives the text it stood in."""
+def apply_masks(data: bytes, matches: Iterable[Match], kept: Callable[[bytes], bytes]) -> tuple[bytes, list[str]]:
+    """Mask the matches, and name one rule for each new mask. `kept` picks what outlives the text it stood in."""
     pieces: list[bytes] = []
     rules: list[str] = []
     done = 0
-    for start, end, rule in _merged(data, finds):
+    for start, end, rule in _merged(data, matches):
         hidden = data[start:end]
         remains = kept(hidden)
         if len(hidden.replace(MASK_BYTES, b"")) > len(remains):
@@ -48,8 +48,8 @@ def cover(data: bytes, finds: Iterable[Find], kept: Callable[[bytes], bytes]) ->
     return b"".join([*pieces, data[done:]]) if rules else data, rules
 
 
-def _merged(data: bytes, finds: Iterable[Find]) -> Iterator[tuple[int, int, str]]:
-    spans = [(_widened(data, find.start)[0], _widened(data, find.end)[1], find.rule) for find in finds]
+def _merged(data: bytes, matches: Iterable[Match]) -> Iterator[tuple[int, int, str]]:
+    spans = [(_widened(data, match.start)[0], _widened(data, match.end)[1], match.rule) for match in matches]
     spans.sort(key=itemgetter(0))
     if not spans:
         return

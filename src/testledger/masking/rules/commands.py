@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from testledger.masking import extents, values
-from testledger.masking.finds import Rule, Span
-from testledger.masking.keys import Kind
-from testledger.masking.patterns import any_of, reader
+from testledger.masking import value_spans, values
+from testledger.masking.keys import KeyKind
+from testledger.masking.matches import MaskRule, ValueSpan
+from testledger.masking.regex import any_of, compile_re
 
 # Between a program and its flag, on one command line or in a list of arguments.
 _ARGUMENTS = rb"""(?:\.exe)?["',]*(?: (?:[^\n|;&]|\\\r?\n)*?)? ["']?"""
@@ -54,85 +54,85 @@ _VERSUS = rb",? (?:[=!]==?|but (?:got|was|found):?|to (?:equal|be)) b?"
 _NAMED = rb"(?i:password|passwd|secret|token|api_?key)"
 
 
-def _password(data: bytes, _: int, end: int) -> Iterator[Span]:
-    span = extents.value_at(data, end - 1)
-    host = reader(rb"[^@\s]{1,200}(?=@[\w/])").match(data, span.start) if data[end - 2] == ord("/") else None
-    yield from extents.secrets_in(data, Span(*host.span()) if host else span, Kind.PASSWORD)
+def _password(data: bytes, _: int, end: int) -> Iterator[ValueSpan]:
+    span = value_spans.value_at(data, end - 1)
+    host = compile_re(rb"[^@\s]{1,200}(?=@[\w/])").match(data, span.start) if data[end - 2] == ord("/") else None
+    yield from value_spans.secrets_in(data, ValueSpan(*host.span()) if host else span, KeyKind.PASSWORD)
 
 
-def _after_user(data: bytes, _: int, end: int) -> Iterator[Span]:
+def _after_user(data: bytes, _: int, end: int) -> Iterator[ValueSpan]:
     """The user's name stays, unless it is an API key with an empty password."""
     user = data[max(0, end - 200) : end - 1].rpartition(b" ")[2].lstrip(b"\"'")
     if len(user) >= 16 and values.is_random(user):
-        yield Span(end - 1 - len(user), end - 1)
+        yield ValueSpan(end - 1 - len(user), end - 1)
     opening = data[end - len(user) - 2 : end - len(user) - 1]
-    quoted = extents.quoted_at(data, end - len(user) - 2) if opening in (b'"', b"'") else None
-    span = Span(end, quoted[0].end) if quoted else extents.value_at(data, end)
+    quoted = value_spans.quoted_at(data, end - len(user) - 2) if opening in (b'"', b"'") else None
+    span = ValueSpan(end, quoted[0].end) if quoted else value_spans.value_at(data, end)
     if span.start < span.end and not data.startswith(b"//", end):
-        yield from extents.secrets_in(data, span, Kind.PASSWORD)
+        yield from value_spans.secrets_in(data, span, KeyKind.PASSWORD)
 
 
-def _literals(data: bytes, start: int, end: int) -> Iterator[Span]:
-    for literal in reader(_STRING).finditer(data, start, end):
+def _literals(data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
+    for literal in compile_re(_STRING).finditer(data, start, end):
         if not values.is_common(literal[0][1:-1]) and not values.is_name(literal[0][1:-1]):
-            yield from extents.secrets_in(data, Span(literal.start() + 1, literal.end() - 1), Kind.TOKEN)
+            yield from value_spans.secrets_in(data, ValueSpan(literal.start() + 1, literal.end() - 1), KeyKind.TOKEN)
 
 
-def _compared(data: bytes, start: int, end: int) -> Iterator[Span]:
+def _compared(data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
     """What a secret is compared with is one too, if it looks like one."""
-    for side in reader(rb"""["'<]([^\s"'<>]++)["'>]""").finditer(data, start, end):
-        yield from extents.secrets_in(data, Span(*side.span(1)), Kind.HINT)
+    for side in compile_re(rb"""["'<]([^\s"'<>]++)["'>]""").finditer(data, start, end):
+        yield from value_spans.secrets_in(data, ValueSpan(*side.span(1)), KeyKind.HINT)
 
 
-def _in_json_web_key(data: bytes, _: int, end: int) -> Iterator[Span]:
-    if value := reader(rb"[\w-]++").match(data, end - 32):
-        yield Span(*value.span())
+def _in_json_web_key(data: bytes, _: int, end: int) -> Iterator[ValueSpan]:
+    if value := compile_re(rb"[\w-]++").match(data, end - 32):
+        yield ValueSpan(*value.span())
 
 
-def _in_kubernetes_secret(data: bytes, _: int, end: int) -> Iterator[Span]:
+def _in_kubernetes_secret(data: bytes, _: int, end: int) -> Iterator[ValueSpan]:
     heading = data[max(0, end - 80) : end - 1].rpartition(b"\n")[2]
-    entry = reader(rb"( {%d,}+)[\w.-]++: ++(?![|>])(.*+)\n?" % (len(heading) - len(heading.lstrip()) + 1))
+    entry = compile_re(rb"( {%d,}+)[\w.-]++: ++(?![|>])(.*+)\n?" % (len(heading) - len(heading.lstrip()) + 1))
     first = line = entry.match(data, end)
     while first and line and line[1] == first[1]:
-        yield from extents.secrets_in(data, extents.value_at(data, line.start(2)), Kind.TOKEN)
+        yield from value_spans.secrets_in(data, value_spans.value_at(data, line.start(2)), KeyKind.TOKEN)
         line = entry.match(data, line.end())
 
 
-def _typed(data: bytes, start: int, _: int) -> Iterator[Span]:
-    if (quoted := reader(_STRING).search(data, start)) and not values.is_common(quoted[0][1:-1]):
-        yield from extents.secrets_in(data, Span(quoted.start() + 1, quoted.end() - 1), Kind.PASSWORD)
+def _typed(data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
+    if (quoted := compile_re(_STRING).search(data, start)) and not values.is_common(quoted[0][1:-1]):
+        yield from value_spans.secrets_in(data, ValueSpan(quoted.start() + 1, quoted.end() - 1), KeyKind.PASSWORD)
 
 
-def _piped(data: bytes, start: int, _: int) -> Iterator[Span]:
-    echo = reader(rb"echo (?:-n )?").match(data, start)
+def _piped(data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
+    echo = compile_re(rb"echo (?:-n )?").match(data, start)
     if echo:
-        yield from extents.secrets_in(data, extents.value_at(data, echo.end()), Kind.PASSWORD)
+        yield from value_spans.secrets_in(data, value_spans.value_at(data, echo.end()), KeyKind.PASSWORD)
 
 
 RULES = (
-    Rule("command", rb"(?:%b)[^\s-]" % b"|".join(_BEFORE_PASSWORD), _password),
-    Rule("command", _BEFORE_USER + rb"""["']?[\w.@/+-]+[:%]""", _after_user),
-    Rule("command", rb"echo (?:-n )?[^\s|]+ \| [^\n|]*(?:--password-stdin|--with-token|sudo -S)", _piped),
-    Rule("statement", rb"""(?:%b)["']""" % b"|".join(_BEFORE_LITERAL), _password),
-    Rule(
+    MaskRule("command", rb"(?:%b)[^\s-]" % b"|".join(_BEFORE_PASSWORD), _password),
+    MaskRule("command", _BEFORE_USER + rb"""["']?[\w.@/+-]+[:%]""", _after_user),
+    MaskRule("command", rb"echo (?:-n )?[^\s|]+ \| [^\n|]*(?:--password-stdin|--with-token|sudo -S)", _piped),
+    MaskRule("statement", rb"""(?:%b)["']""" % b"|".join(_BEFORE_LITERAL), _password),
+    MaskRule(
         "typed text",
         rb"(?i:typ(?:e|es|ed|ing)|enter(?:s|ed|ing)?|fill(?:ing)?)(?: text)? %b in(?:to)? (?:\w+ ){0,3}\S*(?i:password)"
         % _STRING,
         _typed,
     ),
     # pytest explains where a compared value came from; chai names the property.
-    Rule(
+    MaskRule(
         "assertion",
         rb"""(?:where|and) +b?%b = (?:[^\n]*[.\[])?['"]?\w*%b(?:['"]\]|\(\))?(?:\r?\n|$)""" % (_STRING, _NAMED),
         _literals,
     ),
-    Rule("assertion", b"%b%b%b|%b%b%b" % (_SIDE, _VERSUS, _HIDDEN_SIDE, _HIDDEN_SIDE, _VERSUS, _SIDE), _compared),
-    Rule("assertion", rb"%b\]?(?: ==>)? expected: ?%b%b%b" % (_NAMED, _SIDE, _VERSUS, _SIDE), _compared),
-    Rule("private key", rb""""kty": ?"\w+",[^{}]*?"(?:[dkpq]|d[pq]|qi)": ?"[\w-]{32}""", _in_json_web_key),
-    Rule(
+    MaskRule("assertion", b"%b%b%b|%b%b%b" % (_SIDE, _VERSUS, _HIDDEN_SIDE, _HIDDEN_SIDE, _VERSUS, _SIDE), _compared),
+    MaskRule("assertion", rb"%b\]?(?: ==>)? expected: ?%b%b%b" % (_NAMED, _SIDE, _VERSUS, _SIDE), _compared),
+    MaskRule("private key", rb""""kty": ?"\w+",[^{}]*?"(?:[dkpq]|d[pq]|qi)": ?"[\w-]{32}""", _in_json_web_key),
+    MaskRule(
         "Kubernetes secret",
         rb"(?:kind: Secret\r?\n(?: *\w[^\n]*\n){0,20}? *data|stringData):\r?\n",
         _in_kubernetes_secret,
     ),
-    Rule("assertion", rb"property '\w*%b' of %b(?:, but got %b)?" % (_NAMED, _STRING, _STRING), _literals),
+    MaskRule("assertion", rb"property '\w*%b' of %b(?:, but got %b)?" % (_NAMED, _STRING, _STRING), _literals),
 )

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from testledger.masking import values
-from testledger.masking.finds import MASK_BYTES, Span
-from testledger.masking.keys import Kind
-from testledger.masking.patterns import any_of, reader
+from testledger.masking.keys import KeyKind
+from testledger.masking.matches import MASK_BYTES, ValueSpan
+from testledger.masking.regex import any_of, compile_re
 
 # A quote is doubled in SQL, YAML and CSV. One that is never closed, in a line cut short, runs to the line's end.
 _QUOTED = (
@@ -28,104 +28,106 @@ _CODE = rb"(?:\$?\{)?[A-Za-z_.]+(?:64[a-z.]*)?[(\[]|[a-z]+\.[a-z_.]+$|[a-z_]*(?:
 COOKIE_ATTRIBUTES = frozenset(b"path domain expires max-age samesite priority version comment".split())
 
 
-def quoted_at(data: bytes, at: int) -> tuple[Span, int] | None:
+def quoted_at(data: bytes, at: int) -> tuple[ValueSpan, int] | None:
     """The inside of the quotes that open here, and where they end."""
-    match = reader(_QUOTED).match(data, at)
-    return (Span(*match.span(match.lastindex or 0)), match.end()) if match else None
+    match = compile_re(_QUOTED).match(data, at)
+    return (ValueSpan(*match.span(match.lastindex or 0)), match.end()) if match else None
 
 
-def bare_at(data: bytes, at: int) -> Span:
-    match = reader(_BARE).match(data, at)
+def bare_at(data: bytes, at: int) -> ValueSpan:
+    match = compile_re(_BARE).match(data, at)
     if not match:
-        return Span(at, at)
+        return ValueSpan(at, at)
     ends_sentence = len(match[0]) > 1 and match[0].endswith((b".", b":")) and not match[0].endswith(b"..")
-    return Span(at, match.end() - ends_sentence)
+    return ValueSpan(at, match.end() - ends_sentence)
 
 
-def value_at(data: bytes, at: int) -> Span:
+def value_at(data: bytes, at: int) -> ValueSpan:
     """A quoted or bare value; an empty span where a placeholder stands."""
     if quoted := quoted_at(data, at):
         return quoted[0]
-    return Span(at, at) if placeholder_at(data, at) else bare_at(data, at)
+    return ValueSpan(at, at) if placeholder_at(data, at) else bare_at(data, at)
 
 
 def placeholder_at(data: bytes, at: int) -> bool:
     whole = rb"(?:%b)(?![\w!#$%%*+@^~-])" % values.PLACEHOLDER
-    return reader(whole).match(data, at, at + values.LONGEST_JUDGED) is not None
+    return compile_re(whole).match(data, at, at + values.LONGEST_JUDGED) is not None
 
 
-def secrets_in(data: bytes, span: Span, kind: Kind) -> Iterator[Span]:
+def secrets_in(data: bytes, span: ValueSpan, kind: KeyKind) -> Iterator[ValueSpan]:
     """The secret parts of a value whose extent is known."""
     start, end, _ = span
     value = data[start:end]
     if values.is_placeholder(value):
         return
-    if kind is Kind.COOKIE:
+    if kind is KeyKind.COOKIE:
         yield from cookies(data, start, end)
-    elif kind is Kind.AUTHORIZATION or (kind is not Kind.FAINT and scheme_at(data, start)):
+    elif kind is KeyKind.AUTHORIZATION or (kind is not KeyKind.WEAK and scheme_at(data, start)):
         yield from credentials(data, start, end)
     elif is_secret(value, kind):
-        yield Span(start, end, kind is Kind.PASSWORD or not _names_a_secret(value))
+        yield ValueSpan(start, end, kind is KeyKind.PASSWORD or not _names_a_secret(value))
 
 
 def _names_a_secret(value: bytes) -> bool:
     """As `next_token` or `AWS_SECRET_ACCESS_KEY` does, which other lines may well mention."""
-    return values.is_name(value) and reader(rb"(?i)token|key|secret|password|cred").search(value) is not None
+    return values.is_name(value) and compile_re(rb"(?i)token|key|secret|password|cred").search(value) is not None
 
 
-def is_secret(value: bytes, kind: Kind) -> bool:
-    if kind is Kind.FAINT:
-        mixed_case = len(reader(rb"[a-z0-9][A-Z]").findall(value, 0, 100)) > 1 and not value.isupper()
+def is_secret(value: bytes, kind: KeyKind) -> bool:
+    if kind is KeyKind.WEAK:
+        mixed_case = len(compile_re(rb"[a-z0-9][A-Z]").findall(value, 0, 100)) > 1 and not value.isupper()
         return len(value) >= 16 and mixed_case and values.is_random(value) and not values.is_location(value)
-    if kind in (Kind.HINT, Kind.SESSION):
-        return kind is Kind.HINT if values.is_uuid(value) else values.is_password_like(value) and not is_label(value)
+    if kind in (KeyKind.HINT, KeyKind.SESSION):
+        return kind is KeyKind.HINT if values.is_uuid(value) else values.is_password_like(value) and not is_label(value)
     if len(value) > values.LONGEST_JUDGED:
         return True
     if values.is_placeholder(value) or values.is_location(value) or values.is_message(value):
         return False
-    if kind is Kind.PASSWORD:
+    if kind is KeyKind.PASSWORD:
         # A form's label or selector.
-        return not reader(
+        return not compile_re(
             rb"(?:Passwor[dt]|Mot de passe|Contrase..a|Senha|Wachtwoord):?|[#.][a-z_-]*pass[A-Za-z_-]*|input\[.*"
         ).fullmatch(value)
-    if reader(_NO_TOKEN).fullmatch(value):
+    if compile_re(_NO_TOKEN).fullmatch(value):
         return False
-    return len(value) >= 8 if value.isdigit() else reader(rb"[\w\x80-\xff].*\w\w|.{8}").search(value) is not None
+    return len(value) >= 8 if value.isdigit() else compile_re(rb"[\w\x80-\xff].*\w\w|.{8}").search(value) is not None
 
 
 def is_label(value: bytes) -> bool:
     """Words and numbers joined as people name things: `db-creds-v2`, `user:1042`, `test_login_2fa`."""
-    parts = reader(rb"[-_.:/]+").split(value[: values.LONGEST_JUDGED])
-    simple = reader(rb"[A-Za-z]*\d{0,2}|\d+[a-z]{0,2}")
-    is_login = reader(rb"\w+[:/][A-Z][a-z]{4,}\d+").fullmatch(value)
+    parts = compile_re(rb"[-_.:/]+").split(value[: values.LONGEST_JUDGED])
+    simple = compile_re(rb"[A-Za-z]*\d{0,2}|\d+[a-z]{0,2}")
+    is_login = compile_re(rb"\w+[:/][A-Z][a-z]{4,}\d+").fullmatch(value)
     return len(parts) > 1 and not is_login and all(map(simple.fullmatch, parts)) and not values.is_random(value)
 
 
 def scheme_at(data: bytes, at: int) -> bool:
-    return reader(rb"(?i)(?:bearer|basic|token) +[^\s=]").match(data, at) is not None
+    return compile_re(rb"(?i)(?:bearer|basic|token) +[^\s=]").match(data, at) is not None
 
 
-def credentials(data: bytes, start: int, end: int) -> Iterator[Span]:
+def credentials(data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
     """What follows the scheme in an Authorization header."""
-    scheme = reader(rb"(?:(?i:%b)|[A-Z][\w-]{1,30}+(?= +[^\s]{16}| +\w+=))(?: +|\+|%%20)" % any_of(_SCHEMES))
+    scheme = compile_re(rb"(?:(?i:%b)|[A-Z][\w-]{1,30}+(?= +[^\s]{16}| +\w+=))(?: +|\+|%%20)" % any_of(_SCHEMES))
     named = scheme.match(data, start, end)
     at = named.end() if named else start
-    if reader(rb"[\w-]{1,30}=[^=\s]").match(data, at, end):
+    if compile_re(rb"[\w-]{1,30}=[^=\s]").match(data, at, end):
         # Digest, OAuth 1 and signed requests list parameters, of which some are secret.
-        listed = reader(rb"""(?:[\w-]++=(?:"[^"\r\n]*+"|[^\s,"'\\]++)(?:, *+(?=[\w-]++=))?)++""").match(data, at, end)
-        yield Span(at, listed.end() if listed else at, sure=False)
+        listed = compile_re(rb"""(?:[\w-]++=(?:"[^"\r\n]*+"|[^\s,"'\\]++)(?:, *+(?=[\w-]++=))?)++""").match(
+            data, at, end
+        )
+        yield ValueSpan(at, listed.end() if listed else at, sure=False)
         return
     span = value_at(data, at)
     value = data[span.start : min(span.end, end)]
     is_prose = values.is_common_word(value) and (not named or data[span.end : span.end + 1] == b" ")
-    is_code = reader(_CODE).match(value) is not None
+    is_code = compile_re(_CODE).match(value) is not None
     if len(value) > 2 and not (values.is_placeholder(value) or is_prose or is_code):
-        yield Span(span.start, span.start + len(value), not values.is_name(value))
+        yield ValueSpan(span.start, span.start + len(value), not values.is_name(value))
 
 
-def cookies(data: bytes, start: int, end: int) -> Iterator[Span]:
+def cookies(data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
     """Every cookie's value, since any may be the session. Names and attributes stay."""
-    pair = reader(
+    pair = compile_re(
         rb"""([\w.$%\[\]|-]++)(?:=("[^"\r\n]*+"(?=[;\s]|$)"""
         rb"""|\{[^;\s]{0,4096}\}|(?:\[masked\]|[^\s;,"'\\<\]}])*+))?"""
     )
@@ -134,14 +136,14 @@ def cookies(data: bytes, start: int, end: int) -> Iterator[Span]:
         value, at = cookie[2], cookie.end()
         if value is None and cookie.start() == start:
             if values.is_password_like(cookie[1]):
-                yield Span(*cookie.span(1))
+                yield ValueSpan(*cookie.span(1))
             return
         if cookie[1].lower() in COOKIE_ATTRIBUTES:
-            date = reader(rb", \d[\w :-]{1,30}").match(data, at, end)
+            date = compile_re(rb", \d[\w :-]{1,30}").match(data, at, end)
             at = date.end() if date else at
         elif value and value != MASK_BYTES and not values.is_placeholder(value):
-            yield Span(*cookie.span(2), sure=values.is_password_like(value) and not is_label(value))
-        gap = reader(rb"""; *|, *(?=[\w.-]{1,60}=)|[^;\r\n"']{1,200}+; (?=[\w.-]{1,60}=)""").match(data, at, end)
+            yield ValueSpan(*cookie.span(2), sure=values.is_password_like(value) and not is_label(value))
+        gap = compile_re(rb"""; *|, *(?=[\w.-]{1,60}=)|[^;\r\n"']{1,200}+; (?=[\w.-]{1,60}=)""").match(data, at, end)
         if not gap:
             return
         at = gap.end()

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from itertools import cycle
 
-from testledger.masking import extents, values
-from testledger.masking.finds import Rule, Span
-from testledger.masking.keys import CERTAIN, Keys, Kind, key_at
-from testledger.masking.patterns import reader
+from testledger.masking import value_spans, values
+from testledger.masking.keys import CERTAIN, KeyKind, Keys, key_at
+from testledger.masking.matches import MaskRule, ValueSpan
+from testledger.masking.regex import compile_re
 
 _VALUE_FOLLOWS = (
     rb"""["']?(?:,?\s*["']?(?:type|id|class|enabled)["']?\s?[:=]\s?["']?[\w-]+["']?| [\w:-]+="[^"<>\n]*")*?"""
@@ -27,74 +27,82 @@ _LINK = (
 _TAKES_SECRET = rb"(?i:fill|type|send_?keys|set_?(?:text|value)|to_?(?:be|equal)|is_?equal_?to|equals?|should\(\)\.be)"
 _RULE_ROW = rb"[ \t]*[|+][ :|+-]*-[ :|+-]*\r?(?:\n|$)"
 _USUAL_DEFAULTS = frozenset(b"postgres secret admin root changeme changeit guest test mysql oracle minioadmin".split())
-_FLAGS = {b"pass": Kind.PASSWORD, b"pw": Kind.PASSWORD, b"key": Kind.HINT}  # Surer than the same word as a key.
+_FLAGS = {
+    b"pass": KeyKind.PASSWORD,
+    b"pw": KeyKind.PASSWORD,
+    b"key": KeyKind.HINT,
+}  # Surer than the same word as a key.
 _LONGEST_ROW = 2000
 _DIRECTIVE = rb"(?:login \S+\s+password|requirepass|masterauth|(?:ENV|ARG|setenv|setx|set -g?x) \w*%b) +\S"
 
 
-class Layouts:
+class KeyNearbyRules:
     def __init__(self, keys: Keys) -> None:
         self._keys = keys
 
-    def rules(self) -> list[Rule]:
+    def rules(self) -> list[MaskRule]:
         key = self._keys.trigger
         any_key = b"(?:%b|%b)" % (key, self._keys.hint_trigger)
         unusual = rb"""(?:["'`]|\xe2\x80|[^\s=]*(?:[A-Za-z][0-9!@#$]|[0-9][A-Za-z]|[a-z][A-Z]))"""
         return [
-            Rule("name and value", any_key + b"(?:%b|%b)" % (_VALUE_FOLLOWS, _PART_FOLLOWS), self._pair),
-            Rule("name and value", _VALUE_FIRST + key, self._reversed_pair),
-            Rule("element", key + _ELEMENT + rb"(?:[^<\s]|<!\[)", self._element),
-            Rule("table", key + rb"[`*]* *\|", self._table),
-            Rule("argument", key + rb"""(?:["']\)?, ?|["']?\)*\.%b\(|\(|,<<)b?["']""" % _TAKES_SECRET, self._argument),
-            Rule("statement", rb"(?i:insert into) \S+ ?\([^()\n]*%b[^()\n]*\)\s*(?i:values)\s*\(" % key, self._insert),
-            Rule("flag", rb"(?:^|[^\w-])--?(?:[\w.-]*?)" + any_key + rb"[ \t]+[^\s-]", self._flag),
-            Rule("prose", key + rb"(?:,|\*\*)?[ \t]+" + _LINK + unusual, self._prose),
-            Rule("argument", key + rb"""(?: ?\(|\{)(?:value ?[=:] ?)?["']?[\w+/-]{16}""", self._wrapped),
-            Rule("table", rb"""[,;]"?[\w-]*%b"?(?:[,;][\w" ,;-]*)?\r?\n""" % key, self._separated),
-            Rule("prose", _DIRECTIVE % key, self._directive),
+            MaskRule("name and value", any_key + b"(?:%b|%b)" % (_VALUE_FOLLOWS, _PART_FOLLOWS), self._pair),
+            MaskRule("name and value", _VALUE_FIRST + key, self._reversed_pair),
+            MaskRule("element", key + _ELEMENT + rb"(?:[^<\s]|<!\[)", self._element),
+            MaskRule("table", key + rb"[`*]* *\|", self._table),
+            MaskRule(
+                "argument", key + rb"""(?:["']\)?, ?|["']?\)*\.%b\(|\(|,<<)b?["']""" % _TAKES_SECRET, self._argument
+            ),
+            MaskRule(
+                "statement", rb"(?i:insert into) \S+ ?\([^()\n]*%b[^()\n]*\)\s*(?i:values)\s*\(" % key, self._insert
+            ),
+            MaskRule("flag", rb"(?:^|[^\w-])--?(?:[\w.-]*?)" + any_key + rb"[ \t]+[^\s-]", self._flag),
+            MaskRule("prose", key + rb"(?:,|\*\*)?[ \t]+" + _LINK + unusual, self._prose),
+            MaskRule("argument", key + rb"""(?: ?\(|\{)(?:value ?[=:] ?)?["']?[\w+/-]{16}""", self._wrapped),
+            MaskRule("table", rb"""[,;]"?[\w-]*%b"?(?:[,;][\w" ,;-]*)?\r?\n""" % key, self._separated),
+            MaskRule("prose", _DIRECTIVE % key, self._directive),
         ]
 
-    def _pair(self, data: bytes, start: int, end: int) -> Iterator[Span]:
+    def _pair(self, data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
         key = key_at(self._keys, data, start)
         is_named = (
             rb"""(?i:name|key|field|header|id)["']?\s*(?:=>|[:=])\s*["']?(?:\w+[ \[:])?$|[<>](?:\w+ )?$|s:\d+:"$"""
         )
-        if not key or not reader(is_named).search(key.before):
+        if not key or not compile_re(is_named).search(key.before):
             return
-        if data[end - 1] == ord("\n") and not reader(rb"(?i)form-data").search(key.before):
+        if data[end - 1] == ord("\n") and not compile_re(rb"(?i)form-data").search(key.before):
             return
         if data[end - 1] in b"\n>":
-            whole = reader(rb" *+([^\r\n]*+)" if data[end - 1] == ord("\n") else rb"([^<\r\n]*+)").match(data, end)
-            span = Span(*whole.span(1)) if whole else Span(end, end)
-        elif extents.scheme_at(data, end) or (key.kind is Kind.COOKIE and data[end : end + 1].isalpha()):
-            span = Span(end, _line_end(data, end))
+            whole = compile_re(rb" *+([^\r\n]*+)" if data[end - 1] == ord("\n") else rb"([^<\r\n]*+)").match(data, end)
+            span = ValueSpan(*whole.span(1)) if whole else ValueSpan(end, end)
+        elif value_spans.scheme_at(data, end) or (key.kind is KeyKind.COOKIE and data[end : end + 1].isalpha()):
+            span = ValueSpan(end, _line_end(data, end))
         else:
-            span = extents.value_at(data, end)
-        yield from extents.secrets_in(data, span, key.kind)
+            span = value_spans.value_at(data, end)
+        yield from value_spans.secrets_in(data, span, key.kind)
 
-    def _reversed_pair(self, data: bytes, start: int, end: int) -> Iterator[Span]:
+    def _reversed_pair(self, data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
         key = key_at(self._keys, data, end - 1)
-        opening = reader(rb"""(?:- )?\w+["']?\s?[:=]\s?""").match(data, start)
+        opening = compile_re(rb"""(?:- )?\w+["']?\s?[:=]\s?""").match(data, start)
         if key and opening:
-            yield from extents.secrets_in(data, extents.value_at(data, opening.end()), key.kind)
+            yield from value_spans.secrets_in(data, value_spans.value_at(data, opening.end()), key.kind)
 
-    def _element(self, data: bytes, start: int, _: int) -> Iterator[Span]:
+    def _element(self, data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
         key = key_at(self._keys, data, start)
-        if not key or not reader(
+        if not key or not compile_re(
             rb"""<(?:\w+:)?$|<(?!label|a |button|span|div|h\d|p )\w+ [^<>]*(?i:name|key)=["']$"""
         ).search(key.before):
             return
-        text = reader(_ELEMENT + rb"(?:<!\[CDATA\[(.{1,4096}?)\]\]>|([^<]{1,16384}+)</)").match(data, key.end)
+        text = compile_re(_ELEMENT + rb"(?:<!\[CDATA\[(.{1,4096}?)\]\]>|([^<]{1,16384}+)</)").match(data, key.end)
         if text:
             group = text.lastindex or 0
             is_password = key.name.lower() in (b"pass", b"pw") and len(text[group]) >= 6
-            span = Span(text.start(group), text.start(group) + len(text[group].rstrip()))
-            yield from extents.secrets_in(data, span, Kind.PASSWORD if is_password else key.kind)
+            span = ValueSpan(text.start(group), text.start(group) + len(text[group].rstrip()))
+            yield from value_spans.secrets_in(data, span, KeyKind.PASSWORD if is_password else key.kind)
 
-    def _table(self, data: bytes, start: int, end: int) -> Iterator[Span]:
+    def _table(self, data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
         """The cell beside the key or, if the key heads a column, the cells below it."""
         key = key_at(self._keys, data, start)
-        cell = key and reader(rb"(?:^|\s)\|[ `*]*(?:\w+ )?$|\|.*\|[ `*]*$").search(key.before)
+        cell = key and compile_re(rb"(?:^|\s)\|[ `*]*(?:\w+ )?$|\|.*\|[ `*]*$").search(key.before)
         line_end = _line_end(data, end)
         if not key or not cell or line_end - end >= _LONGEST_ROW:
             return
@@ -104,24 +112,24 @@ class Layouts:
         beside = _cell(data, end, line_end, 0)
         previous = data[max(0, line_start - _LONGEST_ROW) : line_start].rstrip(b"\r\n").rpartition(b"\n")[2]
         is_first = not previous.lstrip().startswith(b"|")
-        is_ruled = reader(_RULE_ROW).match(data, line_end + 1) is not None
+        is_ruled = compile_re(_RULE_ROW).match(data, line_end + 1) is not None
         if not (is_first and (is_ruled or not beside or values.is_common(data[beside.start : beside.end]))):
             if beside and not values.is_common(data[beside.start : beside.end]):
-                yield from extents.secrets_in(data, beside, key.kind)
+                yield from value_spans.secrets_in(data, beside, key.kind)
             return
         if start - line_start > _LONGEST_ROW:
             return
         column = data.count(b"|", line_start, start)
-        while row := reader(rb"\n[ \t]*[|+].*").match(data, line_end):
+        while row := compile_re(rb"\n[ \t]*[|+].*").match(data, line_end):
             line_end = row.end()
             below = _cell(data, row.start(), line_end, column)
-            if below and not reader(_RULE_ROW).match(data, row.start() + 1):
-                yield from extents.secrets_in(data, below, Kind.HINT if key.kind is Kind.TOKEN else key.kind)
+            if below and not compile_re(_RULE_ROW).match(data, row.start() + 1):
+                yield from value_spans.secrets_in(data, below, KeyKind.HINT if key.kind is KeyKind.TOKEN else key.kind)
 
-    def _argument(self, data: bytes, start: int, end: int) -> Iterator[Span]:
+    def _argument(self, data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
         """As in `setPassword("…")`, `("Authorization", "…")` and `["--token", "…"]`."""
         key = key_at(self._keys, data, start)
-        quoted = key and extents.quoted_at(data, end - 1)
+        quoted = key and value_spans.quoted_at(data, end - 1)
         if not key or not quoted:
             return
         span, closed = quoted
@@ -129,36 +137,38 @@ class Layouts:
         if key.name.startswith(b"-"):
             is_value = not value.startswith(b"-") and _takes_value(key.name)
         elif data[key.end] == ord("("):
-            is_value = reader(rb"(?i).*\.[a-z]{0,14}|(?:.*\.)?(?:set|with)[a-z_]{0,24}").fullmatch(key.name) is not None
+            is_value = (
+                compile_re(rb"(?i).*\.[a-z]{0,14}|(?:.*\.)?(?:set|with)[a-z_]{0,24}").fullmatch(key.name) is not None
+            )
             is_value = (
                 is_value
                 and not values.is_common(value)
-                and not reader(rb"(?i)get|read|load|fetch|find").search(key.name)
+                and not compile_re(rb"(?i)get|read|load|fetch|find").search(key.name)
             )
         else:
             is_pair = key.before[-2:-1] == b"(" and data[closed : closed + 1] == b")"
             is_value = is_pair and not (values.is_common(value) or values.is_name(value) or b" " in value)
-        if is_value or (key.kind in (Kind.AUTHORIZATION, Kind.COOKIE) and reader(rb"\w+[ =]\S").match(value)):
-            yield from extents.secrets_in(data, span, key.kind)
+        if is_value or (key.kind in (KeyKind.AUTHORIZATION, KeyKind.COOKIE) and compile_re(rb"\w+[ =]\S").match(value)):
+            yield from value_spans.secrets_in(data, span, key.kind)
         elif key.kind in CERTAIN:
-            yield from extents.secrets_in(data, span, Kind.HINT)
+            yield from value_spans.secrets_in(data, span, KeyKind.HINT)
 
-    def _wrapped(self, data: bytes, start: int, end: int) -> Iterator[Span]:
+    def _wrapped(self, data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
         """As in `AccessToken(…)` and `your API key (…)`."""
         key = key_at(self._keys, data, start)
-        text = reader(rb"[\w+/=.-]++").match(data, end - 16)
+        text = compile_re(rb"[\w+/=.-]++").match(data, end - 16)
         if key and text:
             is_secret = key.kind in CERTAIN and values.is_random(text[0]) and not values.is_uuid(text[0])
-            yield Span(text.start() if is_secret else text.end(), text.end())
+            yield ValueSpan(text.start() if is_secret else text.end(), text.end())
 
-    def _separated(self, data: bytes, start: int, end: int) -> Iterator[Span]:
+    def _separated(self, data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
         """The secret columns of comma-separated values, as far as the rows fit the heading."""
         heading = data[max(0, start - _LONGEST_ROW) : end - 1].rpartition(b"\n")[2].strip()
         separator = data[start : start + 1]
-        if not reader(rb"""(?:"?[\w -]*\w"?(?:[,;](?! )|$))++""").fullmatch(heading):
+        if not compile_re(rb"""(?:"?[\w -]*\w"?(?:[,;](?! )|$))++""").fullmatch(heading):
             return
         kinds = [self._keys.kind(name.decode()) for name in heading.split(separator)]
-        cell = reader(rb""" *+(?:"((?:[^"\n]|"")*+)"|([^%b\r\n]*+))(?:%b|(\r?\n|$))""" % (separator, separator))
+        cell = compile_re(rb""" *+(?:"((?:[^"\n]|"")*+)"|([^%b\r\n]*+))(?:%b|(\r?\n|$))""" % (separator, separator))
         while end < len(data):
             row: list[re.Match[bytes]] = []
             while len(row) < len(kinds) and (found := cell.match(data, end)):
@@ -170,73 +180,75 @@ class Layouts:
                 return
             for kind, found in zip(kinds, row, strict=True):
                 if kind in CERTAIN:
-                    yield from extents.secrets_in(data, Span(*found.span(1 if found[2] is None else 2)), kind)
-            yield Span(end - 1, end - 1)
+                    yield from value_spans.secrets_in(data, ValueSpan(*found.span(1 if found[2] is None else 2)), kind)
+            yield ValueSpan(end - 1, end - 1)
 
-    def _insert(self, data: bytes, start: int, end: int) -> Iterator[Span]:
+    def _insert(self, data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
         names = data[start:end].partition(b"(")[2].partition(b")")[0].decode(errors="replace").split(",")
-        item = reader(rb"""\s*+(?:N?'((?:[^'\\]++|''|\\.)*+)'|"([^"]*+)"|[^,()'"]*+(?:\(\))?)\s*+(?:,|\)(?:,\s*\()?)""")
+        item = compile_re(
+            rb"""\s*+(?:N?'((?:[^'\\]++|''|\\.)*+)'|"([^"]*+)"|[^,()'"]*+(?:\(\))?)\s*+(?:,|\)(?:,\s*\()?)"""
+        )
         for kind in cycle(map(self._keys.kind, names)):
             if not (value := item.match(data, end, end + _LONGEST_ROW)):
                 return
             if kind and value.lastindex:
-                yield from extents.secrets_in(data, Span(*value.span(value.lastindex)), kind)
+                yield from value_spans.secrets_in(data, ValueSpan(*value.span(value.lastindex)), kind)
             end = value.end()
 
-    def _flag(self, data: bytes, start: int, end: int) -> Iterator[Span]:
+    def _flag(self, data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
         key = key_at(self._keys, data, data.index(b"-", start))
         if not key or not _takes_value(key.name):
             return
-        span = extents.value_at(data, end - 1)
+        span = value_spans.value_at(data, end - 1)
         value = data[span.start : span.end]
         # Help texts and errors talk about flags: `--token TOKEN`, `--password is required`.
         is_talk = values.is_common(value) and (value.isupper() or (value.isalpha() and value not in _USUAL_DEFAULTS))
         if span.start >= end or not is_talk:
-            yield from extents.secrets_in(data, span, _FLAGS.get(key.name.lstrip(b"-").lower(), key.kind))
+            yield from value_spans.secrets_in(data, span, _FLAGS.get(key.name.lstrip(b"-").lower(), key.kind))
 
-    def _prose(self, data: bytes, start: int, _: int) -> Iterator[Span]:
+    def _prose(self, data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
         key = key_at(self._keys, data, start)
-        link = key and reader(rb"(?:,|\*\*)?[ \t]++" + _LINK).match(data, key.end)
+        link = key and compile_re(rb"(?:,|\*\*)?[ \t]++" + _LINK).match(data, key.end)
         if not key or not link or key.kind not in CERTAIN:
             return
         if link[0].startswith(b",") and not key.before.endswith(b"["):
             return
-        span = extents.value_at(data, link.end())
+        span = value_spans.value_at(data, link.end())
         value = data[span.start : span.end]
         is_quoted = span.start > link.end()
         if value.startswith((b"(", b"<", b"${")) and not is_quoted:
             return
         if len(value) > values.LONGEST_JUDGED:
-            yield span if values.is_random(value) else Span(span.end, span.end)
+            yield span if values.is_random(value) else ValueSpan(span.end, span.end)
         elif values.is_uuid(value):
             yield from [span] if key.name.lower().endswith((b"token", b"key", b"password")) else []
         elif is_quoted and key.name.lower().endswith(b"key") and len(value) >= 10 and values.is_plain_word(value):
             yield from [] if values.is_common_word(value) else [span]
-        elif key.kind is not Kind.PASSWORD:
+        elif key.kind is not KeyKind.PASSWORD:
             is_digest = len(value) in (7, 8, 40) and value.isalnum() and value.islower() and link[0].strip()
             if (
                 len(value) >= 8
                 and not is_digest
                 and b"=" not in value.rstrip(b"=")
-                and extents.is_secret(value, Kind.HINT)
+                and value_spans.is_secret(value, KeyKind.HINT)
             ):
                 yield span
         elif is_quoted:
             if not (values.is_common(value) or values.is_name(value) or key.name.startswith(b"test")):
-                yield from extents.secrets_in(data, span, key.kind)
-        elif b"=" not in value.rstrip(b"=") and b"(" not in value and extents.is_secret(value, Kind.HINT):
+                yield from value_spans.secrets_in(data, span, key.kind)
+        elif b"=" not in value.rstrip(b"=") and b"(" not in value and value_spans.is_secret(value, KeyKind.HINT):
             yield span
 
-    def _directive(self, data: bytes, _: int, end: int) -> Iterator[Span]:
+    def _directive(self, data: bytes, _: int, end: int) -> Iterator[ValueSpan]:
         """As in a Dockerfile or .netrc."""
         key = key_at(self._keys, data, len(data[max(0, end - 80) : end - 1].rstrip()) + max(0, end - 80) - 1)
-        span = extents.value_at(data, end - 1)
+        span = value_spans.value_at(data, end - 1)
         if key and not values.is_common_word(data[span.start : span.end]):
-            yield from extents.secrets_in(data, span, key.kind)
+            yield from value_spans.secrets_in(data, span, key.kind)
 
 
 def _takes_value(flag: bytes) -> bool:
-    return not reader(rb"-+(?:no|ask|with|without|use|show|skip|prompt|reset|generate|print)-").match(flag)
+    return not compile_re(rb"-+(?:no|ask|with|without|use|show|skip|prompt|reset|generate|print)-").match(flag)
 
 
 def _line_end(data: bytes, at: int) -> int:
@@ -244,10 +256,10 @@ def _line_end(data: bytes, at: int) -> int:
     return end if end >= 0 else min(len(data), at + _LONGEST_ROW)
 
 
-def _cell(data: bytes, at: int, line_end: int, column: int) -> Span | None:
+def _cell(data: bytes, at: int, line_end: int, column: int) -> ValueSpan | None:
     for _ in range(column):
         at = data.find(b"|", at, line_end) + 1
         if not at:
             return None
-    text = reader(rb"""[ `"]*+([^|]*[^|\s`"])""").match(data, at, line_end)
-    return Span(*text.span(1)) if text else None
+    text = compile_re(rb"""[ `"]*+([^|]*[^|\s`"])""").match(data, at, line_end)
+    return ValueSpan(*text.span(1)) if text else None

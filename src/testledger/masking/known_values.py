@@ -1,31 +1,33 @@
-"""Finding known secrets by their value, in any of the forms that programs print."""
+"""Finds known secrets by their value, in any of the forms that programs print."""
 
 import json
 from base64 import b64decode, b64encode
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import compress, count
 from operator import ne
 from urllib.parse import quote, quote_plus
 
 import re2
 
-from testledger.masking import escapes, values
-from testledger.masking.finds import MASK_BYTES, Find
-from testledger.masking.patterns import literal, options, reader, searcher
+from testledger.masking import preprocess, values
+from testledger.masking.matches import MASK_BYTES, Match
+from testledger.masking.regex import compile_re, compile_re2, literal, options, to_bytes
 
 SHORTEST = 8
-_LONGEST = 1024  # A longer value is hunted in pieces.
+_LONGEST = 1024  # A longer value is searched for in pieces.
 _MOST_SEARCHED = 2000  # With more beginnings than this, re2's automaton outgrows its memory.
 _MOST_REPEATS = 8
 _SHORTEST_HALF = 4
 _ELLIPSIS = rb"[^\s.]{4}(?:\.\.\.|\xe2\x80\xa6)|(?:\.\.\.|\xe2\x80\xa6)[^\s.]{4}"
 _URL_SAFE = bytes.maketrans(b"+/", b"-_")
 _RULE = "known value"
+_CODE_PAGES = (437, 850, 852, 866, 874, 932, 936, 949, 950, *range(1250, 1259))
 
 
-def is_huntable(value: bytes) -> bool:
-    """Hunting a short value, a path or a common word would spoil text that has nothing to do with the secret."""
+def is_searchable(value: bytes) -> bool:
+    """Searching for a short value, a path or a common word would spoil text that has nothing to do with the secret."""
     if len(value.decode(errors="replace")) < SHORTEST or MASK_BYTES in value or len(set(value)) < 3:
         return False
     is_path = values.is_location(value) and not (b"://" in value and values.is_random(value))
@@ -37,37 +39,48 @@ def secrets_within(value: bytes) -> set[bytes]:
     value = value.strip()
     held = {value, value.strip(b"\"'")}
     if not value.isalnum():
-        held.add(escapes.unescaped(value))
-        lines = escapes.unescaped(value).split()
+        held.add(preprocess.unescaped(value))
+        lines = preprocess.unescaped(value).split()
         held.update(line for line in lines if len(line) >= 16 and b":" not in line and values.is_random(line))
-    if len(value) % 4 == 0 and reader(rb"[A-Za-z0-9+/]{10,400}={0,2}").fullmatch(value):
+    if len(value) % 4 == 0 and compile_re(rb"[A-Za-z0-9+/]{10,400}={0,2}").fullmatch(value):
         decoded = b64decode(value + b"==")
         if decoded.isascii() and decoded.decode().isprintable():
             held.add(decoded.partition(b":")[2] or decoded)
-    return set(filter(is_huntable, held))
+    return set(filter(is_searchable, held))
 
 
-class Hunter:
+class KnownValueMatcher:
     def __init__(self, secrets: Iterable[bytes]) -> None:
-        self._secrets = sorted(secrets)
+        self.secrets = frozenset(secrets)
+        self._secrets = sorted(self.secrets)
+        short = [literal(form) for secret in self._secrets for form in _plain_forms(secret) if len(form) < SHORTEST]
+        self._short = re2.compile(b"|".join(sorted(short, reverse=True)), options()) if short else None
         self._reversed = sorted(secret[::-1] for secret in self._secrets)
         self._forms = sorted({piece for secret in self._secrets for form in _forms(secret) for piece in _pieces(form)})
         heads = {form[:SHORTEST] for form in self._forms}
         self._heads = frozenset(memoryview(b"".join(heads)).cast("Q"))
         self._search = None
         if len(heads) <= _MOST_SEARCHED:
-            signs = [*map(literal, sorted(heads)), _ELLIPSIS, escapes.COLOUR]
+            signs = [*map(literal, sorted(heads)), *short, _ELLIPSIS, preprocess.COLOUR]
             self._search = re2.compile(b"|".join(signs), options()).search
 
-    def suspects(self, joined: bytes) -> bool:
-        return bool(self.finds(joined))
+    def may_match(self, joined: bytes) -> bool:
+        return bool(self.matches(joined))
 
-    def finds(self, data: bytes) -> list[Find]:
-        return [] if self._search and not self._search(data) else escapes.through_colour(data, self._in_plain)
+    def matches(self, data: bytes) -> list[Match]:
+        return [] if self._search and not self._search(data) else preprocess.through_colour(data, self._in_plain)
 
-    def _in_plain(self, data: bytes) -> list[Find]:
-        finds = [Find(at, at + length, _RULE) for at in self._starts(data) if (length := self._length_at(data, at))]
-        return [*finds, *self._halves(data)] if b"..." in data or b"\xe2\x80\xa6" in data else finds
+    def _in_plain(self, data: bytes) -> list[Match]:
+        matches = [Match(at, at + length, _RULE) for at in self._starts(data) if (length := self._length_at(data, at))]
+        matches += self._short_values(data)
+        return [*matches, *self._halves(data)] if b"..." in data or b"\xe2\x80\xa6" in data else matches
+
+    def _short_values(self, data: bytes) -> Iterator[Match]:
+        """A short value counts only as a whole word, since it may be part of a longer one by chance."""
+        for hit in self._short.finditer(data) if self._short else ():
+            start, end = hit.span()
+            if not (data[start - 1 : start].isalnum() or data[end : end + 1].isalnum()):
+                yield Match(start, end, _RULE)
 
     def _starts(self, data: bytes) -> Iterator[int]:
         """Where a form may start, going by its first eight bytes."""
@@ -93,11 +106,11 @@ class Hunter:
             text = text[: next(compress(count(), map(ne, text, form, strict=False)))]
         return 0
 
-    def _halves(self, data: bytes) -> Iterator[Find]:
+    def _halves(self, data: bytes) -> Iterator[Match]:
         """The start of a secret before `...` and its end after, as test runners shorten long values."""
         at = 0
-        while hit := searcher(_ELLIPSIS).search(data, at):
-            dots = reader(rb"\.\.\.|\xe2\x80\xa6").search(data, hit.start())
+        while hit := compile_re2(_ELLIPSIS).search(data, at):
+            dots = compile_re(rb"\.\.\.|\xe2\x80\xa6").search(data, hit.start())
             if not dots:
                 return
             start, at = dots.span()
@@ -105,14 +118,14 @@ class Hunter:
             right = _half(data[at : at + 200][::-1], self._reversed)
             # One half that reads as a word, as in "Connecting...", is chance.
             if left and (right or not values.is_common(left)):
-                yield Find(start - len(left), start, _RULE)
+                yield Match(start - len(left), start, _RULE)
             if right and (left or not values.is_common(right[::-1])):
-                yield Find(at, at + len(right), _RULE)
+                yield Match(at, at + len(right), _RULE)
 
 
 def _half(text: bytes, secrets: list[bytes]) -> bytes:
     """The longest end of the text that starts a word and begins one of the sorted secrets."""
-    for word in reader(rb"(?<![A-Za-z0-9])\S").finditer(text, 0, max(0, len(text) - _SHORTEST_HALF + 1)):
+    for word in compile_re(rb"(?<![A-Za-z0-9])\S").finditer(text, 0, max(0, len(text) - _SHORTEST_HALF + 1)):
         half = text[word.start() :]
         place = bisect_left(secrets, half)
         if place < len(secrets) and secrets[place].startswith(half):
@@ -120,10 +133,25 @@ def _half(text: bytes, secrets: list[bytes]) -> bytes:
     return b""
 
 
-def _forms(secret: bytes) -> set[bytes]:
+def _plain_forms(secret: bytes) -> set[bytes]:
     forms = {secret}
     if not secret.replace(b"-", b"").replace(b"_", b"").isalnum():
-        forms.update(form.encode() for form in _escaped(secret.decode(errors="replace"), secret))
+        text = secret.decode(errors="replace")
+        forms.update(map(to_bytes, _escaped(text, secret)))
+        forms.update(() if secret.isascii() else map(to_bytes, _in_code_pages(text)))
+    return forms
+
+
+def _in_code_pages(text: str) -> Iterator[str]:
+    """What the text becomes when a Windows program prints it and we read that as UTF-8."""
+    for page in _CODE_PAGES:
+        with suppress(UnicodeEncodeError):
+            printed = text.encode(f"cp{page}")
+            yield from (printed.decode(errors="replace"), printed.decode(errors="surrogateescape"))
+
+
+def _forms(secret: bytes) -> set[bytes]:
+    forms = _plain_forms(secret)
     # Inside longer base64, a value has one of three spellings, less the characters that it shares with neighbours.
     for shift in range(3):
         encoded = b64encode(bytes(shift) + secret)
@@ -145,7 +173,7 @@ def _escaped(text: str, secret: bytes) -> Iterator[str]:
         quote_plus(secret, "*"),
     ):
         yield encoded
-        yield reader(rb"%[0-9A-F]{2}").sub(lambda escape: escape[0].lower(), encoded.encode()).decode()
+        yield compile_re(rb"%[0-9A-F]{2}").sub(lambda escape: escape[0].lower(), encoded.encode()).decode()
     xml = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     for double in ('"', "&quot;", "&#34;"):
         for single in ("'", "&apos;", "&#39;", "&#x27;"):
