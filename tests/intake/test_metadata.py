@@ -67,10 +67,10 @@ HOSTS = {
     ),
     "circleci": (
         variables(
-            f"""CIRCLECI=true; CIRCLE_BRANCH=f/x; CIRCLE_SHA1=abc; CIRCLE_BUILD_NUM=7;
+            f"""CIRCLECI=true; CIRCLE_BRANCH=f/x; CIRCLE_SHA1=abc; CIRCLE_BUILD_NUM=7; CIRCLE_PR_NUMBER=4;
             CIRCLE_PULL_REQUEST={REPOSITORY}/pull/4; CIRCLE_REPOSITORY_URL=git@git.example:o/r.git"""
         ),
-        RunInfo(pull_request_url=f"{REPOSITORY}/pull/4"),
+        RunInfo(job_id=7, pull_request_url=f"{REPOSITORY}/pull/4"),
     ),
     "buildkite": (
         variables(
@@ -117,6 +117,83 @@ def test_a_pull_request_build_on_each_host(host):
 )
 def test_the_hosts_traps(environ, expected):
     assert from_host(variables(environ)) == expected
+
+
+@pytest.mark.parametrize(
+    "environ",
+    [
+        "GITHUB_ACTIONS=true; GITHUB_REF=refs/tags/v1.2; GITHUB_REF_NAME=v1.2",
+        "GITLAB_CI=true; CI_COMMIT_TAG=v1.2; CI_COMMIT_REF_NAME=v1.2",
+        "TF_BUILD=True; BUILD_SOURCEBRANCH=refs/tags/v1.2",
+        "CIRCLECI=true; CIRCLE_TAG=v1.2",
+        "BUILDKITE=true; BUILDKITE_TAG=v1.2; BUILDKITE_BRANCH=v1.2",
+        "BITBUCKET_BUILD_NUMBER=1; BITBUCKET_TAG=v1.2",
+        "JENKINS_HOME=/j; TAG_NAME=v1.2; BRANCH_NAME=v1.2",
+    ],
+)
+def test_a_tags_build_has_no_branch(environ):
+    info = from_host(variables(environ))
+    assert (info.tag, info.branch) == ("v1.2", None)
+
+
+def test_labels_given_as_refs_or_in_another_encoding():
+    write("a.xml", suite("a"))
+    info = one("a.xml", branch="refs/tags/v2").info
+    assert (info.tag, info.branch) == ("v2", None)
+    assert one("a.xml", branch="refs/pull/5/merge").info.pull_request == "5"
+    info = one("a.xml", environ=GITHUB | {"GITHUB_JOB": "caf\udce9"}, run_id="\udce9", kind="\udce9").info
+    assert (info.job + info.id + info.kind).isascii()
+
+
+def upstream(event, repository=1, pulls=()):
+    run = {"event": event, "head_branch": "main", "head_sha": "head", "head_repository": {"id": repository}}
+    return {"workflow_run": run | {"pull_requests": [{"number": number} for number in pulls]}}
+
+
+@pytest.mark.parametrize(
+    ("name", "event", "expected"),
+    [
+        ("push", {}, (None, "abc")),
+        ("pull_request_target", {"pull_request": {"number": 4, "head": {"sha": "head"}}}, ("4", "head")),
+        ("pull_request_target", None, ("from main", None)),
+        ("issue_comment", {"issue": {"number": 4, "pull_request": {"url": "u"}}}, ("4", None)),
+        ("workflow_run", upstream("push", pulls=[9]), (None, "head")),
+        ("workflow_run", upstream("pull_request", pulls=[4]), ("4", "head")),
+        ("workflow_run", upstream("pull_request", repository=2, pulls=[9]), ("from main", "head")),
+        ("workflow_run", None, ("from an unknown branch", None)),
+    ],
+)
+def test_github_events_that_only_look_like_pushes_to_main(name, event, expected):
+    if event is not None:
+        write("event.json", event | {"repository": {"id": 1, "default_branch": "trunk"}})
+    info = from_host(GITHUB | {"GITHUB_EVENT_NAME": name, "GITHUB_EVENT_PATH": "event.json"})
+    assert (info.pull_request, info.commit) == expected
+    assert info.default_branch == (None if event is None else "trunk")
+
+
+def test_a_branchs_own_build_is_no_pull_request():
+    circle = variables(f"CIRCLECI=true; CIRCLE_BRANCH=main; CIRCLE_PULL_REQUEST={REPOSITORY}/pull/9")
+    assert from_host(circle).pull_request is None
+    assert from_host(circle | {"CIRCLE_BRANCH": "pull/9"}).pull_request == "9"
+    kite = variables(
+        """BUILDKITE=true; BUILDKITE_BRANCH=main; BUILDKITE_PIPELINE_DEFAULT_BRANCH=main; BUILDKITE_PULL_REQUEST=9;
+        BUILDKITE_REPO=git@git.example:o/r.git; BUILDKITE_PULL_REQUEST_REPO=https://git.example/o/r.git"""
+    )
+    assert from_host(kite).pull_request is None
+    assert from_host(kite | {"BUILDKITE_PULL_REQUEST_REPO": "https://git.example/fork/r.git"}).pull_request == "9"
+
+
+@pytest.mark.parametrize(
+    ("environ", "counter"),
+    [
+        ("GITLAB_CI=true; CI_PIPELINE_IID=7; CI_JOB_NAME=unit", "CI_JOB_ID"),
+        ("CIRCLECI=true; CIRCLE_PIPELINE_ID=5034460f-c7c4; CIRCLE_JOB=unit", "CIRCLE_BUILD_NUM"),
+    ],
+)
+def test_a_retried_job_stays_in_its_build(environ, counter):
+    first, second = (from_host(variables(environ) | {counter: number}) for number in ("99", "100"))
+    assert (first.build, first.job) == (second.build, second.job)
+    assert first.job_id < second.job_id
 
 
 def test_flags_then_run_json_then_the_file_then_the_host_then_the_modification_time():

@@ -2,8 +2,14 @@
 
 import re
 from collections.abc import Mapping
-from typing import NamedTuple
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+lazy from urllib.parse import quote
 
+lazy import msgspec.json
+
+from testledger.intake.names import printable
 from testledger.model import RunInfo
 
 
@@ -16,11 +22,16 @@ class Host(NamedTuple):
     name: str
     detected_by: str
     branch: str = ""
+    tag: str = ""
+    target_branch: str = ""
+    default_branch: str = ""
     commit: str = ""
-    build: str = ""
+    build: str = ""  # Stays the same when one job is retried.
     build_url: str = ""
     execution: str = ""  # What all jobs of one build share, and no other build on the host.
+    workflow: str = ""
     job: str = ""
+    job_id: str = ""
     attempt: str = ""
     retries: str = ""  # The attempt, where it is counted from 0.
     pull_request: str = ""
@@ -29,6 +40,7 @@ class Host(NamedTuple):
     repository_url: str = ""
     parallel_index: str = ""
     parallel_total: str = ""
+    checkout: str = ""  # The repository's root on this machine.
 
 
 _GITHUB = "{GITHUB_SERVER_URL}/{GITHUB_REPOSITORY}"
@@ -41,43 +53,54 @@ HOSTS = (
         "github",
         "{GITHUB_ACTIONS}",
         branch="{GITHUB_HEAD_REF} {GITHUB_REF_NAME}",
+        tag="{GITHUB_REF:^refs/tags/(.+)}",
+        target_branch=r"{GITHUB_BASE_REF} {GITHUB_REF_NAME:^gh-readonly-queue/(.+)/pr-\d+-}",
         commit="{GITHUB_SHA}",
         build="{GITHUB_RUN_NUMBER}",
         build_url=_GITHUB + "/actions/runs/{GITHUB_RUN_ID}",
         execution="{GITHUB_RUN_ID} {GITHUB_WORKFLOW}",
+        workflow="{GITHUB_WORKFLOW}",
         job="{GITHUB_JOB}",
         attempt="{GITHUB_RUN_ATTEMPT}",
         pull_request=_GITHUB_PULL,
         pull_request_url=f"{_GITHUB}/pull/{_GITHUB_PULL}",
         trigger="{GITHUB_EVENT_NAME}",
         repository_url=_GITHUB,
+        checkout="{GITHUB_WORKSPACE}",
     ),
     Host(
         "gitlab",
         "{GITLAB_CI}",
         branch="{CI_MERGE_REQUEST_SOURCE_BRANCH_NAME} {CI_COMMIT_REF_NAME}",
+        tag="{CI_COMMIT_TAG}",
+        target_branch="{CI_MERGE_REQUEST_TARGET_BRANCH_NAME} {CI_EXTERNAL_PULL_REQUEST_TARGET_BRANCH_NAME}",
+        default_branch="{CI_DEFAULT_BRANCH}",
         commit="{CI_COMMIT_SHA}",
         build="{CI_PIPELINE_IID}",
         build_url="{CI_PIPELINE_URL}",
         execution="{CI_PIPELINE_ID} {CI_PIPELINE_URL}",
         job="{CI_JOB_NAME}",
+        job_id="{CI_JOB_ID}",
         retries="{CI_JOB_RETRY_COUNT}",
-        pull_request="{CI_MERGE_REQUEST_IID}",
+        pull_request="{CI_MERGE_REQUEST_IID} {CI_EXTERNAL_PULL_REQUEST_IID}",
         pull_request_url="{CI_MERGE_REQUEST_PROJECT_URL}/-/merge_requests/{CI_MERGE_REQUEST_IID} "
         "{CI_PROJECT_URL}/-/merge_requests/{CI_MERGE_REQUEST_IID}",
         trigger="{CI_PIPELINE_SOURCE}",
         repository_url="{CI_PROJECT_URL}",  # Never CI_REPOSITORY_URL, which holds a token.
         parallel_index="{CI_NODE_INDEX}",
         parallel_total="{CI_NODE_TOTAL}",
+        checkout="{CI_PROJECT_DIR}",
     ),
     Host(
         "azure",
         "{TF_BUILD}",
         branch="{SYSTEM_PULLREQUEST_SOURCEBRANCH} {BUILD_SOURCEBRANCH}",
+        target_branch="{SYSTEM_PULLREQUEST_TARGETBRANCH}",
         commit="{BUILD_SOURCEVERSION}",
         build="{BUILD_BUILDID}",
         build_url=_AZURE + "/_build/results?buildId={BUILD_BUILDID}",
         execution="{SYSTEM_COLLECTIONURI}",
+        workflow="{BUILD_DEFINITIONNAME}/{SYSTEM_STAGENAME:^(?!__default$)(.+)} {BUILD_DEFINITIONNAME}",
         job="{SYSTEM_JOBDISPLAYNAME} {SYSTEM_JOBNAME}",
         attempt="{SYSTEM_JOBATTEMPT}",
         pull_request="{SYSTEM_PULLREQUEST_PULLREQUESTNUMBER} {SYSTEM_PULLREQUEST_PULLREQUESTID}",
@@ -87,17 +110,23 @@ HOSTS = (
         repository_url="{BUILD_REPOSITORY_URI}",
         parallel_index="{SYSTEM_JOBPOSITIONINPHASE}",
         parallel_total="{SYSTEM_TOTALJOBSINPHASE}",
+        checkout="{BUILD_REPOSITORY_LOCALPATH}",
     ),
     Host(
         "circleci",
         "{CIRCLECI}",
-        branch="{CIRCLE_BRANCH} {CIRCLE_TAG}",
+        branch="{CIRCLE_BRANCH}",
+        tag="{CIRCLE_TAG}",
         commit="{CIRCLE_SHA1}",
-        build="{CIRCLE_BUILD_NUM}",
+        # CIRCLE_BUILD_NUM numbers jobs, and a retry gets a new number and a new workflow id.
+        build="{CIRCLE_PIPELINE_NUMBER} {CIRCLE_PIPELINE_ID:^([^-]+)} {CIRCLE_WORKFLOW_WORKSPACE_ID:^([^-]+)} "
+        "{CIRCLE_WORKFLOW_ID:^([^-]+)} {CIRCLE_BUILD_NUM}",
         build_url="{CIRCLE_BUILD_URL}",
         execution="{CIRCLE_WORKFLOW_ID}",
         job="{CIRCLE_JOB}",
-        pull_request=r"{CIRCLE_PULL_REQUEST:/(\d+)/?$} {CIRCLE_PR_NUMBER}",
+        job_id="{CIRCLE_BUILD_NUM}",
+        # CIRCLE_PULL_REQUEST is also set on a branch's own builds, so only a fork's build is a pull request's.
+        pull_request=r"{CIRCLE_PR_NUMBER} {CIRCLE_BRANCH:^pull/(\d+)(?:/head|/merge)?$}",
         pull_request_url="{CIRCLE_PULL_REQUEST}",
         repository_url="{CIRCLE_REPOSITORY_URL}",
         parallel_index="{CIRCLE_NODE_INDEX}",
@@ -107,11 +136,16 @@ HOSTS = (
         "buildkite",
         "{BUILDKITE}",
         branch="{BUILDKITE_BRANCH}",
+        tag="{BUILDKITE_TAG}",
+        target_branch="{BUILDKITE_PULL_REQUEST_BASE_BRANCH}",
+        default_branch="{BUILDKITE_PIPELINE_DEFAULT_BRANCH}",
         commit="{BUILDKITE_COMMIT:^(?!HEAD$)(.+)}",
         build="{BUILDKITE_BUILD_NUMBER}",
         build_url="{BUILDKITE_BUILD_URL}",
         execution="{BUILDKITE_BUILD_ID} {BUILDKITE_BUILD_URL}",
-        job="{BUILDKITE_STEP_KEY} {BUILDKITE_LABEL}",
+        workflow="{BUILDKITE_PIPELINE_SLUG}",
+        # The jobs of a matrix share their step's key, and differ in their labels.
+        job="{BUILDKITE_STEP_KEY}/{BUILDKITE_LABEL} {BUILDKITE_STEP_KEY} {BUILDKITE_LABEL}",
         retries="{BUILDKITE_RETRY_COUNT}",
         pull_request=r"{BUILDKITE_PULL_REQUEST:^(\d+)$}",
         pull_request_url=r"https://github.com/{BUILDKITE_REPO:github\.com[:/](.+?)(?:\.git)?$}"
@@ -120,11 +154,14 @@ HOSTS = (
         repository_url="{BUILDKITE_REPO}",
         parallel_index="{BUILDKITE_PARALLEL_JOB}",
         parallel_total="{BUILDKITE_PARALLEL_JOB_COUNT}",
+        checkout="{BUILDKITE_BUILD_CHECKOUT_PATH}",
     ),
     Host(
         "bitbucket",
         "{BITBUCKET_BUILD_NUMBER}",
-        branch="{BITBUCKET_BRANCH} {BITBUCKET_TAG}",
+        branch="{BITBUCKET_BRANCH}",
+        tag="{BITBUCKET_TAG}",
+        target_branch="{BITBUCKET_PR_DESTINATION_BRANCH}",
         commit="{BITBUCKET_COMMIT}",
         build="{BITBUCKET_BUILD_NUMBER}",
         build_url=_BITBUCKET + "/addon/pipelines/home#!/results/{BITBUCKET_BUILD_NUMBER}",
@@ -135,6 +172,7 @@ HOSTS = (
         repository_url=_BITBUCKET,
         parallel_index="{BITBUCKET_PARALLEL_STEP}",
         parallel_total="{BITBUCKET_PARALLEL_STEP_COUNT}",
+        checkout="{BITBUCKET_CLONE_DIR}",
     ),
     Host(
         "teamcity",
@@ -143,19 +181,23 @@ HOSTS = (
         build="{BUILD_NUMBER}",
         build_url="{BUILD_URL}",
         execution="{TEAMCITY_PROJECT_NAME}/{TEAMCITY_BUILDCONF_NAME}",
+        workflow="{TEAMCITY_PROJECT_NAME}",
         job="{TEAMCITY_BUILDCONF_NAME}",
     ),
     Host(
         "jenkins",
         "{JENKINS_URL} {JENKINS_HOME}",
-        branch="{CHANGE_BRANCH} {BRANCH_NAME} {GIT_LOCAL_BRANCH} {GIT_BRANCH:^(?:refs/remotes/[^/]+/|origin/)?(.+)}",
+        branch="{CHANGE_BRANCH} {ghprbSourceBranch} {BRANCH_NAME} {GIT_LOCAL_BRANCH} "
+        "{GIT_BRANCH:^(?:refs/remotes/[^/]+/|origin/)?(.+)}",
+        tag="{TAG_NAME} {GIT_BRANCH:^origin/tags/(.+)}",
+        target_branch="{CHANGE_TARGET} {ghprbTargetBranch}",
         commit="{GIT_COMMIT}",
         build="{BUILD_NUMBER}",
         build_url="{BUILD_URL}",
         execution="{JOB_NAME} {BUILD_URL}",
         job="{JOB_NAME}",
-        pull_request="{CHANGE_ID}",
-        pull_request_url="{CHANGE_URL}",
+        pull_request="{CHANGE_ID} {ghprbPullId} {gitlabMergeRequestIid} {GERRIT_CHANGE_NUMBER}",
+        pull_request_url="{CHANGE_URL} {ghprbPullLink} {GERRIT_CHANGE_URL}",
         repository_url="{GIT_URL}",
     ),
 )
@@ -171,27 +213,95 @@ def from_host(environ: Mapping[str, str]) -> RunInfo | None:
     if not host:
         return None
     retries = _number(fill(host.retries, environ))
-    branch = fill(host.branch, environ)
-    return RunInfo(
-        branch=branch and re.sub("^refs/(heads|tags)/", "", branch),
-        commit=fill(host.commit, environ) or _commit_of_the_only_root(environ),
+    is_parallel = (_number(fill(host.parallel_total, environ)) or 2) > 1
+    tag = fill(host.tag, environ)
+    info = RunInfo(
+        branch=None if tag else fill(host.branch, environ),  # Several hosts give a tag's name as the branch too.
+        tag=tag,
+        target_branch=fill(host.target_branch, environ),
+        default_branch=fill(host.default_branch, environ),
+        commit=fill(host.commit, environ),
         trigger=fill(host.trigger, environ),
         build=fill(host.build, environ),
-        build_url=_web_address(fill(host.build_url, environ)),
+        build_url=_web_url(fill(host.build_url, environ)),
+        workflow=fill(host.workflow, environ),
         job=fill(host.job, environ),
+        job_id=_number(fill(host.job_id, environ)),
         attempt=_number(fill(host.attempt, environ)) if retries is None else retries + 1,
+        shard=fill(host.parallel_index, environ) if is_parallel else None,
         pull_request=fill(host.pull_request, environ),
-        pull_request_url=_web_address(fill(host.pull_request_url, environ)),
-        repository_url=_web_address(fill(host.repository_url, environ)),
+        pull_request_url=_web_url(fill(host.pull_request_url, environ)),
+        repository_url=_web_url(fill(host.repository_url, environ)),
     )
+    match host.name:
+        case "github":
+            _apply_github_event(info, environ)
+        case "buildkite":
+            _drop_pull_request_of_default_branch(info, environ)
+        case "teamcity":  # With several VCS roots, each has a variable of its own.
+            commits = {value for name, value in environ.items() if name.startswith("BUILD_VCS_NUMBER_")}
+            info.commit = info.commit or (commits.pop() if len(commits) == 1 else None)
+        case "jenkins" if environ.get("BRANCH_IS_PRIMARY") == "true":
+            info.default_branch = info.branch
+    resolve_refs(info)
+    return info
 
 
-def parallel_label(environ: Mapping[str, str]) -> str | None:
-    """This job's index among its parallel copies, if it has any."""
-    host = host_of(environ)
-    if not host or (_number(fill(host.parallel_total, environ)) or 2) < 2:
-        return None
-    return fill(host.parallel_index, environ)
+def resolve_refs(info: RunInfo) -> None:
+    """A branch that is given as a full git ref may be a tag or a pull request."""
+    branch = info.branch or ""
+    if branch.startswith("refs/tags/"):
+        info.tag, info.branch = info.tag or branch, None
+    elif found := re.fullmatch(r"refs/(?:pull|pull-requests|merge-requests)/(\d+)/\w+", branch):
+        info.pull_request, info.branch = info.pull_request or found[1], None
+    info.tag = info.tag and info.tag.removeprefix("refs/tags/")
+    info.branch = None if info.branch == info.tag else info.branch and info.branch.removeprefix("refs/heads/")
+    info.target_branch = info.target_branch and info.target_branch.removeprefix("refs/heads/")
+
+
+def _apply_github_event(info: RunInfo, environ: Mapping[str, str]) -> None:
+    """For some events the variables describe the default branch, although the code under test is another's."""
+    event: Any = None
+    with suppress(KeyError, OSError, ValueError):
+        event = msgspec.json.decode(Path(environ["GITHUB_EVENT_PATH"]).read_bytes())
+    info.default_branch = _text_at(event, "repository.default_branch")
+    match info.trigger:
+        case "pull_request_target":
+            number = _text_at(event, "pull_request.number")
+            info.commit = _text_at(event, "pull_request.head.sha")
+        case "issue_comment" if _text_at(event, "issue.pull_request.url"):
+            number = _text_at(event, "issue.number")
+            info.branch = info.commit = None
+        case "workflow_run":
+            info.branch = _text_at(event, "workflow_run.head_branch")
+            info.commit = _text_at(event, "workflow_run.head_sha")
+            is_fork = _text_at(event, "workflow_run.head_repository.id") != _text_at(event, "repository.id")
+            cause = _text_at(event, "workflow_run.event") or ""
+            if info.branch and not is_fork and not cause.startswith("pull_request"):
+                return
+            # A fork's run lists none of our pull requests, or those that go from us to the fork.
+            number = None if is_fork else _text_at(event, "workflow_run.pull_requests.0.number")
+            info.target_branch = _text_at(event, "workflow_run.pull_requests.0.base.ref") if number else None
+        case _:
+            return
+    info.pull_request = number or f"from {info.branch or 'an unknown branch'}"
+    if number and info.repository_url:
+        info.pull_request_url = f"{info.repository_url}/pull/{number}"
+
+
+def _text_at(document: Any, path: str) -> str | None:
+    with suppress(LookupError, TypeError):
+        for key in path.split("."):
+            document = document[int(key) if key.isdecimal() else key]
+        return str(document) if document else None
+    return None
+
+
+def _drop_pull_request_of_default_branch(info: RunInfo, environ: Mapping[str, str]) -> None:
+    """Buildkite names an open pull request on its branch's own builds, such as one from main to production."""
+    is_ours = _web_url(environ.get("BUILDKITE_PULL_REQUEST_REPO")) == info.repository_url
+    if info.repository_url and is_ours and info.branch == info.default_branch:
+        info.pull_request = info.pull_request_url = info.target_branch = None
 
 
 def fill(templates: str, environ: Mapping[str, str]) -> str | None:
@@ -205,24 +315,18 @@ def fill(templates: str, environ: Mapping[str, str]) -> str | None:
 
 def _value(field: str, environ: Mapping[str, str]) -> str:
     name, _, pattern = field.partition(":")
-    value = environ.get(name, "").strip()
+    value = printable(environ.get(name, "").strip())
     if pattern and value:
         return found[1] if (found := re.search(pattern, value)) else ""
     return value
 
 
 def _number(text: str | None) -> int | None:
-    return int(text) if text and text.isdecimal() else None
+    return int(text) if text and text.isdecimal() and len(text) < 19 else None
 
 
-def _commit_of_the_only_root(environ: Mapping[str, str]) -> str | None:
-    """TeamCity names a variable after each VCS root."""
-    commits = {value for name, value in environ.items() if name.startswith("BUILD_VCS_NUMBER_")}
-    return commits.pop() if len(commits) == 1 else None
-
-
-def _web_address(url: str | None) -> str | None:
-    """A page's address, also from a git remote, without the user name or token that a remote may hold."""
+def _web_url(url: str | None) -> str | None:
+    """A page's URL, also from a git remote, without the user name or token that a remote may hold."""
     if not url:
         return None
     if found := re.fullmatch(r"(https?://)(?:[^/]*@)?(.+)", url):
@@ -231,6 +335,4 @@ def _web_address(url: str | None) -> str | None:
         address = "https://" + "/".join(filter(None, found.groups()))
     else:
         return None
-    from urllib.parse import quote
-
     return quote(address.removesuffix(".git"), safe="%/:?=&#!@+,;~")

@@ -11,14 +11,13 @@ from msgspec.structs import replace
 from testledger.errors import LedgerError
 from testledger.intake import hosts
 from testledger.intake.labels import Labels
+from testledger.intake.names import printable
 from testledger.model import Run, RunInfo
 from testledger.model.ids import digest
 
-_FROM_THE_HOST = (
-    *("branch", "commit", "trigger", "build", "build_url", "job", "attempt"),
-    *("pull_request", "pull_request_url", "repository_url"),
-)
-_STATED = (*_FROM_THE_HOST, "started", "duration", "environment", "kind", "view", "shard")
+_NOT_LABELS = ("id", "id_from", "start_is_guessed", "added")
+_STATED = tuple(name for name in RunInfo.__struct_fields__ if name not in _NOT_LABELS)
+_FROM_THE_HOST = tuple(name for name in _STATED if name not in ("started", "duration", "environment", "kind", "view"))
 
 
 class Memory(Protocol):
@@ -32,7 +31,8 @@ class Memory(Protocol):
 def override(info: RunInfo, by: RunInfo | Labels) -> None:
     for name in _STATED:
         if value := getattr(by, name, None):
-            setattr(info, name, value)
+            setattr(info, name, printable(value) if isinstance(value, str) else value)
+    hosts.resolve_refs(info)
     if by.started:
         info.started = by.started if by.started.tzinfo else by.started.replace(tzinfo=UTC)
         info.start_is_guessed = False
@@ -48,14 +48,12 @@ def check_shard(labels: Labels, environ: Mapping[str, str]) -> None:
 def name_part(info: RunInfo, labels: Labels, environ: Mapping[str, str]) -> None:
     """Make the run a part of the one that the flags name, if they do."""
     if labels.run_id:
-        info.id, info.id_from = labels.run_id, "flag"
-        info.shard = info.shard or hosts.parallel_label(environ)
+        info.id, info.id_from = printable(labels.run_id), "flag"
     elif labels.shard and (host := hosts.host_of(environ)) and (build := hosts.from_host(environ)):
         execution = hosts.fill(host.execution, environ)
-        # CircleCI numbers jobs, not builds.
-        number = None if host.name == "circleci" and execution else build.build
         # Unit shard 1 must not supersede e2e shard 1 of the same build.
-        info.id = digest(host.name, execution, number, build.attempt or 1, labels.kind, labels.environment, length=12)
+        stream = (printable(label) if label else None for label in (labels.kind, labels.environment))
+        info.id = digest(host.name, execution, build.build, build.attempt or 1, *stream, length=12)
         info.id_from = "flag"
 
 
@@ -122,4 +120,6 @@ def _completed(run: Run, host: RunInfo | None) -> Run:
     if not host:
         return run
     gaps = {name: getattr(host, name) for name in _FROM_THE_HOST if not getattr(run.info, name)}
-    return replace(run, info=replace(run.info, **gaps))
+    info = replace(run.info, **gaps)
+    hosts.resolve_refs(info)
+    return replace(run, info=info)

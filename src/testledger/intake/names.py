@@ -39,3 +39,8 @@ def belongs_to_ronsel(name: str) -> bool:
 
 def suggests_results(name: str) -> bool:
     return bool(re.search("(?i)result|report|junit|artifact|shard|testlogs", name))
+
+
+def printable(name: str) -> str:
+    """Escapes the bytes of a name or label that are not valid UTF-8, so that it can be stored and stays distinct."""
+    return name.encode(errors="backslashreplace").decode()
