@@ -21,21 +21,21 @@ def encoding_and_text(content: bytes) -> tuple[str, str]:
 def write_atomically(path: Path, chunks: Iterable[bytes], *, durable: bool = False) -> None:
     """Readers see the old file or the whole new one. A `durable` file also survives a power cut."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{os.urandom(8).hex()}.tmp")
+    temporary = path.with_name(f".{os.urandom(8).hex()}.tmp")
     try:
-        with draft.open("xb") as file:
+        with temporary.open("xb") as file:
             file.writelines(chunks)
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
-        draft.replace(path)
+        temporary.replace(path)
     except OSError as error:
-        if error.filename in (None, str(draft)):
-            error.filename = str(path)  # The draft's name means nothing to the user.
+        if error.filename in (None, str(temporary)):
+            error.filename = str(path)  # The temporary file's name means nothing to the user.
         raise
     finally:
         with suppress(OSError):
-            draft.unlink()
+            temporary.unlink()
 
 
 @cache

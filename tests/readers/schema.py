@@ -22,7 +22,7 @@ def generated():
         *(
             (fact.name, fact.type, msgspec.field(default=fact.default, default_factory=fact.default_factory))
             for fact in facts
-            if fact.name != "info"
+            if fact.name not in ("info", "added")
         ),
     ]
     schema = msgspec.json.schema(msgspec.defstruct("Run", fields))

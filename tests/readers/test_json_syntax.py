@@ -4,7 +4,7 @@ import pytest
 
 from testledger.errors import LedgerError
 from testledger.limits import MAX_NESTING
-from testledger.readers.json_syntax import parse_json
+from testledger.readers.parsing.json import parse_json
 from tests.readers.json_samples import REPORTS, jest, jest_case, outcomes, read
 
 REPORT = {"stats": {"tests": 1}, "tests": [{"title": "adds"}]}

@@ -54,7 +54,7 @@ def test_an_impossible_duration_is_unknown(tmp_path, duration):
         (native({**PASSED, "status": "hunter2 - at `$.hunter2`"}), "test 1: `status` must be one of"),
         (native("hunter2"), "test 1: it must be an object"),
         (native(started="hunter2"), "`started` must be an ISO 8601 time"),
-        (native(stated_verdict="hunter2"), "`stated_verdict` has a value that the format does not allow"),
+        (native(stated_verdict="hunter2"), "`stated_verdict` must be one of feature_bug, "),
         ({**native(), "tests": "hunter2"}, "`tests` must be a list"),
         ({"format": "testledger-run", "tests": []}, "`version` is missing"),
         (json.dumps(native(PASSED), indent=2).replace('"passed"', "hunter2"), "is not valid JSON at line 7"),

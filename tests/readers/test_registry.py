@@ -94,7 +94,9 @@ def test_junit_loads_no_other_reader():
     )
     loaded = subprocess.check_output([sys.executable, "-c", script, FIXTURES / "junit.xml"], text=True).split()
     assert "testledger.readers.junit" in loaded
-    assert not {f"testledger.readers.{name}" for name in ("json_syntax", "tap", "trx", "xml_repair")} & set(loaded)
+    assert not {f"testledger.readers.{name}" for name in ("parsing.json", "tap", "trx", "parsing.xml_repair")} & set(
+        loaded
+    )
 
 
 def test_the_command_reports_a_cut_off_file_as_crashed(cli, tmp_path):

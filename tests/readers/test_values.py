@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from testledger.readers.values import moment, relative_path, seconds, stable_name
+from testledger.readers.parsing.values import parse_datetime, parse_seconds, relative_path, stable_name
 
 
 @pytest.mark.parametrize(
@@ -16,7 +16,7 @@ from testledger.readers.values import moment, relative_path, seconds, stable_nam
     ],
 )
 def test_spellings_of_a_duration(text, expected):
-    assert seconds(text) == expected
+    assert parse_seconds(text) == expected
 
 
 @pytest.mark.parametrize(
@@ -28,18 +28,18 @@ def test_spellings_of_a_duration(text, expected):
     ],
 )
 def test_spellings_of_a_time(text):
-    assert moment(text) == datetime(2025, 3, 4, 9, 15, tzinfo=UTC)
+    assert parse_datetime(text) == datetime(2025, 3, 4, 9, 15, tzinfo=UTC)
 
 
 @pytest.mark.parametrize("text", ["tbd", "", "1970-01-01T00:00:00", "0001-01-01T00:00:00Z", "03/04/2025", None, 1e30])
 def test_placeholders_and_ambiguous_dates_are_no_time(text):
-    assert moment(text) is None
+    assert parse_datetime(text) is None
 
 
 @given(st.text("0123456789:.,-+ TZems²", max_size=30) | st.floats() | st.integers())
 def test_any_value_gives_a_usable_answer_or_none(value):
-    assert seconds(value) is None or seconds(value) >= 0
-    assert moment(value) is None or moment(value).tzinfo
+    assert parse_seconds(value) is None or parse_seconds(value) >= 0
+    assert parse_datetime(value) is None or parse_datetime(value).tzinfo
 
 
 @pytest.mark.parametrize(

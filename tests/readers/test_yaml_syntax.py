@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from testledger.errors import LedgerError
 from testledger.limits import MAX_NESTING, MAX_YAML_ALIASES
-from testledger.readers.yaml_syntax import InvalidYaml, parse_yaml
+from testledger.readers.parsing.yaml import InvalidYaml, parse_yaml
 
 JSON_VALUES = st.recursive(
     st.none()

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from testledger.exports.entries import entries, full_name
+from testledger.exports import entries, full_name
 from testledger.model import Attachment, Attempt, Check, MaskedRun, RunInfo, Status, Step, TestResult
 from testledger.version import __version__
 

@@ -8,9 +8,9 @@ from datetime import UTC
 import msgspec
 from lxml import etree
 
-from testledger.exports.entries import entries, full_name
+from testledger.exports import entries, full_name
 from testledger.model import FAILING, Attempt, Json, MaskedRun, Status, TestResult
-from testledger.readers.values import without_colour
+from testledger.readers.parsing.values import without_colour
 
 _NOT_XML = "[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]"
 _FAULTS = {Status.FAILED: "failure", Status.ERROR: "error"}
@@ -24,7 +24,7 @@ def document(run: MaskedRun) -> bytes:
         by_suite[test.suite].append(test)
     started = info.started.astimezone(UTC).isoformat(timespec="seconds") if info.started else ""
     root = etree.Element("testsuites", _counts(tests, info.duration))
-    root.addprevious(etree.Comment(" Written by testledger "))  # So that a search for results passes it over.
+    root.addprevious(etree.Comment(" Written by testledger "))  # So that a search for results ignores it.
     for position, (name, members) in enumerate(by_suite.items()):
         suite = _add(root, "testsuite", name=name, **_counts(members), timestamp=started)
         if position == 0:

@@ -9,7 +9,7 @@ from testledger.readers.native import FORMAT, VERSION
 
 
 def document(run: MaskedRun, verdict: Verdict) -> bytes:
-    info = run.info
+    info = msgspec.structs.replace(run.info, added=None)  # That is a fact of one archive, not of the run.
     head = {
         "format": FORMAT,
         "version": VERSION,

@@ -1,30 +1,45 @@
-"""From a file to a run: which reader takes it, and what holds for every format.
+"""From a file or folder to a run: which reader takes it, and what holds for every format.
 
-A format is a module with `NAME`, `recognises(document)` and `read(document)`. It is imported only when a file's syntax
-calls for it. The XML formats are given an `XmlDocument`, the others a `Document`.
+A reader is a module that fits `FileReader` or `FolderReader`. It is imported only when it has to look at something.
 """
 
 import re
-from collections.abc import Sequence
-from importlib import import_module
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
+from typing import Protocol
 
 from testledger.errors import LedgerError
 from testledger.limits import MAX_FILE_BYTES
 from testledger.model import Run
 from testledger.model.merge import merge_runs
-from testledger.readers import refusals, values, xml_syntax
-from testledger.readers.document import Document
-from testledger.readers.xml_document import XmlDocument
-
-__all__ = ["read_file"]
-
-_XML_FORMATS = ("junit", "trx", "nunit3", "nunit2", "xunit", "testng", "robot")
-# The first to recognise a file takes it. Apidog's report extends Newman's, and mochawesome's has Mocha's `stats`.
-_JSON_FORMATS = (
-    *("native", "ctrf", "playwright", "jest", "mochawesome", "mocha", "pytest_json", "rspec"),
-    *("apidog", "newman", "cucumber"),
+from testledger.readers.parsing import errors, values, xml_files
+from testledger.readers.parsing.document import Document
+from testledger.readers.parsing.xml import XmlDocument
+lazy from testledger.readers import (
+    allure,
+    ctrf,
+    cucumber,
+    go_test,
+    jest,
+    junit,
+    mocha,
+    mochawesome,
+    native,
+    nunit,
+    playwright,
+    pytest_json,
+    robot,
+    ronsel,
+    rspec,
+    tap,
+    testng,
+    trx,
+    xunit,
 )
+lazy from testledger.readers.parsing.json import MID_LINE_OPENING, outline
+lazy from testledger.readers.postman import apidog, newman
+
+__all__ = ["FolderReader", "folder_reader", "read_file"]
 
 _RESULT_SUFFIXES = {".xml", ".trx", ".tap", ".json", ".jsonl", ".ndjson"}
 # Results may follow console text only in files like these. In source code or a manual, they are an example.
@@ -32,6 +47,50 @@ _CAPTURE_SUFFIXES = {*_RESULT_SUFFIXES, "", ".txt", ".log", ".out", ".output", "
 _RESULT_NAME = r"^test-.*\.xml$|(?:junit|result|report).*\.(?:xml|json)$|\.trx$|^output\.xml$"
 _JSON_START = r'[ \t]*+(?:\{\s*+(?:"|\Z)|\[\s*+(?:[{\]]|\Z))'
 _TAP_START = r"TAP version \d|1\.\.\d|(?:not )?ok\b"
+
+
+class FileReader[Source: (Document, XmlDocument)](Protocol):
+    NAME: str
+
+    def recognises(self, document: Source) -> bool: ...
+
+    def read(self, document: Source) -> Run:
+        """A value of the wrong shape counts as absent. Any exception but `LedgerError` is a bug in the reader."""
+
+
+class FolderReader(Protocol):
+    NAME: str
+    IS_WHOLE_RUN: bool
+    """Whether the folder, with all that is below it, is one run. If not, other results may lie in it and join it."""
+
+    def recognises(self, folder: Path) -> bool: ...
+
+    def owns(self, file_name: str) -> bool:
+        """Whether a file of this name, directly in the folder, is part of the format."""
+
+    def read(self, folder: Path, label: str) -> Run: ...
+
+
+def _xml_readers() -> Iterator[FileReader[XmlDocument]]:
+    """A generator, so that the readers after the one that takes a file are never imported."""
+    yield junit
+    yield from (trx, nunit, xunit, testng, robot)
+
+
+def _json_readers() -> Iterator[FileReader[Document]]:
+    """The first to recognise a file takes it. Apidog's report extends Newman's, and mochawesome's extends Mocha's."""
+    yield from (native, ctrf, playwright, jest)
+    yield from (mochawesome, mocha, pytest_json, rspec)
+    yield from (apidog, newman, cucumber)
+
+
+def folder_reader(folder: Path, file_names: Collection[str]) -> FolderReader | None:
+    """The reader that takes this folder as a whole, if any. `file_names` are those of the files directly in it."""
+    if "run.json" in file_names and ronsel.recognises(folder):
+        return ronsel
+    if any(name.endswith("-result.json") for name in file_names) and allure.recognises(folder):
+        return allure
+    return None
 
 
 def read_file(path: Path, label: str) -> Run | None:
@@ -44,7 +103,7 @@ def read_file(path: Path, label: str) -> Run | None:
     if not runs:
         return None
     run = _joined(runs, label)
-    refusals.check_test_count(len(run.tests), label)
+    errors.check_test_count(len(run.tests), label)
     run.notices += document.notices
     return run
 
@@ -56,7 +115,7 @@ def _read(document: Document) -> list[Run]:
     may_be_capture = suffix in _CAPTURE_SUFFIXES and not is_program
     if document.path.stat().st_size > MAX_FILE_BYTES:
         if starts_as_result or suffix in _RESULT_SUFFIXES:
-            raise refusals.too_large(document.label)
+            raise errors.too_large(document.label)
         return []
     if not head or not (starts_as_result or may_be_capture):
         return []
@@ -66,27 +125,20 @@ def _read(document: Document) -> list[Run]:
         return runs
     if may_be_capture and (runs := _read_xml_after_console_text(document)):
         return runs
-    if run := _read_as(("tap",), document):
+    if run := _read_as([tap], document):
         _stabilise_names(run)
         return [run]
-    from testledger.readers.json_syntax import MID_LINE_OPENING
-
     return _read_json(document) if re.search(f"\n{_JSON_START}|{MID_LINE_OPENING}", document.text) else []
 
 
-def _read_as(formats: Sequence[str], document: Document | XmlDocument) -> Run | None:
-    for name in formats:
-        reader = import_module(f"{__name__}.{name}")
+def _read_as[Source: (Document, XmlDocument)](readers: Iterable[FileReader[Source]], document: Source) -> Run | None:
+    for reader in readers:
+        if not reader.recognises(document):
+            continue
         try:
-            if not reader.recognises(document):
-                continue
-            run: Run = reader.read(document)
+            run = reader.read(document)
         except RecursionError:
-            raise refusals.too_deep(document.label) from None
-        except (AttributeError, LookupError, TypeError, ValueError, OverflowError) as error:
-            if isinstance(document, XmlDocument):
-                raise  # In XML every value is text, so no shape is wrong and the fault is ours.
-            raise refusals.wrong_shape(document.label, reader.NAME) from error
+            raise errors.too_deep(document.label) from None
         run.formats = run.formats or (reader.NAME,)
         return run
     return None
@@ -95,21 +147,21 @@ def _read_as(formats: Sequence[str], document: Document | XmlDocument) -> Run | 
 def _read_plain_xml(document: Document) -> list[Run] | None:
     """None if the file does not start as XML after all."""
     head = document.head.encode()
-    start = xml_syntax.root_at_start(head)
-    if start is not None and not xml_syntax.ends_before_its_root(head):
+    start = xml_files.root_at_start(head)
+    if start is not None and not xml_files.ends_before_its_root(head):
         opening = XmlDocument(head, start, document.label)
-        if not _is_any_of(_XML_FORMATS, opening):
+        if not any(reader.recognises(opening) for reader in _xml_readers()):
             return []
     content = document.as_utf8()
-    if xml_syntax.ends_before_its_root(content):
+    if xml_files.ends_before_its_root(content):
         return _cut_off_too_early(document, is_result=b"<test" in content.lower())
-    start = xml_syntax.root_at_start(content)
+    start = xml_files.root_at_start(content)
     return None if start is None else _read_xml(content, start, document.label)
 
 
 def _read_xml_after_console_text(document: Document) -> list[Run]:
     content = document.text.encode()
-    start = xml_syntax.root_after_console_text(content, must_end=document.path.suffix.lower() not in (".xml", ".trx"))
+    start = xml_files.root_after_console_text(content, must_end=document.path.suffix.lower() not in (".xml", ".trx"))
     runs = [] if start is None else _read_xml(content, start, document.label)
     if runs:
         runs[0].notices += (f"{document.label} has other text before its XML, which was left out.",)
@@ -118,53 +170,47 @@ def _read_xml_after_console_text(document: Document) -> list[Run]:
 
 def _read_xml(content: bytes, start: int, label: str) -> list[Run]:
     def read(document: XmlDocument) -> Run | None:
-        if run := _read_as(_XML_FORMATS, document):
+        if run := _read_as(_xml_readers(), document):
             run.notices += tuple(document.notices)
         return run
 
-    runs = xml_syntax.read_documents(content, start, label, read)
+    runs = xml_files.read_documents(content, start, label, read)
     for run in runs:
         _stabilise_names(run)
     return runs
 
 
 def _read_json(document: Document) -> list[Run]:
-    if run := _read_as(("go_test",), document):  # A stream of lines, never parsed as a whole.
+    if run := _read_as([go_test], document):  # A stream of lines, never parsed as a whole.
         return [run]
     if _is_unrelated_and_past_a_limit(document):
         return []
-    run = _read_as(_JSON_FORMATS, document)
+    run = _read_as(_json_readers(), document)
     if not run:
         return _cut_off_too_early(document, is_result=False) if document.json.cut_off else []
     run.notices += document.json.notices
     if document.json.cut_off:
-        run.crashed = refusals.cut_off_reason(document.label)
+        run.crashed = errors.cut_off_reason(document.label)
     return [run]
 
 
 def _is_unrelated_and_past_a_limit(document: Document) -> bool:
     """The limits are for results: a syntax tree that lies in the same folder must not stop the run."""
-    from testledger.readers.json_syntax import outline
-
     try:
         _ = document.json
     except LedgerError:
         shallow = Document(document.path, document.label)
         shallow.text = outline(document.text)
-        if _is_any_of(_JSON_FORMATS, shallow):
+        if any(reader.recognises(shallow) for reader in _json_readers()):
             raise
         return True
     return False
 
 
-def _is_any_of(formats: Sequence[str], document: Document | XmlDocument) -> bool:
-    return any(import_module(f"{__name__}.{name}").recognises(document) for name in formats)
-
-
 def _cut_off_too_early(document: Document, *, is_result: bool) -> list[Run]:
     """Too little is left to tell its format. Passing over a shard like that would turn its run green."""
     if is_result or re.search(_RESULT_NAME, document.path.name.lower()):
-        return [Run(crashed=refusals.cut_off_reason(document.label))]
+        return [Run(crashed=errors.cut_off_reason(document.label))]
     return []
 
 

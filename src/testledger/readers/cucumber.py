@@ -5,12 +5,22 @@ from collections.abc import Iterator
 from textwrap import dedent
 
 from testledger.model import FAILING, Json, Run, RunInfo, Status, Step, TestResult
-from testledger.readers.document import Document
-from testledger.readers.failure_text import before_frames, error_type_from, paragraphs
-from testledger.readers.json_results import assembled, embedded, name_of, status_of, suite_of
-from testledger.readers.loose import Fields, fields, listed, objects, text, texts, whole
-from testledger.readers.refusals import ENDS_INSIDE_TEST
-from testledger.readers.values import moment, relative_path, seconds
+from testledger.readers.parsing.document import Document
+from testledger.readers.parsing.errors import ENDS_INSIDE_TEST
+from testledger.readers.parsing.failures import before_frames, error_type_from, paragraphs
+from testledger.readers.parsing.results import checked_run, embedded_attachment, name_of, status_of, suite_of
+from testledger.readers.parsing.values import (
+    JsonObject,
+    as_dict,
+    as_dicts,
+    as_int,
+    as_list,
+    as_text,
+    as_texts,
+    parse_datetime,
+    parse_seconds,
+    relative_path,
+)
 
 NAME = "cucumber"
 
@@ -30,32 +40,35 @@ _SHORTEST_RUN_IN_NANOSECONDS = 100_000
 def recognises(document: Document) -> bool:
     if document.data == []:  # A run without features says nothing else about itself.
         return "cucumber" in document.path.name.lower()
-    return isinstance(document.data, list) and any(map(_is_feature, objects(document.data)))
+    return isinstance(document.data, list) and any(map(_is_feature, as_dicts(document.data)))
 
 
-def _is_feature(feature: Fields) -> bool:
+def _is_feature(feature: JsonObject) -> bool:
     """By its own keys or, since those may come last in a file that is cut off, by its first scenario."""
     keys = feature.keys()
     if keys >= {"keyword", "name", "uri"} or keys >= {"keyword", "name", "location", "tags"}:
         return True
-    return any("keyword" in each and each.keys() & {"steps", "line"} for each in objects(feature.get("elements"))[:1])
+    return any("keyword" in each and each.keys() & {"steps", "line"} for each in as_dicts(feature.get("elements"))[:1])
 
 
 def read(document: Document) -> Run:
-    features = objects(document.data)
+    features = as_dicts(document.data)
     per_second = _units_per_second(features)
     entries: list[TestResult | None] = [test for feature in features for test in _tests(feature, per_second)]
     if document.json.cut_off and entries and (last := entries[-1]) and last.status not in FAILING:
         last.status, last.message = Status.NOT_RUN, ENDS_INSIDE_TEST  # A failed step may be among the missing ones.
     started = min((test.started for test in entries if test and test.started), default=None)
     failed = any(feature.get("status") in ("failed", "error", "hook_error") for feature in features)
-    return assembled(entries, RunInfo(started=started), document.label, claims_failure=failed)
+    return checked_run(entries, RunInfo(started=started), document.label, claims_failure=failed)
 
 
-def _units_per_second(features: list[Fields]) -> float:
+def _units_per_second(features: list[JsonObject]) -> float:
     """Durations are nanoseconds, but seconds from behave and milliseconds from old cucumber-js."""
     steps = [
-        step for each in features for element in objects(each.get("elements")) for step in objects(element.get("steps"))
+        step
+        for each in features
+        for element in as_dicts(each.get("elements"))
+        for step in as_dicts(element.get("steps"))
     ]
     if any("step_type" in step for step in steps):
         return 1
@@ -65,26 +78,26 @@ def _units_per_second(features: list[Fields]) -> float:
     return _NANOSECONDS
 
 
-def _duration(step: Fields, per_second: float) -> float:
+def _duration(step: JsonObject, per_second: float) -> float:
     try:
-        return seconds(float(fields(step, "result").get("duration", 0)) / per_second) or 0
+        return parse_seconds(float(as_dict(step, "result").get("duration", 0)) / per_second) or 0
     except TypeError, ValueError, OverflowError:
         return 0
 
 
-def _tests(feature: Fields, per_second: float) -> Iterator[TestResult]:
-    uri = text(feature.get("uri")) or text(feature.get("location")).rpartition(":")[0]
+def _tests(feature: JsonObject, per_second: float) -> Iterator[TestResult]:
+    uri = as_text(feature.get("uri")) or as_text(feature.get("location")).rpartition(":")[0]
     path = relative_path(re.sub(r"^(?:classpath:|file:(?!//))", "", uri).rpartition("../")[2])
-    suite = suite_of(text(feature.get("name"))) or path
+    suite = suite_of(as_text(feature.get("name"))) or path
     before: list[Step] = []
     background: list[Step] = []
-    for element in objects(feature.get("elements")):
+    for element in as_dicts(feature.get("elements")):
         before += _hooks(element, "before", per_second)
         if element.get("type") == "background":
             # behave lists it without results, and again within each scenario.
-            background += [_step(step, per_second) for step in objects(element.get("steps")) if "result" in step]
+            background += [_step(step, per_second) for step in as_dicts(element.get("steps")) if "result" in step]
         elif element.get("type") != "scenario_outline":  # An old file's template, whose rows follow.
-            own = [_step(step, per_second) for step in objects(element.get("steps"))]
+            own = [_step(step, per_second) for step in as_dicts(element.get("steps"))]
             test = _test(element, [*before, *background, *own, *_hooks(element, "after", per_second)])
             test.suite, test.file = suite, path
             test.tags = tuple(dict.fromkeys(_tags(feature) + _tags(element)))
@@ -92,7 +105,7 @@ def _tests(feature: Fields, per_second: float) -> Iterator[TestResult]:
             before, background = [], []
 
 
-def _test(scenario: Fields, steps: list[Step]) -> TestResult:
+def _test(scenario: JsonObject, steps: list[Step]) -> TestResult:
     every = [each for step in steps for each in (step, *step.steps)]
     failed = [step for step in every if step.status in FAILING]
     decisive = next(iter(failed or [step for step in every if step.status is Status.SKIPPED]), None)
@@ -100,15 +113,15 @@ def _test(scenario: Fields, steps: list[Step]) -> TestResult:
     stated = status_of(scenario.get("status"), _STATUSES)  # Only behave states one, and only there do its hooks show.
     if stated and stated is not Status.PASSED and not failed:
         status = stated
-    line = text(scenario.get("location")).rpartition(":")[2]
-    row = re.fullmatch(r"[^;]*;[^;]*;([^;]*);(\d{1,9})", text(scenario.get("id")))
+    line = as_text(scenario.get("location")).rpartition(":")[2]
+    row = re.fullmatch(r"[^;]*;[^;]*;([^;]*);(\d{1,9})", as_text(scenario.get("id")))
     return TestResult(
         name=name_of(scenario.get("name")),
         status=status,
         variant=f"{row[1]} row {int(row[2]) - 1}".strip() if row else "",  # The heading is row 1 of the table.
         duration=sum(step.duration or 0 for step in every),
-        line=whole(scenario.get("line")) or whole(line) or None,
-        started=moment(scenario.get("start_timestamp")),
+        line=as_int(scenario.get("line")) or as_int(line) or None,
+        started=parse_datetime(scenario.get("start_timestamp")),
         description=dedent(_lines(scenario.get("description"))).strip(),
         message=decisive.message if decisive else "",
         trace=paragraphs(step.trace for step in failed),
@@ -121,21 +134,21 @@ def _is_idle_hook(step: Step) -> bool:
     return step.name in _HOOKS and step.status not in FAILING and not (step.attachments or step.output)
 
 
-def _hooks(owner: Fields, when: str, per_second: float) -> list[Step]:
-    return [_step({**hook, "keyword": when.title()}, per_second) for hook in objects(owner.get(when))]
+def _hooks(owner: JsonObject, when: str, per_second: float) -> list[Step]:
+    return [_step({**hook, "keyword": when.title()}, per_second) for hook in as_dicts(owner.get(when))]
 
 
-def _step(step: Fields, per_second: float) -> Step:
-    result = fields(step, "result")
-    name = f"{text(step.get('keyword')).strip()} {text(step.get('name'))}".strip()
-    word, trace = text(result.get("status")).lower(), _lines(result.get("error_message"))
+def _step(step: JsonObject, per_second: float) -> Step:
+    result = as_dict(step, "result")
+    name = f"{as_text(step.get('keyword')).strip()} {as_text(step.get('name'))}".strip()
+    word, trace = as_text(result.get("status")).lower(), _lines(result.get("error_message"))
     attachments = [
-        embedded(
-            text(each.get("name")) or "attachment",
-            text(each.get("mime_type") or fields(each, "media").get("type")),
-            text(each.get("data")),
+        embedded_attachment(
+            as_text(each.get("name")) or "attachment",
+            as_text(each.get("mime_type") or as_dict(each, "media").get("type")),
+            as_text(each.get("data")),
         )
-        for each in objects(step.get("embeddings"))
+        for each in as_dicts(step.get("embeddings"))
     ]
     status = status_of(word, _STATUSES) or (Status.PASSED if name in _HOOKS else Status.SKIPPED)
     reason = _REASONS.get(word) or ("Failed" if status in FAILING else "")
@@ -146,31 +159,31 @@ def _step(step: Fields, per_second: float) -> Step:
         duration=_duration(step, per_second),
         message=before_frames(trace) or (reason and f"{reason}: {name}"),
         trace=trace,
-        output="\n".join(texts(step.get("output")) + [log.text for log in attachments if log.media_type == _LOG]),
+        output="\n".join(as_texts(step.get("output")) + [log.text for log in attachments if log.media_type == _LOG]),
         parameters=_arguments(step) or None,
         steps=tuple(hook for hook in hooks if not _is_idle_hook(hook)),
         attachments=tuple(each for each in attachments if each.media_type != _LOG),
     )
 
 
-def _arguments(step: Fields) -> dict[str, Json]:
+def _arguments(step: JsonObject) -> dict[str, Json]:
     """A step's doc string and data table, which each implementation keeps under other keys."""
-    holder = {**step, **next(iter(objects(step.get("arguments"))), {})}
+    holder = {**step, **next(iter(as_dicts(step.get("arguments"))), {})}
     found: dict[str, Json] = {}
-    if content := _lines(holder.get("content") or holder.get("text") or fields(holder, "doc_string").get("value")):
+    if content := _lines(holder.get("content") or holder.get("text") or as_dict(holder, "doc_string").get("value")):
         found["text"] = content
-    rows = [row.get("cells") for row in objects(holder.get("rows"))]
-    if (table := fields(holder, "table")) and isinstance(table.get("rows"), list):
+    rows = [row.get("cells") for row in as_dicts(holder.get("rows"))]
+    if (table := as_dict(holder, "table")) and isinstance(table.get("rows"), list):
         rows = [table.get("headings"), *table["rows"]]
-    if cells := [list(map(text, row)) for row in rows if isinstance(row, list)]:
+    if cells := [list(map(as_text, row)) for row in rows if isinstance(row, list)]:
         found["table"] = "\n".join(f"| {' | '.join(row)} |" for row in cells)
     return found
 
 
-def _tags(owner: Fields) -> list[str]:
-    names = (fields(tag).get("name", tag) for tag in listed(owner.get("tags")))
-    return [text(name).removeprefix("@") for name in names]
+def _tags(owner: JsonObject) -> list[str]:
+    names = (as_dict(tag).get("name", tag) for tag in as_list(owner.get("tags")))
+    return [as_text(name).removeprefix("@") for name in names]
 
 
 def _lines(value: object) -> str:
-    return "\n".join(texts(value))
+    return "\n".join(as_texts(value))

@@ -6,9 +6,9 @@ from collections import defaultdict
 import msgspec
 
 from testledger.model import FAILING, Run, RunInfo, Status, TestResult
-from testledger.readers.document import Document
-from testledger.readers.json_results import OUTSIDE_TESTS, name_of, with_attempts
-from testledger.readers.values import elapsed, moment, relative_path, seconds
+from testledger.readers.parsing.document import Document
+from testledger.readers.parsing.results import OUTSIDE_TESTS, name_of, with_attempts
+from testledger.readers.parsing.values import elapsed, parse_datetime, parse_seconds, relative_path
 
 NAME = "go"
 
@@ -20,7 +20,7 @@ _MESSAGE_ENTRIES = 3
 _NOT_BUILT = r"FAIL\s+(\S+) \[(?:build|setup) failed\]"
 
 
-class _Event(msgspec.Struct, rename="pascal", gc=False):
+class _GoEvent(msgspec.Struct, rename="pascal", gc=False):
     action: str
     time: str = ""
     package: str = ""
@@ -33,7 +33,7 @@ class _Event(msgspec.Struct, rename="pascal", gc=False):
     value: str = ""
 
 
-class _Try(msgspec.Struct):
+class _GoAttempt(msgspec.Struct):
     test: TestResult  # Not run, until its verdict comes.
     output: list[str]
 
@@ -42,10 +42,10 @@ class _Execution(msgspec.Struct):
     """One run of one package's tests, until its verdict."""
 
     output: list[str] = []
-    tries: list[_Try] = []
+    tries: list[_GoAttempt] = []
 
 
-_decode = msgspec.json.Decoder(_Event, strict=False).decode
+_decode = msgspec.json.Decoder(_GoEvent, strict=False).decode
 
 
 def recognises(document: Document) -> bool:
@@ -59,7 +59,7 @@ def recognises(document: Document) -> bool:
 
 
 def read(document: Document) -> Run:
-    stream = _Stream()
+    stream = _GoEvents()
     for line in document.text.replace("\r", "\n").split("\n"):
         if event := _event(line):
             stream.take(event)
@@ -68,16 +68,16 @@ def read(document: Document) -> Run:
     return stream.run(document.label)
 
 
-def _event(line: str) -> _Event | None:
+def _event(line: str) -> _GoEvent | None:
     try:
         return _decode(line[max(line.find("{"), 0) :])  # A CI log puts its own time before each line.
     except msgspec.DecodeError, RecursionError:
         return None
 
 
-class _Stream:
+class _GoEvents:
     def __init__(self) -> None:
-        self.tries: dict[tuple[str, str], list[_Try]] = defaultdict(list)
+        self.tries: dict[tuple[str, str], list[_GoAttempt]] = defaultdict(list)
         self.running: dict[str, _Execution] = defaultdict(_Execution)
         self.finished: set[str] = set()
         self.build_output: dict[str, list[str]] = defaultdict(list)
@@ -88,7 +88,7 @@ class _Stream:
         self.damaged = self.is_building = False
         self.first_time = self.last_time = ""
 
-    def take(self, event: _Event) -> None:
+    def take(self, event: _GoEvent) -> None:
         self.first_time = self.first_time or event.time
         self.last_time = event.time or self.last_time
         self.is_building = event.action == "build-output"
@@ -113,11 +113,13 @@ class _Stream:
             self._fail_package(not_built[1], "\n".join(self.stray[self.unexplained :]))
             self.unexplained = len(self.stray)
 
-    def _take_for_test(self, event: _Event) -> None:
+    def _take_for_test(self, event: _GoEvent) -> None:
         tries = self.tries[event.package, event.test]
         if event.action == "run" or not tries:
-            test = TestResult(name_of(event.test), Status.NOT_RUN, _suite(event.package), started=moment(event.time))
-            tries.append(_Try(test, []))
+            test = TestResult(
+                name_of(event.test), Status.NOT_RUN, _suite(event.package), started=parse_datetime(event.time)
+            )
+            tries.append(_GoAttempt(test, []))
             self.running[event.package].tries.append(tries[-1])
         test = tries[-1].test
         if event.output:
@@ -126,9 +128,9 @@ class _Stream:
             test.properties = test.properties or {}
             test.properties[event.key] = event.value
         if event.action in _VERDICTS:
-            test.status, test.duration = _VERDICTS[event.action], seconds(event.elapsed)
+            test.status, test.duration = _VERDICTS[event.action], parse_seconds(event.elapsed)
 
-    def _finish_package(self, event: _Event) -> None:
+    def _finish_package(self, event: _GoEvent) -> None:
         execution = self.running.pop(event.package, None) or _Execution()
         self.finished.add(event.package)
         failed = event.action == "fail"
@@ -156,7 +158,7 @@ class _Stream:
             *earlier, last = map(_described, tries)
             tests.append(with_attempts(last, earlier) if earlier else last)
         _explain_parents(tests)
-        started, ended = moment(self.first_time), moment(self.last_time)
+        started, ended = parse_datetime(self.first_time), parse_datetime(self.last_time)
         info = RunInfo(started=started, duration=elapsed(started, ended))
         run = Run([*tests, *self.errors.values()], info, output="\n".join(self.stray))
         if self.running or self.damaged or self.is_building or self.failed_builds:
@@ -169,7 +171,7 @@ def _suite(package: str) -> str:
     return relative_path(package[1:]) if package.startswith("_/") else package
 
 
-def _described(tried: _Try) -> TestResult:
+def _described(tried: _GoAttempt) -> TestResult:
     test = tried.test
     output = re.sub(_FRAMING, "", "".join(tried.output)).rstrip()
     if test.status is Status.PASSED or not output:

@@ -4,11 +4,29 @@ from collections.abc import Iterator
 from textwrap import dedent
 
 from testledger.model import Attempt, Run, RunInfo, Status, TestResult
-from testledger.readers.document import Document
-from testledger.readers.failure_text import before_frames, error_type_from, paragraphs
-from testledger.readers.json_results import OUTSIDE_TESTS, assembled, name_of, status_of, suite_of, unrecorded_attempts
-from testledger.readers.loose import Fields, fields, objects, text, texts, whole
-from testledger.readers.values import elapsed, milliseconds, moment, relative_path, without_colour
+from testledger.readers.parsing.document import Document
+from testledger.readers.parsing.failures import before_frames, error_type_from, paragraphs
+from testledger.readers.parsing.results import (
+    OUTSIDE_TESTS,
+    checked_run,
+    name_of,
+    status_of,
+    suite_of,
+    unrecorded_attempts,
+)
+from testledger.readers.parsing.values import (
+    JsonObject,
+    as_dict,
+    as_dicts,
+    as_int,
+    as_text,
+    as_texts,
+    elapsed,
+    parse_datetime,
+    parse_milliseconds,
+    relative_path,
+    without_colour,
+)
 
 NAME = "jest"
 
@@ -18,31 +36,31 @@ _FILE_FAILED = "Test suite failed to run"
 
 
 def recognises(document: Document) -> bool:
-    report = fields(document.data)
+    report = as_dict(document.data)
     return not report.keys().isdisjoint(("numTotalTests", "numTotalTestSuites", "numFailedTestSuites"))
 
 
 def read(document: Document) -> Run:
     report = document.data
-    files = objects(report.get("testResults"))
+    files = as_dicts(report.get("testResults"))
     entries = [entry for file in files for entry in _entries(file)]
-    started = moment(report.get("startTime"))
-    ended = max(filter(None, (moment(file.get("endTime")) for file in files)), default=None)
+    started = parse_datetime(report.get("startTime"))
+    ended = max(filter(None, (parse_datetime(file.get("endTime")) for file in files)), default=None)
     info = RunInfo(started=started, duration=elapsed(started, ended))
     # Vitest calls a run without test files unsuccessful; that one is only empty.
-    failed = whole(report.get("numFailedTests")) > 0 or (report.get("success") is False and bool(files))
-    claims_tests = whole(report.get("numTotalTests")) > 0
-    run = assembled(entries, info, document.label, claims_tests=claims_tests, claims_failure=failed)
+    failed = as_int(report.get("numFailedTests")) > 0 or (report.get("success") is False and bool(files))
+    claims_tests = as_int(report.get("numTotalTests")) > 0
+    run = checked_run(entries, info, document.label, claims_tests=claims_tests, claims_failure=failed)
     if report.get("wasInterrupted"):
         run.crashed = f"{document.label} says that the run was interrupted."
     return run
 
 
-def _entries(file: Fields) -> Iterator[TestResult | None]:
+def _entries(file: JsonObject) -> Iterator[TestResult | None]:
     # The second spelling of each key is what Jest hands to a results processor, which many save as it is.
-    path = relative_path(text(file.get("name") or file.get("testFilePath")))
-    message = text(file.get("message") or file.get("failureMessage"))
-    cases = objects(file.get("assertionResults") or file.get("testResults"))
+    path = relative_path(as_text(file.get("name") or file.get("testFilePath")))
+    message = as_text(file.get("message") or file.get("failureMessage"))
+    cases = as_dicts(file.get("assertionResults") or file.get("testResults"))
     yield from (_test(case, path) for case in cases)
 
     failed = file.get("status") == "failed" or bool(file.get("testExecError"))
@@ -61,39 +79,39 @@ def _file_error(path: str, report: str) -> TestResult:
     )
 
 
-def _test(case: Fields, path: str) -> TestResult | None:
+def _test(case: JsonObject, path: str) -> TestResult | None:
     status = status_of(case.get("status"), _STATUSES)
     if status is None:
         return None
     test = TestResult(
         name=name_of(case.get("title") or case.get("fullName")),
         status=status,
-        suite=suite_of(path, *texts(case.get("ancestorTitles"))),
-        duration=milliseconds(case.get("duration")),
+        suite=suite_of(path, *as_texts(case.get("ancestorTitles"))),
+        duration=parse_milliseconds(case.get("duration")),
         file=path,
-        line=whole(fields(case, "location").get("line")) or None,
-        started=moment(case["startAt"]) if "startAt" in case else None,
-        tags=tuple(texts(case.get("tags"))),
-        properties=fields(case, "meta") or None,
+        line=as_int(as_dict(case, "location").get("line")) or None,
+        started=parse_datetime(case["startAt"]) if "startAt" in case else None,
+        tags=tuple(as_texts(case.get("tags"))),
+        properties=as_dict(case, "meta") or None,
     )
-    errors = texts(case.get("failureMessages"))
+    errors = as_texts(case.get("failureMessages"))
     if status is Status.PASSED and errors:  # Vitest's only sign of a retry.
         test.attempts = tuple(map(_attempt, errors))
-    elif retries := whole(whole(case.get("invocations")) - 1):
-        reasons = tuple(map(_attempt, texts(case.get("retryReasons"))))
+    elif retries := as_int(as_int(case.get("invocations")) - 1):
+        reasons = tuple(map(_attempt, as_texts(case.get("retryReasons"))))
         test.attempts = reasons + unrecorded_attempts(retries - len(reasons))
     test.flaky = status is Status.PASSED and bool(test.attempts)
     if errors and status is not Status.PASSED:
-        _add_failure(test, errors, objects(case.get("failureDetails")))
+        _add_failure(test, errors, as_dicts(case.get("failureDetails")))
     elif case["status"] == "todo":
         test.message = "To do"
     return test
 
 
-def _add_failure(test: TestResult, errors: list[str], details: list[Fields]) -> None:
+def _add_failure(test: TestResult, errors: list[str], details: list[JsonObject]) -> None:
     test.message, test.error_type = before_frames(errors[0]), error_type_from(errors[0])
     test.trace = paragraphs(dict.fromkeys(errors))
-    compared = fields(details[0].get("matcherResult") or details[0]) if details else {}
+    compared = as_dict(details[0].get("matcherResult") or details[0]) if details else {}
     if not compared.get("pass"):  # After `.not`, "expected" is the very value that was not wanted.
         test.expected, test.actual = compared.get("expected"), compared.get("actual")
 

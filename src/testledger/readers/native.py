@@ -1,22 +1,28 @@
 """Our own JSON format, which `report --format json` writes and any script may."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from functools import cache
 from math import isfinite
-from typing import Any
+from typing import Any, get_args, get_origin
 
+import msgspec
 from msgspec import Struct
 
 from testledger.errors import LedgerError
 from testledger.model import FAILING, Attempt, Run, Status, Step, TestResult, Totals
 from testledger.model.ids import content_digest
-from testledger.readers.document import Document
-from testledger.readers.native_fields import run_info, validated
+from testledger.readers.parsing.document import Document
+from testledger.readers.parsing.values import parse_datetime
+from testledger.readers.run_metadata import invalid_value, run_info, without_none
 
 NAME = "testledger"
 FORMAT = "testledger-run"
 VERSION = 1
 
 _TEST_KEYS = frozenset(TestResult.__struct_fields__)
+
+type _Normaliser = Callable[[Any], Any]
 
 
 class _Claims(Struct):
@@ -35,7 +41,7 @@ def read(document: Document) -> Run:
     raw, label = document.data, document.label
     if line := document.json.faulty_line:
         raise LedgerError(f"{label} is not valid JSON at line {line}. Correct the file and run again.")
-    claims = validated(raw, _Claims, label)
+    claims = _converted(raw, _Claims, label)
     if claims.version > VERSION:
         raise LedgerError(f"{label} is in a newer version of the {FORMAT} format. Upgrade testledger to read it.")
     if claims.version < 1:
@@ -44,7 +50,7 @@ def read(document: Document) -> Run:
     reason = raw.get("crashed")
     stated_crash = reason is True or claims.verdict == "crashed"
     reason = None if isinstance(reason, bool) or reason == "" else reason
-    run = validated({**raw, "tests": None, "info": None, "crashed": reason}, Run, label)
+    run = _converted({**raw, "tests": None, "info": None, "crashed": reason}, Run, label)
     run.info = run_info(raw, label)
     run.tests = _tests(document)
     if stated_crash and not run.crashed:
@@ -63,15 +69,15 @@ def _tests(document: Document) -> list[TestResult]:
     tests = []
     for number, entry in enumerate(entries or (), start=1):
         try:
-            tests.append(_test(entry, document.label, f"test {number}"))
+            tests.append(_test(entry, f"{document.label}, test {number}"))
         except LedgerError:
             if number < len(entries or ()) or not document.json.cut_off:
                 raise
     return tests
 
 
-def _test(entry: Any, label: str, place: str) -> TestResult:
-    test = validated(entry, TestResult, label, place)
+def _test(entry: Any, where: str) -> TestResult:
+    test = _converted(entry, TestResult, where)
     if not entry.keys() <= _TEST_KEYS:
         others = {key: value for key, value in entry.items() if key not in _TEST_KEYS and value is not None}
         test.properties = {**others, **(test.properties or {})} or None
@@ -86,3 +92,73 @@ def _drop_impossible_durations(parts: Sequence[TestResult | Attempt | Step]) -> 
         if part.duration is not None and not (isfinite(part.duration) and part.duration >= 0):
             part.duration = None
         _drop_impossible_durations(part.steps)
+
+
+def _converted[Shape: Struct](raw: object, shape: type[Shape], where: str) -> Shape:
+    raw = _normaliser(shape)(raw)
+    try:
+        return msgspec.convert(raw, shape, strict=False)
+    except msgspec.ValidationError:
+        # msgspec's own text repeats the rejected value, which may be a secret.
+        raise _first_fault(raw, shape, where, "") from None
+
+
+def _first_fault(raw: object, annotation: Any, where: str, name: str) -> LedgerError:
+    """The error for the innermost part of `raw` that does not fit its type."""
+    kind = without_none(annotation)
+    parts: list[tuple[object, Any, str]] = []
+    if isinstance(raw, list) and get_origin(kind) is tuple:
+        parts = [(item, get_args(kind)[0], f"{name}[{index}]") for index, item in enumerate(raw)]
+    elif isinstance(raw, dict) and _is_struct(kind):
+        for field in msgspec.structs.fields(kind):
+            inner = f"{name}.{field.name}" if name else field.name
+            if field.name in raw:
+                parts.append((raw[field.name], field.type, inner))
+            elif field.required:
+                return LedgerError(f"{where}: `{inner}` is missing. Correct the file and run again.")
+    for value, value_type, inner in parts:
+        try:
+            msgspec.convert(value, value_type, strict=False)
+        except msgspec.ValidationError:
+            return _first_fault(value, value_type, where, inner)
+    return invalid_value(where, name, kind)
+
+
+def _is_struct(kind: object) -> bool:
+    return isinstance(kind, type) and issubclass(kind, Struct)
+
+
+@cache
+def _normaliser(kind: Any) -> _Normaliser:
+    """What turns a script's spelling of this type into the model's. A value of the wrong shape is left as it is."""
+    if kind is str:
+        return lambda value: str(value) if type(value) in (int, float) else value
+    if kind is Status:
+        return lambda value: value.strip().lower() if isinstance(value, str) else value
+    if kind is datetime:
+        return lambda value: parse_datetime(value) or (None if value == "" else "unreadable")
+    if _is_struct(kind):
+        return _struct_normaliser(kind)
+    arguments = get_args(kind)
+    if type(None) in arguments:
+        return _normaliser(arguments[0])
+    if get_origin(kind) is tuple:
+        return lambda items: list(map(_normaliser(arguments[0]), items)) if isinstance(items, list) else items
+    if arguments == (str, str):
+        return lambda raw: {name: _header(value) for name, value in raw.items()} if isinstance(raw, dict) else raw
+    return lambda value: value
+
+
+def _struct_normaliser(shape: type[msgspec.Struct]) -> _Normaliser:
+    fields = {field.name: _normaliser(field.type) for field in msgspec.structs.fields(shape)}
+
+    def normalise(raw: Any) -> Any:
+        if not isinstance(raw, dict):
+            return raw
+        return {name: fields[name](value) for name, value in raw.items() if value is not None and name in fields}
+
+    return normalise
+
+
+def _header(value: object) -> str:
+    return "\n".join(map(str, value)) if isinstance(value, list) else "" if value is None else str(value)

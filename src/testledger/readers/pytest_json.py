@@ -4,11 +4,20 @@ import re
 from datetime import timedelta
 
 from testledger.model import FAILING, Json, Run, RunInfo, Status, TestResult
-from testledger.readers.document import Document
-from testledger.readers.failure_text import paragraphs
-from testledger.readers.json_results import OUTSIDE_TESTS, assembled, name_of, suite_of, unrecorded_attempts
-from testledger.readers.loose import Fields, fields, objects, text, texts, whole
-from testledger.readers.values import moment, relative_path, seconds
+from testledger.readers.parsing.document import Document
+from testledger.readers.parsing.failures import paragraphs
+from testledger.readers.parsing.results import OUTSIDE_TESTS, checked_run, name_of, suite_of, unrecorded_attempts
+from testledger.readers.parsing.values import (
+    JsonObject,
+    as_dict,
+    as_dicts,
+    as_int,
+    as_text,
+    as_texts,
+    parse_datetime,
+    parse_seconds,
+    relative_path,
+)
 
 NAME = "pytest"
 
@@ -22,46 +31,46 @@ _NOT_TAGS = {"pytestmark", "parametrize", "skip", "skipif", "usefixtures", "filt
 
 
 def recognises(document: Document) -> bool:
-    report = fields(document.data)
+    report = as_dict(document.data)
     return "exitcode" in report and ("created" in report or "summary" in report)
 
 
 def read(document: Document) -> Run:
     report, label = document.data, document.label
-    project = re.split(r"[/\\]", text(report.get("root")))[-1]
-    entries = [_test(case, project) for case in objects(report.get("tests"))]
-    collectors = objects(report.get("collectors"))
+    project = re.split(r"[/\\]", as_text(report.get("root")))[-1]
+    entries = [_test(case, project) for case in as_dicts(report.get("tests"))]
+    collectors = as_dicts(report.get("collectors"))
     entries += [_collection_error(each) for each in collectors if each.get("outcome") == "failed"]
 
     # `created` is when the report was written, at the end.
-    duration, ended = seconds(report.get("duration")), moment(report.get("created"))
+    duration, ended = parse_seconds(report.get("duration")), parse_datetime(report.get("created"))
     info = RunInfo(started=ended and ended - timedelta(seconds=duration or 0), duration=duration)
-    summary, code = fields(report, "summary"), report.get("exitcode")
-    failed = code not in (0, _NO_TESTS_COLLECTED) or whole(summary.get("failed")) + whole(summary.get("error")) > 0
-    run = assembled(entries, info, label, claims_tests=whole(summary.get("total")) > 0, claims_failure=failed)
-    if breakdown := _BREAKDOWNS.get(whole(code)):
+    summary, code = as_dict(report, "summary"), report.get("exitcode")
+    failed = code not in (0, _NO_TESTS_COLLECTED) or as_int(summary.get("failed")) + as_int(summary.get("error")) > 0
+    run = checked_run(entries, info, label, claims_tests=as_int(summary.get("total")) > 0, claims_failure=failed)
+    if breakdown := _BREAKDOWNS.get(as_int(code)):
         run.crashed = f"pytest {breakdown}, says {label} (exit code {code})."
     if code == _TESTS_FAILED and summary.keys() & {"subtests passed", "subtests skipped"}:
         run.notices = (f"{label} records only the last subtest of a unittest test, so earlier ones may have failed.",)
-    run.properties = fields(report, "environment") or None
+    run.properties = as_dict(report, "environment") or None
     run.output = "\n".join(
-        f"{text(each.get('nodeid'))} was skipped: {_skip_reason(text(each.get('longrepr')))}"
+        f"{as_text(each.get('nodeid'))} was skipped: {_skip_reason(as_text(each.get('longrepr')))}"
         for each in collectors
         if each.get("outcome") == "skipped"
     )
     return run
 
 
-def _test(case: Fields, project: str) -> TestResult | None:
+def _test(case: JsonObject, project: str) -> TestResult | None:
     stages = {name: case[name] for name in _STAGES if isinstance(case.get(name), dict)}
-    status = _status(text(case.get("outcome")), stages)
+    status = _status(as_text(case.get("outcome")), stages)
     if status is None:
         return None
     # A parameter id can hold anything, "::" included.
-    head, bracket, parameters = text(case.get("nodeid")).partition("::")[2].partition("[")
-    path = relative_path(text(case.get("nodeid")).partition("::")[0])
+    head, bracket, parameters = as_text(case.get("nodeid")).partition("::")[2].partition("[")
+    path = relative_path(as_text(case.get("nodeid")).partition("::")[0])
     *classes, function = head.split("::")
-    durations = [taken for stage in stages.values() if (taken := seconds(stage.get("duration"))) is not None]
+    durations = [taken for stage in stages.values() if (taken := parse_seconds(stage.get("duration"))) is not None]
     not_tags = {*_NOT_TAGS, *path.split("/"), *classes, function, parameters[:-1], project}
     test = TestResult(
         name=name_of(function + bracket + parameters or path),
@@ -69,11 +78,11 @@ def _test(case: Fields, project: str) -> TestResult | None:
         suite=suite_of(path, *classes),
         duration=sum(durations) if durations else None,
         file=path,
-        line=whole(case["lineno"]) + 1 if type(case.get("lineno")) is int else None,  # pytest counts from 0.
-        output="".join([text(stage.get("stdout")) + _log(stage) for stage in stages.values()]),
-        error_output="".join([text(stage.get("stderr")) for stage in stages.values()]),
+        line=as_int(case["lineno"]) + 1 if type(case.get("lineno")) is int else None,  # pytest counts from 0.
+        output="".join([as_text(stage.get("stdout")) + _log(stage) for stage in stages.values()]),
+        error_output="".join([as_text(stage.get("stderr")) for stage in stages.values()]),
         tags=tuple(
-            sorted(word for word in texts(case.get("keywords")) if word not in not_tags and word.isidentifier())
+            sorted(word for word in as_texts(case.get("keywords")) if word not in not_tags and word.isidentifier())
         ),
         properties=_properties(case) or None,
     )
@@ -83,11 +92,11 @@ def _test(case: Fields, project: str) -> TestResult | None:
     return test
 
 
-def _status(outcome: str, stages: dict[str, Fields]) -> Status | None:
+def _status(outcome: str, stages: dict[str, JsonObject]) -> Status | None:
     """Plugins add outcomes of their own, such as "rerun"; the stages then say how the last attempt ended."""
     if outcome in _STATUSES or not outcome:
         return _STATUSES.get(outcome)
-    ended = {name: text(stage.get("outcome")) for name, stage in stages.items()}
+    ended = {name: as_text(stage.get("outcome")) for name, stage in stages.items()}
     if ended.get("call") == "failed" or "fail" in outcome:
         return Status.FAILED
     if "failed" in ended.values():
@@ -97,14 +106,14 @@ def _status(outcome: str, stages: dict[str, Fields]) -> Status | None:
     return Status.PASSED if ended.get("call") == "passed" else Status.ERROR
 
 
-def _add_reason(test: TestResult, stages: list[Fields], *, expected_to_fail: bool) -> None:
+def _add_reason(test: TestResult, stages: list[JsonObject], *, expected_to_fail: bool) -> None:
     stopped = [
         stage for stage in stages if stage.get("outcome") != "passed" and ("longrepr" in stage or "crash" in stage)
     ]
     if not stopped:
         return
-    reports = [text(stage.get("longrepr")) for stage in stopped]
-    message = text(fields(stopped[0].get("crash")).get("message"))
+    reports = [as_text(stage.get("longrepr")) for stage in stopped]
+    message = as_text(as_dict(stopped[0].get("crash")).get("message"))
     if test.status in FAILING:
         test.message, test.trace = message or _last_error(reports[0]), paragraphs(reports)
         test.error_type = _error_type(test.message)
@@ -132,21 +141,21 @@ def _error_type(message: str) -> str:
     return named[1] if named else ""
 
 
-def _log(stage: Fields) -> str:
+def _log(stage: JsonObject) -> str:
     return "".join(
-        f"{text(record.get('levelname'))} {text(record.get('name'))}: {text(record.get('msg'))}\n"
-        for record in objects(stage.get("log"))
+        f"{as_text(record.get('levelname'))} {as_text(record.get('name'))}: {as_text(record.get('msg'))}\n"
+        for record in as_dicts(stage.get("log"))
     )
 
 
-def _properties(case: Fields) -> dict[str, Json]:
-    recorded = {name: value for pair in objects(case.get("user_properties")) for name, value in pair.items()}
-    return {**fields(case, "metadata"), **recorded}
+def _properties(case: JsonObject) -> dict[str, Json]:
+    recorded = {name: value for pair in as_dicts(case.get("user_properties")) for name, value in pair.items()}
+    return {**as_dict(case, "metadata"), **recorded}
 
 
-def _collection_error(collector: Fields) -> TestResult:
-    path, *classes = text(collector.get("nodeid")).split("::")
-    path, trace = relative_path(path), text(collector.get("longrepr"))
+def _collection_error(collector: JsonObject) -> TestResult:
+    path, *classes = as_text(collector.get("nodeid")).split("::")
+    path, trace = relative_path(path), as_text(collector.get("longrepr"))
     message = _last_error(trace)
     return TestResult(
         name=OUTSIDE_TESTS,

@@ -8,10 +8,10 @@ from html import unescape
 from urllib.parse import unquote
 
 from testledger.model import FAILING, Attachment, Attempt, Run, Status, Step, TestResult
-from testledger.readers.failure_text import error_type_from, paragraphs, titled
-from testledger.readers.run_facts import note_start, state_properties
-from testledger.readers.values import elapsed, integer, moment, relative_path, seconds
-from testledger.readers.xml_document import Element, XmlDocument, text_at, text_of, texts_at, unless_cut_off
+from testledger.readers.parsing.failures import error_type_from, paragraphs, titled
+from testledger.readers.parsing.results import note_start, state_properties
+from testledger.readers.parsing.values import elapsed, parse_datetime, parse_int, parse_seconds, relative_path
+from testledger.readers.parsing.xml import Element, XmlDocument, text_at, text_of, texts_at, unless_cut_off
 
 NAME = "robot"
 
@@ -65,7 +65,7 @@ def _test(element: Element, suites: list[Element], document: XmlDocument) -> Tes
         status=_status(status),
         suite=" > ".join(suite.get("name", "") for suite in suites),
         file=_file(suites),
-        line=integer(element.get("line")),
+        line=parse_int(element.get("line")),
         description=text_at(element, "doc").strip(),
         tags=texts_at(element, "tag") + texts_at(element, "tags/tag"),
         output=_messages(element),
@@ -98,8 +98,11 @@ def _status(status: Element | None) -> Status:
 def _timing(status: Element | None) -> tuple[datetime | None, float | None]:
     if status is None:
         return None, None
-    started, ended = moment(status.get("start") or status.get("starttime")), moment(status.get("endtime"))
-    return started, elapsed(started, ended) if ended else seconds(status.get("elapsed"))
+    started, ended = (
+        parse_datetime(status.get("start") or status.get("starttime")),
+        parse_datetime(status.get("endtime")),
+    )
+    return started, elapsed(started, ended) if ended else parse_seconds(status.get("elapsed"))
 
 
 def _read_message(message: str, test: TestResult) -> None:

@@ -1,16 +1,17 @@
 """The Test Anything Protocol, versions 12 to 14, with subtests."""
 
 import re
+from textwrap import dedent
 
 from msgspec import Struct, field
 
 from testledger.limits import MAX_NESTING
 from testledger.model import FAILING, Run, Status, TestResult
 from testledger.model.wording import count
-from testledger.readers import refusals
-from testledger.readers.document import Document
-from testledger.readers.tap_diagnostics import block_fields, describe
-from testledger.readers.values import milliseconds, relative_path, seconds, without_colour
+from testledger.readers.parsing import errors
+from testledger.readers.parsing.document import Document
+from testledger.readers.parsing.failures import error_type_from, message_from, paragraphs
+from testledger.readers.parsing.values import parse_milliseconds, parse_seconds, relative_path, without_colour
 
 NAME = "tap"
 
@@ -21,6 +22,8 @@ _POINT = re.compile(r"(not )?ok(?:$|-|\s++(?:(\d++)(?:-|\s++|$))?(?:-(?:\s++|$))
 _DIRECTIVE = re.compile(r"(?i)(?:^|(?<=\s))#\s*+(?:(skip|todo)(?:ped|ping)?\b:?|time=(\S++))\s*+")
 _FOOTER = re.compile(r"# (?:tests|suites|pass|fail|cancelled|skip|skipped|todo|duration_ms) ++[\d.]++$|# ok$")
 _SCRIPT = re.compile(r"\S+\.(?:[cm]?[jt]sx?|t)")
+
+_FIELD = re.compile(r"([\w-]++):(?: ++(.*)|$)")
 
 
 def recognises(document: Document) -> bool:
@@ -47,7 +50,7 @@ def recognises(document: Document) -> bool:
 
 
 def read(document: Document) -> Run:
-    return _Reader(document).read()
+    return _TapReader(document).read()
 
 
 class _Level(Struct):
@@ -71,7 +74,7 @@ class _Point(Struct):
     comments: list[str] = field(default_factory=list)
 
 
-class _Reader:
+class _TapReader:
     def __init__(self, document: Document) -> None:
         self.document = document
         self.run = Run()
@@ -134,7 +137,7 @@ class _Reader:
         if text.startswith("# Subtest") or _FOOTER.match(text):
             self._end_point()
             if text.startswith("# duration_ms"):
-                self.run.info.duration = milliseconds(text.split()[-1])
+                self.run.info.duration = parse_milliseconds(text.split()[-1])
         elif is_comment and self.has_headings:
             self._end_point()
             self.heading = comment.strip()
@@ -160,13 +163,13 @@ class _Reader:
         if self.levels[-1].indent < indent:
             self.levels.append(_Level(indent))
             if len(self.levels) > MAX_NESTING:
-                raise refusals.too_deep(self.document.label)
+                raise errors.too_deep(self.document.label)
         return self.levels[-1], closed
 
     def _start_point(self, found: re.Match[str], indent: int) -> None:
         self._end_point()
         self.points += 1
-        refusals.check_test_count(self.points, self.document.label)
+        errors.check_test_count(self.points, self.document.label)
         level, subtests = self._level_at(indent)
         level.points += 1
         description = found[3]
@@ -222,9 +225,9 @@ def _read_description(description: str, test: TestResult) -> bool:
         test.status = Status.SKIPPED
         test.message = description[directive.end() :].lstrip("- ") or ("To do" if kind == "todo" else "")
     elif directive:
-        test.duration = seconds(directive[2])
+        test.duration = parse_seconds(directive[2])
     if name.endswith("ms") and (timed := re.search(r" in (\d{1,9})ms$", name)):  # bats --timing
-        name, test.duration = name[: timed.start()], milliseconds(timed[1])
+        name, test.duration = name[: timed.start()], parse_milliseconds(timed[1])
     test.name = re.sub(r"\\([#\\])", r"\1", name) if "\\" in name else name
     return kind == "todo"
 
@@ -232,11 +235,11 @@ def _read_description(description: str, test: TestResult) -> bool:
 def _entries(point: _Point) -> list[TestResult]:
     """Leaves count. The point that closes a group counts only for a failure that is not its subtests'."""
     test, subtests = point.test, point.subtests
-    fields = block_fields(point.block) if point.block else {}
+    fields = _block_fields(point.block) if point.block else {}
     is_group = bool(subtests) or fields.get("type") == "suite"
     failed_itself = fields.get("failureType") in ("hookFailed", "testCodeFailure", "testTimeoutFailure")
     if fields or point.comments:
-        describe(test, fields, "\n".join(point.comments))
+        _describe(test, fields, "\n".join(point.comments))
     if not is_group:
         return [test]
     is_script = bool(_SCRIPT.fullmatch(test.name))
@@ -249,3 +252,64 @@ def _entries(point: _Point) -> list[TestResult]:
     if test.status in FAILING and (failed_itself or not any(subtest.status in FAILING for subtest in subtests)):
         return [*subtests, test]
     return subtests
+
+
+def _block_fields(lines: list[str]) -> dict[str, str]:
+    """The top-level fields of a YAML block, as text.
+
+    No YAML parser is used: tape and others write invalid YAML, and aliases that are never expanded can do no harm.
+    """
+    fields: dict[str, list[str]] = {}
+    current: list[str] = []
+    for line in dedent("\n".join(lines)).split("\n"):
+        if field := _FIELD.match(line):
+            current = fields[field[1]] = [field[2] or ""]
+        else:
+            current.append(line)
+    return {name: _scalar(first.rstrip(), rest) for name, (first, *rest) in fields.items()}
+
+
+def _scalar(first: str, rest: list[str]) -> str:
+    more = dedent("\n".join(rest)).rstrip() if rest else ""
+    if first in ("", "|", "|-", "|+", ">", ">-", ">+"):
+        return more
+    text = f"{first}\n{more}" if more else first
+    if len(text) < 2 or text[0] != text[-1] or text[0] not in "'\"":
+        return text
+    if text[0] == "'":
+        return text[1:-1].replace("''", "'")
+    return re.sub(r'\\(["\\nt])', lambda escape: {"n": "\n", "t": "\t"}.get(escape[1], escape[1]), text[1:-1])
+
+
+def _describe(test: TestResult, fields: dict[str, str], comments: str) -> None:
+    """Fields that have no place of their own become properties.
+
+    So does the location: runners give it only for a failure, and a test's module must not change when it fails.
+    """
+
+    def take(*names: str) -> str:
+        return next((fields.pop(name) for name in names if name in fields), "")
+
+    if (duration := parse_milliseconds(take("duration_ms"))) is not None:
+        test.duration = duration
+    take("type")
+    test.expected, test.actual = take("expected", "wanted", "expect") or None, take("actual", "found", "got") or None
+    message, test.trace = take("message", "error"), take("stack")
+    if test.status in FAILING:
+        difference = take("diff")  # All that node-tap says of the cause: its stack has only frames.
+        test.trace = paragraphs([test.trace, difference, comments])
+        test.message = message or _message_in_comments(comments) or difference or message_from(test.trace)
+        test.error_type = take("name") or error_type_from(test.message)
+        compared = re.search(r"(?m)^ *+got: (.*)\n *+expected: (.*)", comments)
+        if compared:
+            test.actual, test.expected = compared.groups()
+    else:
+        test.message, test.output = test.message or message, comments
+    test.properties = {**fields} or None
+
+
+def _message_in_comments(comments: str) -> str:
+    """Bats and Test::More say where before they say what."""
+    where = r"(?m)^ *+(?:\((?:in test file|from function) .*| in test file .*|Failed test.*|at \S++ line \d+\.)\n?"
+    rest = re.sub(where, "", comments)
+    return dedent(rest).strip() if rest != comments else ""

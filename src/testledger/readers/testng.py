@@ -1,10 +1,10 @@
 """TestNG's own testng-results.xml."""
 
 from testledger.model import FAILING, Attempt, Run, Status, TestResult
-from testledger.readers.failure_text import paragraphs
-from testledger.readers.run_facts import note_end, note_start
-from testledger.readers.values import integer, milliseconds, moment, stable_name
-from testledger.readers.xml_document import (
+from testledger.readers.parsing.failures import paragraphs
+from testledger.readers.parsing.results import note_end, note_start
+from testledger.readers.parsing.values import parse_datetime, parse_int, parse_milliseconds, stable_name
+from testledger.readers.parsing.xml import (
     CUT_OFF,
     Element,
     XmlDocument,
@@ -54,13 +54,13 @@ def read(document: XmlDocument) -> Run:
             for method in element:
                 groups.setdefault((method.get("class", ""), method.get("name", "")), {})[element.get("name", "")] = None
         elif element.tag == "suite":
-            note_start(run, moment(element.get("started-at")))
-            note_end(run, moment(element.get("finished-at")))
+            note_start(run, parse_datetime(element.get("started-at")))
+            note_end(run, parse_datetime(element.get("finished-at")))
         else:
             _place_leftover_attempts(run.tests, retried)
             run.output = "\n".join(texts_at(element, "reporter-output/line"))
             is_red = any(test.status in FAILING for test in run.tests)
-            if integer(element.get("failed")) and not is_red and not element.get(CUT_OFF):
+            if parse_int(element.get("failed")) and not is_red and not element.get(CUT_OFF):
                 run.crashed = f"{document.label} counts failed tests, but lists none."
     return run
 
@@ -75,9 +75,9 @@ def _test(method: Element, document: XmlDocument) -> TestResult:
         name=method.get("name") or "(unnamed)",
         status=_STATUSES.get(method.get("status", ""), Status.ERROR),
         suite=around.get("class", ""),
-        duration=milliseconds(method.get("duration-ms")),
+        duration=parse_milliseconds(method.get("duration-ms")),
         variant=": ".join(filter(None, [block, row if len(row) <= _LONGEST_VARIANT else ""])),
-        started=moment(method.get("started-at")),
+        started=parse_datetime(method.get("started-at")),
         description=method.get("description", ""),
         parameters={str(index): value for index, value in enumerate(parameters)} or None,
         properties=as_properties(

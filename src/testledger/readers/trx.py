@@ -4,10 +4,10 @@ import re
 from pathlib import PurePosixPath
 
 from testledger.model import FAILING, Attachment, Run, Status, TestResult
-from testledger.readers.failure_text import error_type_from, paragraphs
-from testledger.readers.run_facts import note_end, note_start
-from testledger.readers.values import integer, moment
-from testledger.readers.xml_document import (
+from testledger.readers.parsing.failures import error_type_from, paragraphs
+from testledger.readers.parsing.results import note_end, note_start
+from testledger.readers.parsing.values import parse_datetime, parse_int
+from testledger.readers.parsing.xml import (
     CUT_OFF,
     Element,
     XmlDocument,
@@ -55,8 +55,8 @@ def read(document: XmlDocument) -> Run:
         elif element.tag == "UnitTest":
             definitions[element.get("id", "")] = _definition(element)
         elif element.tag == "Times":
-            note_start(run, moment(element.get("start")))
-            note_end(run, moment(element.get("finish")))
+            note_start(run, parse_datetime(element.get("start")))
+            note_end(run, parse_datetime(element.get("finish")))
         elif element.tag == "Deployment":
             deployment_root = element.get("runDeploymentRoot", "")
         elif element.tag == "ResultSummary":
@@ -79,7 +79,7 @@ def _result(element: Element, document: XmlDocument, deployment_root: str) -> Te
         name=element.get("testName") or "(unnamed)",
         status=_STATUSES.get(outcome, Status.NOT_RUN if element.get(CUT_OFF) else Status.ERROR),
         duration=document.seconds(element.get("duration")),
-        started=moment(element.get("startTime")),
+        started=parse_datetime(element.get("startTime")),
         message=message or ("" if outcome in _STATUSES else f"Outcome: {outcome or 'not stated'}"),
     )
     if len(element):
@@ -140,6 +140,6 @@ def _claims_failure(summary: Element) -> bool:
     counted = [counters.get(name) for counters in summary.iterfind("Counters") for name in ("failed", "error")]
     # The outcome is also Failed when tests were only inconclusive, but then no error is logged.
     logs_error = summary.find("RunInfos/RunInfo[@outcome='Error']") is not None
-    has_inconclusive = any(integer(counters.get("inconclusive")) for counters in summary.iterfind("Counters"))
+    has_inconclusive = any(parse_int(counters.get("inconclusive")) for counters in summary.iterfind("Counters"))
     failed = summary.get("outcome") in ("Failed", "Error") and (logs_error or not has_inconclusive)
-    return failed or any(map(integer, counted))
+    return failed or any(map(parse_int, counted))

@@ -6,10 +6,10 @@ from contextlib import suppress
 from pathlib import PureWindowsPath
 
 from testledger.model import FAILING, Attachment, Run, Status, TestResult
-from testledger.readers.failure_text import paragraphs
-from testledger.readers.run_facts import note_start, state_properties
-from testledger.readers.values import integer, moment, relative_path
-from testledger.readers.xml_document import (
+from testledger.readers.parsing.failures import paragraphs
+from testledger.readers.parsing.results import note_start, state_properties
+from testledger.readers.parsing.values import parse_datetime, parse_int, relative_path
+from testledger.readers.parsing.xml import (
     CUT_OFF,
     Element,
     XmlDocument,
@@ -45,7 +45,7 @@ def read(document: XmlDocument) -> Run:
         elif element.tag == "assembly":
             run.tests += _failures_outside_tests(element, run.tests[assembly_start:])
             date_and_time = f"{element.get('run-date')}T{element.get('run-time')}"
-            note_start(run, moment(element.get("start-rtf")) or moment(date_and_time))
+            note_start(run, parse_datetime(element.get("start-rtf")) or parse_datetime(date_and_time))
             run.info.duration = None if assembly_start else document.seconds(element.get("time"))
             properties += [(name, value) for name in ("test-framework", "environment") if (value := element.get(name))]
             assembly_start = len(run.tests)
@@ -63,8 +63,8 @@ def _test(element: Element, document: XmlDocument) -> TestResult:
         suite=suite,
         duration=document.seconds(element.get("time")),
         file=relative_path(file) if (file := element.get("source-file")) else "",
-        line=integer(element.get("source-line")),
-        started=moment(element.get("start-rtf")),
+        line=parse_int(element.get("source-line")),
+        started=parse_datetime(element.get("start-rtf")),
     )
     if len(element):
         _read_failure(element, test)
@@ -102,7 +102,7 @@ def _failures_outside_tests(assembly: Element, tests: list[TestResult]) -> list[
         _read_failure(error, TestResult(f"({error.get('type', 'error')})", Status.ERROR, error.get("name") or place))
         for error in assembly.iterfind("errors/error")
     ]
-    claims_failure = any(integer(assembly.get(name)) for name in ("failed", "errors")) and not assembly.get(CUT_OFF)
+    claims_failure = any(parse_int(assembly.get(name)) for name in ("failed", "errors")) and not assembly.get(CUT_OFF)
     if claims_failure and not entries and not any(test.status in FAILING for test in tests):
         message = "The assembly reports failures that none of its tests shows."
         return [TestResult("(suite)", Status.ERROR, place, message=message)]

@@ -1,4 +1,4 @@
-"""What the user is told when a result file is cut off, is past a limit or has the wrong shape."""
+"""What the user is told when a result file is cut off or is past a limit."""
 
 from testledger.errors import LedgerError
 from testledger.limits import MAX_FILE_BYTES, MAX_NESTING, MAX_TESTS_PER_RUN
@@ -22,13 +22,6 @@ def too_deep(label: str) -> LedgerError:
     return LedgerError(
         f"{label} is nested more than {MAX_NESTING} levels deep, which is the limit. "
         "Check that a test runner wrote it, or leave it out."
-    )
-
-
-def wrong_shape(label: str, format_name: str) -> LedgerError:
-    return LedgerError(
-        f"{label} looks like {format_name} results, but a part of it is missing or of the wrong type. "
-        "Give the file as the runner wrote it, or have the runner write JUnit XML."
     )
 
 

@@ -3,9 +3,9 @@
 import re
 
 from testledger.model import FAILING, Attachment, Attempt, Status, TestResult
-from testledger.readers.failure_text import error_type_from, message_from, paragraphs
-from testledger.readers.values import seconds
-from testledger.readers.xml_document import (
+from testledger.readers.parsing.failures import error_type_from, message_from, paragraphs
+from testledger.readers.parsing.values import parse_seconds
+from testledger.readers.parsing.xml import (
     Element,
     as_properties,
     named_values,
@@ -116,7 +116,7 @@ def _read_retries(retries: list[Element], test: TestResult) -> None:
     for retry in retries:
         message, trace, error_type = _describe(retry)
         output = paragraphs([text_at(retry, "system-out"), text_at(retry, "system-err")])
-        duration = seconds(retry.get("time"))
+        duration = parse_seconds(retry.get("time"))
         attempts.append(Attempt(_RETRIES[retry.tag], duration, message, trace, error_type, output))
     test.attempts = tuple(attempts)
     if test.status is Status.PASSED and any(retry.tag.startswith("rerun") for retry in retries):

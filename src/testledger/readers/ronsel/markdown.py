@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from frontmatter.default_handlers import YAMLHandler
 
-from testledger.readers.loose import Fields, fields, text
-from testledger.readers.yaml_syntax import InvalidYaml, parse_yaml
+from testledger.readers.parsing.values import JsonObject, as_dict, as_text
+from testledger.readers.parsing.yaml import InvalidYaml, parse_yaml
 
 # Each pattern starts with its line end, which `re` finds far faster than `^`.
 _OPENING_FENCE = re.compile(r"\n( {0,3})(`{3,}+(?![^\n`]*+`)|~{3,}+)([^\n]*)")
@@ -24,7 +24,7 @@ class WrittenStep(NamedTuple):
 
 class FlowDocument(NamedTuple):
     title: str
-    frontmatter: Fields
+    frontmatter: JsonObject
     steps: list[WrittenStep]
     closing: str
 
@@ -58,19 +58,19 @@ def parse_flow(markdown: str, file: str, label: str) -> FlowDocument:
         elif steps and steps[-1].result is None:
             steps[-1] = steps[-1]._replace(result=block.content)
     heading = heading or _HEADING.search(body, last_block_end)
-    title = text(frontmatter.get("title")).strip() or (_heading_text(heading[1]) if heading else "")
+    title = as_text(frontmatter.get("title")).strip() or (_heading_text(heading[1]) if heading else "")
     return FlowDocument(title or PurePosixPath(file).stem, frontmatter, steps, _joined([*prose, body[prose_start:]]))
 
 
-def yaml_fields(source: str, label: str) -> Fields:
+def yaml_fields(source: str, label: str) -> JsonObject:
     """Authors write invalid YAML too; ronsel then fails the flow and says why, so here it only counts as empty."""
     try:
-        return fields(parse_yaml(source, label))
+        return as_dict(parse_yaml(source, label))
     except InvalidYaml:
         return {}
 
 
-def _split_frontmatter(markdown: str, label: str) -> tuple[Fields, str]:
+def _split_frontmatter(markdown: str, label: str) -> tuple[JsonObject, str]:
     handler = YAMLHandler()
     if not handler.detect(markdown):
         return {}, markdown

@@ -1,7 +1,7 @@
 """pytest writes some tests more than once: for an error in teardown after a failure, and for each rerun."""
 
 from testledger.model import FAILING, Attempt, Status, TestResult
-from testledger.readers.failure_text import paragraphs
+from testledger.readers.parsing.failures import paragraphs
 
 _RERUN_MESSAGE = "This attempt failed and was run again. pytest's JUnit XML does not say why."
 

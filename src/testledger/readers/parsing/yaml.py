@@ -14,8 +14,8 @@ import yaml
 
 from testledger.errors import LedgerError
 from testledger.limits import MAX_NESTING, MAX_YAML_ALIASES
-from testledger.readers.loose import height
-from testledger.readers.refusals import too_deep
+from testledger.readers.parsing.errors import too_deep
+from testledger.readers.parsing.values import nesting_depth
 
 _WORDS: dict[str, bool | None] = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
@@ -92,7 +92,7 @@ def _first_document(text: str, label: str, disguised: bool) -> Any:
             aliases += 1 + anchored.aliases
             if aliases > MAX_YAML_ALIASES:
                 raise LedgerError(f"{label} expands more than {MAX_YAML_ALIASES} YAML aliases. Write the values out.")
-            if depth + height(anchored.value) > MAX_NESTING:
+            if depth + nesting_depth(anchored.value) > MAX_NESTING:
                 raise too_deep(label)
             return deepcopy(anchored.value)
         elif depth >= MAX_NESTING:

@@ -1,22 +1,27 @@
-"""Building tests and runs from the values in a runner's JSON report."""
+"""Building tests and runs from the values in a runner's report."""
 
+import re
 from base64 import b64decode
 from collections.abc import Iterable, Mapping
+from datetime import datetime
 
 from testledger.files import decode
 from testledger.model import FAILING, Attachment, Attempt, Run, RunInfo, Status, TestResult
 from testledger.model.wording import count
-from testledger.readers.loose import text
-from testledger.readers.values import stable_name
+from testledger.readers.parsing.values import as_text, stable_name
+from testledger.readers.parsing.xml import as_properties
 
 OUTSIDE_TESTS = "(outside any test)"
 """The name of the entry that stands for a failure which belongs to no test."""
 
 _MOST_RETRIES = 100
 
+_COMMIT_NAMES = ("commit", "gitcommit", "gitcommitid", "commitsha", "commithash", "gitsha", "githubsha", "cicommitsha")
+_BRANCH_NAMES = ("branch", "gitbranch", "branchname", "cicommitbranch")
+
 
 def name_of(value: object) -> str:
-    return stable_name(text(value)) or "(unnamed)"
+    return stable_name(as_text(value)) or "(unnamed)"
 
 
 def suite_of(*levels: str) -> str:
@@ -28,7 +33,7 @@ def status_of(word: object, words: Mapping[str, Status]) -> Status | None:
     return words.get(word.strip().lower(), Status.ERROR) if word and isinstance(word, str) else None
 
 
-def embedded(name: str, media_type: str, content: str) -> Attachment:
+def embedded_attachment(name: str, media_type: str, content: str) -> Attachment:
     """From base64. Text is unpacked so that it can be masked; older runners do not encode it at all."""
     try:
         data = b64decode("".join(content.split()), validate=True)
@@ -63,7 +68,7 @@ def with_attempts(test: TestResult, earlier: Iterable[TestResult]) -> TestResult
     return test
 
 
-def assembled(
+def checked_run(
     entries: list[TestResult | None],
     info: RunInfo,
     label: str,
@@ -84,3 +89,25 @@ def assembled(
     elif claims_tests and not entries:
         run.crashed = f"{label} counts tests but lists none."
     return run
+
+
+def note_start(run: Run, started: datetime | None) -> None:
+    """The run began with the earliest thing in it."""
+    if started and (not run.info.started or started < run.info.started):
+        run.info.started = started
+
+
+def note_end(run: Run, ended: datetime | None) -> None:
+    if ended and run.info.started and ended >= run.info.started:
+        run.info.duration = max((ended - run.info.started).total_seconds(), run.info.duration or 0)
+
+
+def state_properties(run: Run, pairs: list[tuple[str, str]]) -> None:
+    """Keep the suites' properties, and take the commit and branch from those with the usual names."""
+    run.properties = as_properties(pairs)
+    stated = {re.sub(r"^env\.|[^a-z]", "", name.lower()): value for name, value in (run.properties or {}).items()}
+    commits = (stated.get(name, "") for name in _COMMIT_NAMES)
+    run.info.commit = next((commit for commit in commits if re.fullmatch(r"[0-9a-fA-F]{7,64}", commit)), None)
+    branches = (stated.get(name, "") for name in _BRANCH_NAMES)
+    branch = next((branch for branch in branches if re.fullmatch(r"[^\s$]+", branch)), "")
+    run.info.branch = branch.removeprefix("refs/heads/").removeprefix("origin/") or None

@@ -3,53 +3,61 @@
 from pathlib import PurePosixPath
 
 from testledger.model import FAILING, Status, TestResult
-from testledger.readers.flow_document import FlowDocument
-from testledger.readers.flow_steps import StepOutcome, read_step, without_step_prefix
-from testledger.readers.loose import Fields, fields, listed, text, whole
-from testledger.readers.values import milliseconds, moment, without_colour
+from testledger.readers.parsing.values import (
+    JsonObject,
+    as_dict,
+    as_int,
+    as_list,
+    as_text,
+    parse_datetime,
+    parse_milliseconds,
+    without_colour,
+)
+from testledger.readers.ronsel.markdown import FlowDocument
+from testledger.readers.ronsel.steps import StepOutcome, read_step, without_step_prefix
 
 _SHOWN_ELSEWHERE = {"title", "description", "tags", "testRun", "unverifiable"}
 
 
-def read_flow(file: str, document: FlowDocument | None, entry: Fields, label: str) -> TestResult:
+def read_flow(file: str, document: FlowDocument | None, entry: JsonObject, label: str) -> TestResult:
     """`entry` is the flow's place in run.json. Either it or the document may be missing."""
     path = PurePosixPath(file)
     front = document.frontmatter if document else {}
-    record, times = fields(front, "testRun"), fields(entry, "times")
+    record, times = as_dict(front, "testRun"), as_dict(entry, "times")
     outcomes = [read_step(step, number, label) for number, step in enumerate(document.steps if document else (), 1)]
     test = TestResult(
-        name=without_colour(document.title if document else text(entry.get("title")).strip() or path.stem),
+        name=without_colour(document.title if document else as_text(entry.get("title")).strip() or path.stem),
         status=Status.NOT_RUN,
         suite=" > ".join(path.parts[:-1]),
         id=file,  # Not the title, so that a retitled flow keeps its history.
         file=file,
         module=path.parts[0] if len(path.parts) > 1 else "",
-        started=moment(times.get("start")) or moment(record.get("startedAt")),
-        duration=milliseconds(times.get("duration")),
-        description=text(front.get("description")).strip(),
+        started=parse_datetime(times.get("start")) or parse_datetime(record.get("startedAt")),
+        duration=parse_milliseconds(times.get("duration")),
+        description=as_text(front.get("description")).strip(),
         closing=document.closing if document else "",
         tags=_tags(front),
         properties={key: value for key, value in front.items() if key not in _SHOWN_ELSEWHERE} or None,
         steps=tuple(outcome.step for outcome in outcomes),
     )
-    ended = moment(times.get("end")) or moment(record.get("finishedAt"))
+    ended = parse_datetime(times.get("end")) or parse_datetime(record.get("finishedAt"))
     if test.duration is None and test.started and ended and ended >= test.started:
         test.duration = (ended - test.started).total_seconds()
-    _settle_status(test, outcomes, entry, record)
+    _set_status(test, outcomes, entry, record)
     if test.status is Status.PASSED and _is_unverifiable(front, test.tags):
         test.status, test.flaky = Status.UNVERIFIABLE, False
         test.message = "The flow is marked unverifiable: its outcome needs a manual check."
     return test
 
 
-def _settle_status(test: TestResult, outcomes: list[StepOutcome], entry: Fields, record: Fields) -> None:
+def _set_status(test: TestResult, outcomes: list[StepOutcome], entry: JsonObject, record: JsonObject) -> None:
     """The index and the copy are written at different moments. A failure in either counts."""
     stated = (entry.get("status"), record.get("status"))
-    error = without_step_prefix(text(entry.get("error") or record.get("error")))
-    if culprit := next((outcome for outcome in outcomes if outcome.step.status in FAILING), None):
-        step, test.error_type = culprit
+    error = without_step_prefix(as_text(entry.get("error") or record.get("error")))
+    if failed := next((outcome for outcome in outcomes if outcome.step.status in FAILING), None):
+        step, test.error_type = failed
         test.status, test.message, test.trace = step.status, step.message or error, step.trace
-    elif "failed" in stated or error or whole(fields(entry, "steps").get("failed")):
+    elif "failed" in stated or error or as_int(as_dict(entry, "steps").get("failed")):
         test.status = Status.FAILED if error.startswith("Test failed for step") else Status.ERROR
         test.message = error
     elif "passed" in stated:
@@ -60,11 +68,11 @@ def _settle_status(test: TestResult, outcomes: list[StepOutcome], entry: Fields,
         test.message = "The run stopped before this flow."
 
 
-def _tags(frontmatter: Fields) -> tuple[str, ...]:
+def _tags(frontmatter: JsonObject) -> tuple[str, ...]:
     stated = frontmatter.get("tags")
-    tags = stated.split(",") if isinstance(stated, str) else map(text, listed(stated))
+    tags = stated.split(",") if isinstance(stated, str) else map(as_text, as_list(stated))
     return tuple(tag.strip() for tag in tags if tag.strip())
 
 
-def _is_unverifiable(frontmatter: Fields, tags: tuple[str, ...]) -> bool:
+def _is_unverifiable(frontmatter: JsonObject, tags: tuple[str, ...]) -> bool:
     return frontmatter.get("unverifiable") is True or "unverifiable" in map(str.lower, tags)

@@ -7,8 +7,9 @@ import msgspec
 from lxml import etree
 
 from testledger.model import Run
-from testledger.readers import refusals
-from testledger.readers.xml_document import XmlDocument
+from testledger.readers.parsing import errors
+from testledger.readers.parsing.xml import XmlDocument
+lazy from testledger.readers.parsing.xml_repair import ESCAPE_REPLACEMENT, rebuild, with_legal_characters
 
 ReadXml = Callable[[XmlDocument], Run | None]
 
@@ -56,8 +57,6 @@ def read_documents(content: bytes, start: int, label: str, read: ReadXml) -> lis
         pass  # Repair starts outside this block, which lets go of what was read so far.
     else:
         return [run] if run else []
-    from testledger.readers.xml_repair import ESCAPE_STAND_IN, with_legal_characters
-
     legal = with_legal_characters(content[start:])
     if len(legal) == len(content) - start and content.endswith(legal):
         del legal
@@ -69,24 +68,22 @@ def read_documents(content: bytes, start: int, label: str, read: ReadXml) -> lis
     runs = runs or list(_read_rebuilt(legal, 0, label, read))
     runs[0].notices += (f"{label} has characters that XML forbids; colour codes were kept, others made visible.",)
     # An element cannot hold the escape character, so it goes back in once the elements are read.
-    return msgspec.json.decode(msgspec.json.encode(runs).replace(ESCAPE_STAND_IN, rb"\u001b"), type=list[Run])
+    return msgspec.json.decode(msgspec.json.encode(runs).replace(ESCAPE_REPLACEMENT, rb"\u001b"), type=list[Run])
 
 
 def _read_rebuilt(content: bytes, start: int, label: str, read: ReadXml) -> Iterator[Run]:
-    from testledger.readers.xml_repair import rebuild
-
     next_root = re.compile(_RESULT_ROOT)
     while True:
         rebuilt = rebuild(content, start)
         try:
             run = (read(XmlDocument(rebuilt.content, 0, label)) if rebuilt.content else None) or Run()
         except etree.XMLSyntaxError:
-            raise refusals.too_deep(label) from None  # The only limit that the parser has left to meet.
+            raise errors.too_deep(label) from None  # The only limit that the parser has left to meet.
         following = next_root.search(content, rebuilt.end)
         between = content[rebuilt.end : following.start() if following else None]
         between = between[_after_prolog(between) :]
         if rebuilt.cut_off or not rebuilt.content or (not following and _starts_a_document(content, rebuilt.end)):
-            run.crashed = refusals.cut_off_reason(label)
+            run.crashed = errors.cut_off_reason(label)
         elif rebuilt.damaged or re.search(rb"<(?:test[\w-]*|failure|error)[ />]", between):
             run.crashed = f"{label} has tags that do not match, so results may be missing from it."
         elif rebuilt.escaped:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from testledger.readers.values import without_colour
+from testledger.readers.parsing.values import without_colour
 
 _FRAME = r"(?m)^[ \t]*+(?:at |❯ |File \"|# \S+:\d)"
 _NOISE: tuple[str, ...] = ("=== ", "--- FAIL", "--- SKIP", "FAILED:", "● Test suite failed to run")

@@ -9,9 +9,9 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from testledger.readers.xml_document import CUT_OFF
+from testledger.readers.parsing.xml import CUT_OFF
 
-ESCAPE_STAND_IN = "\ufdd0".encode()
+ESCAPE_REPLACEMENT = "\ufdd0".encode()
 """A noncharacter, which XML allows and no text uses. It carries colour codes through the parser."""
 
 _FORBIDDEN = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]")
@@ -48,11 +48,11 @@ class Rebuilt(NamedTuple):
 
 def with_legal_characters(content: bytes) -> bytes:
     """Control characters become their visible pictures (␀), whether they are raw or written as references."""
-    content = _FORBIDDEN.sub(lambda found: _stand_in(found[0][0]), content.rstrip(b"\0"))
+    content = _FORBIDDEN.sub(lambda found: _replacement(found[0][0]), content.rstrip(b"\0"))
     for noncharacter in "\ufffe\uffff":
         content = content.replace(noncharacter.encode(), "\ufffd".encode())
     content = _SURROGATE_PAIR.sub(_joined_pair, content)
-    return _REFERENCE.sub(lambda found: _stand_in(_number(found[1], found[2])) or found[0], content)
+    return _REFERENCE.sub(lambda found: _replacement(_number(found[1], found[2])) or found[0], content)
 
 
 def _number(hexadecimal: bytes | None, decimal: bytes) -> int:
@@ -64,10 +64,10 @@ def _joined_pair(found: re.Match[bytes]) -> bytes:
     return chr(0x10000 + (high << 10) + low).encode() if 0 <= high < 0x400 and 0 <= low < 0x400 else found[0]
 
 
-def _stand_in(code: int) -> bytes:
+def _replacement(code: int) -> bytes:
     """Empty for a character that XML allows."""
     if code == 0x1B:
-        return ESCAPE_STAND_IN
+        return ESCAPE_REPLACEMENT
     if code < 0x20 and code not in b"\t\n\r":
         return chr(0x2400 + code).encode()
     if 0xD800 <= code < 0xE000 or code in (0xFFFE, 0xFFFF) or code > 0x10FFFF:

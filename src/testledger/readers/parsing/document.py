@@ -2,12 +2,10 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from testledger.files import decode, encoding_and_text
-
-if TYPE_CHECKING:
-    from testledger.readers.json_syntax import ParsedJson
+lazy from testledger.readers.parsing.json import ParsedJson
 
 _HEAD_BYTES = 8 * 1024
 
@@ -36,7 +34,7 @@ class Document:
 
     @cached_property
     def json(self) -> ParsedJson:
-        from testledger.readers.json_syntax import parse_json
+        from testledger.readers.parsing.json import parse_json
 
         return parse_json(self.text, self.label)
 

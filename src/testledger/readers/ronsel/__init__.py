@@ -9,12 +9,14 @@ from testledger.files import decode
 from testledger.limits import MAX_FILE_BYTES
 from testledger.model import FAILING, Run, RunInfo, Status, TestResult, Upload
 from testledger.model.wording import count
-from testledger.readers import refusals
-from testledger.readers.json_syntax import ParsedJson, parse_json
-from testledger.readers.loose import Fields, fields, objects, text
-from testledger.readers.values import milliseconds, moment
+from testledger.readers.parsing import errors
+from testledger.readers.parsing.json import ParsedJson, parse_json
+from testledger.readers.parsing.values import JsonObject, as_dict, as_dicts, as_text, parse_datetime, parse_milliseconds
+lazy from testledger.readers.ronsel.flow import read_flow
+lazy from testledger.readers.ronsel.markdown import parse_flow
 
 NAME = "ronsel"
+IS_WHOLE_RUN = True
 
 _INDEX = "run.json"
 _INDEX_KEYS = {"id", "trigger", "environment", "folder", "view", "status", "times"}
@@ -29,9 +31,9 @@ def recognises(folder: Path) -> bool:
         return False  # Whoever reads it next says what is wrong, under the name that the user knows.
     if parsed is None:
         return False
-    index = fields(parsed.value)
+    index = as_dict(parsed.value)
     if "flows" in index:
-        return not _INDEX_KEYS.isdisjoint(index) or any("file" in entry for entry in objects(index["flows"]))
+        return not _INDEX_KEYS.isdisjoint(index) or any("file" in entry for entry in as_dicts(index["flows"]))
     if index and not parsed.cut_off:
         return False
     # ronsel rewrites the file in place, so it can be caught empty or before its list of flows.
@@ -39,9 +41,13 @@ def recognises(folder: Path) -> bool:
     return has_own_keys or any(True for _ in _recorded_copies(folder, str(folder)))
 
 
+def owns(file_name: str) -> bool:
+    return file_name in (_INDEX, "report.html") or file_name.endswith(_FLOW_SUFFIXES)
+
+
 def read(folder: Path, label: str) -> Run:
     parsed = _parse_index(folder, label) or ParsedJson()
-    index = fields(parsed.value)
+    index = as_dict(parsed.value)
     half_written = parsed.cut_off or not index
     entries = _entries(index, half_written, label)
     if half_written:
@@ -51,16 +57,13 @@ def read(folder: Path, label: str) -> Run:
     run.info = _info(index, records, run.tests)
     run.properties = {"folder": index["folder"]} if index.get("folder") else None
     run.crashed = _crash(index, run.tests, half_written)
-    _note_upload(run, fields(index, "upload"))
+    _note_upload(run, as_dict(index, "upload"))
     return run
 
 
-def flow_as_written(text: str, file: str) -> TestResult:
+def flow_as_written(markdown: str, file: str) -> TestResult:
     """A flow's source document, without results."""
-    from testledger.readers.flow import read_flow
-    from testledger.readers.flow_document import parse_flow
-
-    document = parse_flow(text, file, file)
+    document = parse_flow(markdown, file, file)
     document.frontmatter.pop("testRun", None)
     return read_flow(file, document._replace(steps=[step._replace(result=None) for step in document.steps]), {}, file)
 
@@ -77,7 +80,7 @@ def _text_within(folder: Path, file: str, label: str) -> str | None:
         if not (path.is_relative_to(os.path.realpath(folder)) and os.path.isfile(path)):  # noqa: PTH113 - never raises
             return None
         if path.stat().st_size > MAX_FILE_BYTES:
-            raise refusals.too_large(f"A file in {label}")
+            raise errors.too_large(f"A file in {label}")
         return decode(path.read_bytes())
     except ValueError:  # No file has such a name.
         return None
@@ -85,15 +88,15 @@ def _text_within(folder: Path, file: str, label: str) -> str | None:
         raise LedgerError.from_os_error(error) from None
 
 
-def _entries(index: Fields, half_written: bool, label: str) -> list[Fields]:
+def _entries(index: JsonObject, half_written: bool, label: str) -> list[JsonObject]:
     flows = index.get("flows", [])
-    entries = [entry for entry in objects(flows) if isinstance(entry.get("file"), str) and entry["file"]]
+    entries = [entry for entry in as_dicts(flows) if isinstance(entry.get("file"), str) and entry["file"]]
     if not half_written and not (isinstance(flows, list) and len(entries) == len(flows)):
         raise LedgerError(
             f"{label}/{_INDEX} is not as ronsel writes it: `flows` must list objects that each have a `file`. "
             "Use the folder as ronsel left it."
         )
-    refusals.check_test_count(len(entries), label)
+    errors.check_test_count(len(entries), label)
     for entry in entries:
         entry["file"] = entry["file"].replace("\\", "/").removeprefix("./")
     return entries
@@ -109,17 +112,13 @@ def _recorded_copies(folder: Path, label: str) -> Iterator[str]:
                 yield file
 
 
-def _unlisted_copies(folder: Path, entries: list[Fields], label: str) -> list[str]:
+def _unlisted_copies(folder: Path, entries: list[JsonObject], label: str) -> list[str]:
     known = {entry["file"] for entry in entries}
     return [file for file in _recorded_copies(folder, label) if file not in known]
 
 
-def _read_flows(run: Run, folder: Path, entries: list[Fields], label: str) -> list[Fields]:
+def _read_flows(run: Run, folder: Path, entries: list[JsonObject], label: str) -> list[JsonObject]:
     """Fill in the run's tests, and return what each copy says about the run."""
-    # Every folder with a run.json is shown to `recognises`, so YAML is loaded only here.
-    from testledger.readers.flow import read_flow
-    from testledger.readers.flow_document import parse_flow
-
     records = []
     missing = 0
     for number, entry in enumerate(entries, 1):
@@ -131,7 +130,7 @@ def _read_flows(run: Run, folder: Path, entries: list[Fields], label: str) -> li
         if not _stays_inside(file):
             test.file = test.suite = test.module = ""
         if document:
-            records.append(fields(document.frontmatter, "testRun"))
+            records.append(as_dict(document.frontmatter, "testRun"))
         elif test.status is not Status.NOT_RUN:
             missing += 1
         run.tests.append(test)
@@ -145,18 +144,18 @@ def _stays_inside(file: str) -> bool:
     return not (path.is_absolute() or ".." in path.parts or file[1:3] == ":/")
 
 
-def _info(index: Fields, records: list[Fields], tests: list[TestResult]) -> RunInfo:
+def _info(index: JsonObject, records: list[JsonObject], tests: list[TestResult]) -> RunInfo:
     def stated(key: str) -> str | None:
-        return next((text(source[key]) for source in (index, *records) if source.get(key)), None)
+        return next((as_text(source[key]) for source in (index, *records) if source.get(key)), None)
 
-    times, run_id = fields(index, "times"), stated("id")
+    times, run_id = as_dict(index, "times"), stated("id")
     # The id holds a local time with no zone, so it is never read as the start.
-    started = moment(times.get("start")) or min((test.started for test in tests if test.started), default=None)
+    started = parse_datetime(times.get("start")) or min((test.started for test in tests if test.started), default=None)
     return RunInfo(
         id=run_id or "",
         id_from="source" if run_id else "content",
         started=started,
-        duration=milliseconds(times.get("duration")),
+        duration=parse_milliseconds(times.get("duration")),
         environment=stated("environment"),
         kind="e2e",
         trigger=stated("trigger"),
@@ -164,7 +163,7 @@ def _info(index: Fields, records: list[Fields], tests: list[TestResult]) -> RunI
     )
 
 
-def _crash(index: Fields, tests: list[TestResult], half_written: bool) -> str | None:
+def _crash(index: JsonObject, tests: list[TestResult], half_written: bool) -> str | None:
     if half_written:
         return "run.json is cut off: ronsel was stopped, or the folder was copied, while it was being written."
     unfinished = sum(test.status is Status.NOT_RUN for test in tests)
@@ -177,10 +176,10 @@ def _crash(index: Fields, tests: list[TestResult], half_written: bool) -> str | 
     return None
 
 
-def _note_upload(run: Run, upload: Fields) -> None:
-    at = moment(upload.get("at"))
+def _note_upload(run: Run, upload: JsonObject) -> None:
+    at = parse_datetime(upload.get("at"))
     if upload.get("status") == "uploaded" and at:
-        target = text(upload.get("target")) or "sharepoint"
-        run.uploads = (Upload(at, text(upload.get("path")), text(upload.get("url")), target),)
+        target = as_text(upload.get("target")) or "sharepoint"
+        run.uploads = (Upload(at, as_text(upload.get("path")), as_text(upload.get("url")), target),)
     elif upload.get("status") == "failed":
-        run.notices += (f"ronsel could not upload its report: {text(upload.get('error')) or 'no reason given.'}",)
+        run.notices += (f"ronsel could not upload its report: {as_text(upload.get('error')) or 'no reason given.'}",)

@@ -5,13 +5,12 @@ from functools import cache
 
 from testledger.model import FAILING, Run, Status, TestResult
 from testledger.model.wording import count
-from testledger.readers.failure_text import paragraphs, titled
-from testledger.readers.junit_cases import read_children, read_faults
-from testledger.readers.junit_pytest import fold_repeats
-from testledger.readers.junit_suites import Suite
-from testledger.readers.run_facts import note_start, state_properties
-from testledger.readers.values import integer, moment, relative_path
-from testledger.readers.xml_document import (
+from testledger.readers.junit.cases import read_children, read_faults
+from testledger.readers.junit.dialects import fold_repeats
+from testledger.readers.parsing.failures import paragraphs, titled
+from testledger.readers.parsing.results import note_start, state_properties
+from testledger.readers.parsing.values import parse_datetime, parse_int, relative_path
+from testledger.readers.parsing.xml import (
     CUT_OFF,
     Element,
     XmlDocument,
@@ -34,20 +33,25 @@ _STATED = {
 _KNOWN_ATTRIBUTES = {"name", "classname", "time", "file", "line", "timestamp", "status", "result", "class", "failure"}
 _KNOWN_ATTRIBUTES |= {"assertions", "duration", "value_param", "type_param", CUT_OFF}
 
+# Names of the runner or of nothing, which would put every test in one module.
+_MEANINGLESS = {"", "pytest", "rspec", "Mocha Tests", "Root Suite", "undefined", "(empty)", "CLI Arguments"}
+_SOURCE_FILE = r"[^\n]*\.(?:[cm]?[jt]sx?|py|rb|php|bats|feature|exs|dart|lua|ps1)"
+_TIME_SUFFIX = r"-\d{14}$"
+
 
 def recognises(document: XmlDocument) -> bool:
     return document.root in _SUITE_TAGS
 
 
 def read(document: XmlDocument) -> Run:
-    return _Reader(document).read()
+    return _JunitReader(document).read()
 
 
-class _Reader:
+class _JunitReader:
     def __init__(self, document: XmlDocument) -> None:
         self.document = document
         self.run = Run()
-        self.suites: dict[Element, Suite] = {}  # Those that are open.
+        self.suites: dict[Element, _SuiteElement] = {}  # Those that are open.
         self.suites_seen = 0
         self.root_suite_file = ""
         self.last_fault = -1  # The position of the latest test that failed, if only in an earlier attempt.
@@ -55,7 +59,7 @@ class _Reader:
         self.properties: list[tuple[str, str]] = []
         self.relative_path = cache(relative_path)
         self.seconds = cache(document.seconds)
-        self.moment = cache(moment)
+        self.moment = cache(parse_datetime)
 
     def read(self) -> Run:
         tests = self.run.tests
@@ -72,19 +76,19 @@ class _Reader:
         state_properties(self.run, self.properties)
         return self.run
 
-    def _suite(self, element: Element) -> Suite:
+    def _suite(self, element: Element) -> _SuiteElement:
         """Made when the first thing inside it ends, as are the suites around it."""
         if element not in self.suites:
             lineage = [*self.document.ancestors(element, *_SUITE_TAGS), element]
             file = ""
             for depth, outer in enumerate(lineage, start=1):
                 if outer not in self.suites:
-                    self.suites[outer] = Suite(lineage[:depth], len(self.run.tests), file, self.suites_seen)
+                    self.suites[outer] = _SuiteElement(lineage[:depth], len(self.run.tests), file, self.suites_seen)
                     self.suites_seen += 1
                 file = self.suites[outer].file or self.root_suite_file
         return self.suites[element]
 
-    def _test(self, case: Element, suite: Suite) -> TestResult:
+    def _test(self, case: Element, suite: _SuiteElement) -> TestResult:
         name, classname, time = case.get("name"), case.get("classname"), case.get("time")
         has_only_those = name is not None and classname is not None and time is not None and len(case.attrib) == 3
         name, classname = name.strip() if name else "", classname.strip() if classname else ""
@@ -98,13 +102,13 @@ class _Reader:
             read_children(case, test)
         return test if has_only_those else unless_cut_off(test, case)
 
-    def _read_attributes(self, attributes: dict[str, str], test: TestResult, suite: Suite) -> None:
+    def _read_attributes(self, attributes: dict[str, str], test: TestResult, suite: _SuiteElement) -> None:
         if file := attributes.get("file"):
             test.file = self.relative_path(file)
-        if (line := integer(attributes.get("line"))) is not None:
+        if (line := parse_int(attributes.get("line"))) is not None:
             test.line = line + 1 if suite.is_pytest else line  # pytest counts from 0.
         if timestamp := attributes.get("timestamp"):
-            test.started = moment(timestamp)
+            test.started = parse_datetime(timestamp)
             note_start(self.run, test.started)
         stated = (attributes.get("status", "").lower(), attributes.get("result", "").lower())
         test.status = _STATED.get(stated[0]) or _STATED.get(stated[1]) or Status.PASSED
@@ -136,14 +140,14 @@ class _Reader:
         else:
             run.info.duration = self.seconds(element.get("time")) if suite.first_test == 0 else None
 
-    def _fold_pytest_repeats(self, element: Element, suite: Suite) -> None:
+    def _fold_pytest_repeats(self, element: Element, suite: _SuiteElement) -> None:
         tests = self.run.tests
-        tests[suite.first_test :] = fold_repeats(tests[suite.first_test :], integer(element.get("tests")))
+        tests[suite.first_test :] = fold_repeats(tests[suite.first_test :], parse_int(element.get("tests")))
         self.last_fault = min(self.last_fault, len(tests) - 1)
 
-    def _add_own_failure(self, element: Element, suite: Suite, faults: list[Element]) -> TestResult | None:
+    def _add_own_failure(self, element: Element, suite: _SuiteElement, faults: list[Element]) -> TestResult | None:
         """An entry for a suite that failed outside its tests, or that counts failures and shows none."""
-        failures, errors = integer(element.get("failures")) or 0, integer(element.get("errors")) or 0
+        failures, errors = parse_int(element.get("failures")) or 0, parse_int(element.get("errors")) or 0
         if element.getparent() is None:
             # When a test fails after its subtests passed, node says so only in its closing comments.
             failures += sum(map(int, re.findall(r"<!-- (?:fail|cancelled) (\d{1,9}) -->", self.document.ending)))
@@ -161,10 +165,65 @@ class _Reader:
         self.run.tests.append(entry)
         return entry
 
-    def _place_log(self, log: str, suite: Suite, own_failure: TestResult | None) -> None:
+    def _place_log(self, log: str, suite: _SuiteElement, own_failure: TestResult | None) -> None:
         tests = self.run.tests
         owner = own_failure or (tests[-1] if len(tests) - suite.first_test == 1 else None)
         if owner:
             owner.output = paragraphs([owner.output, log])
         elif log:
             self.logs.append(titled(suite.path, log))
+
+
+class _SuiteElement:
+    """A `testsuite` or `testsuites` element, and what the cases directly inside it share."""
+
+    def __init__(self, lineage: list[Element], first_test: int, inherited_file: str, position: int) -> None:
+        root, element = lineage[0], lineage[-1]
+        self.first_test = first_test
+        self.name = element.get("name", "").strip()
+        self.is_pytest = self.name == "pytest" or root.get("name") == "pytest tests"
+        names = [_tidy(suite.get("name", "")) for suite in lineage if not suite.tag.endswith("testsuites")]
+        self.path = " > ".join(name for name in names if name not in _MEANINGLESS)
+        self._named_after_file = bool(re.fullmatch(_SOURCE_FILE, self.name))
+        stated_file = element.get("file") or element.get("filepath") or (self.name if self._named_after_file else "")
+        self.file = relative_path(stated_file) or inherited_file
+        # Newman and Apidog write a suite for each request, with the request's id.
+        self._is_request = element is not root and len(element.get("id", "")) == 36
+        self.variant = ""
+        if self._is_request and not self.name:
+            self.variant = f"step {position}"
+        elif self._named_after_file and root.get("id") is not None and element is not root:
+            self.variant = element.get("hostname", "")  # Playwright's project. Vitest's root has no id.
+        self._places: dict[str, str] = {}
+
+    def place(self, classname: str, name: str) -> str:
+        """The `suite` of a test case."""
+        # jest-junit and CTest repeat the name as the class, and Mocha's reporter puts the test's title there.
+        if classname in name and (name == classname or not classname or name.endswith(f" {classname}")):
+            return self.path or self._place_from_name(name)
+        place = self._places.get(classname)
+        if place is None:
+            place = self._places[classname] = self._place_of_class(classname)
+        return place
+
+    def _place_of_class(self, classname: str) -> str:
+        if classname == "test":  # What node says of every test.
+            return self.path
+        if self._is_request and self.name:
+            return self.name.replace(" / ", " > ")
+        place = _tidy(classname)
+        if self._named_after_file and not place.startswith(self.file):
+            return f"{self.file} > {place}"
+        return place
+
+    def _place_from_name(self, name: str) -> str:
+        if not re.fullmatch(r"[\w$]++(?:\.[\w$]++)*+", name):
+            return ""
+        return name if self.is_pytest else name.rpartition(".")[0]  # pytest names a module that it could not collect.
+
+
+def _tidy(name: str) -> str:
+    name = name.strip()
+    if ("/" in name or "\\" in name) and re.fullmatch(_SOURCE_FILE, name):
+        return relative_path(name)
+    return re.sub(_TIME_SUFFIX, "", name).replace(" › ", " > ") if "-" in name or "›" in name else name

@@ -1,8 +1,14 @@
-"""Numbers, times and names as runners spell them. What cannot be read is None, never an error."""
+"""Values as runners write them: numbers, times, names, and JSON or YAML of any shape.
+
+Nothing here raises. A `parse_` function gives None for what it cannot read, and an `as_` function gives an empty value.
+"""
 
 import re
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone
+from typing import Any
+lazy import json
+lazy from email.utils import parsedate_to_datetime
 
 _LONGEST_DURATION = 10**9
 _LONGEST_VALUE = 64
@@ -31,8 +37,10 @@ _CHECKOUT = (
 )
 _SOURCE_ROOTS = {"src", "test", "tests", "spec", "specs", "__tests__", "e2e", "cypress", "features", "packages", "apps"}
 
+type JsonObject = dict[str, Any]
 
-def seconds(text: object) -> float | None:
+
+def parse_seconds(text: object) -> float | None:
     """A duration: `1.5`, `1,5`, `2,503.1`, `2.503,1`, `150ms` or `00:01:02.5`. A lone comma is a decimal comma."""
     if not isinstance(text, str | int | float) or isinstance(text, bool):
         return None
@@ -43,9 +51,9 @@ def seconds(text: object) -> float | None:
     return value if 0 <= value < _LONGEST_DURATION else None
 
 
-def milliseconds(value: object) -> float | None:
+def parse_milliseconds(value: object) -> float | None:
     """A duration stated in milliseconds, as seconds."""
-    stated = seconds(value)
+    stated = parse_seconds(value)
     return None if stated is None else stated / 1000
 
 
@@ -65,7 +73,7 @@ def _spelled_seconds(text: str) -> float:
         return -1
 
 
-def integer(value: object) -> int | None:
+def parse_int(value: object) -> int | None:
     """A count, a code or a line number, even where a converter has written it as `3.0` or `"3"`."""
     if isinstance(value, str):
         digits = value.strip()
@@ -75,7 +83,7 @@ def integer(value: object) -> int | None:
     return int(value) if 0 <= value < 2**31 and value % 1 == 0 else None
 
 
-def moment(value: object) -> datetime | None:
+def parse_datetime(value: object) -> datetime | None:
     """A time with its zone, UTC where none is given: ISO 8601, a mail date, or epoch seconds or milliseconds."""
     with suppress(ValueError, OverflowError, OSError):
         if isinstance(value, str):
@@ -90,7 +98,7 @@ def moment(value: object) -> datetime | None:
 
 def elapsed(started: datetime | None, ended: datetime | None) -> float | None:
     """Seconds from one to the other, if both are known and in order."""
-    return seconds((ended - started).total_seconds()) if started and ended else None
+    return parse_seconds((ended - started).total_seconds()) if started and ended else None
 
 
 def _from_epoch(number: float) -> datetime:
@@ -105,8 +113,6 @@ def _spelled_moment(text: str) -> datetime:
     if zoned := re.fullmatch(r"(\d{4}\S.*?\d) ?(?:(?:GMT|UTC)?([-+]\d\d:?\d\d)|([A-Z]{1,5}))?(?:\[.+\])?", text):
         local = datetime.fromisoformat(zoned[1].replace("/", "-") + (zoned[2] or ""))
         return local if local.tzinfo else local.replace(tzinfo=timezone(timedelta(hours=_ZONES.get(zoned[3], 0))))
-    from email.utils import parsedate_to_datetime
-
     return parsedate_to_datetime(text)
 
 
@@ -149,3 +155,45 @@ def relative_path(path: str, root: str = "") -> str:
     parts = [part for part in path[checkout.end() if checkout else 0 :].split("/") if part]
     start = next((index for index, part in enumerate(parts) if part.lower() in _SOURCE_ROOTS), -1)
     return "/".join(parts[start:])
+
+
+def as_dict(value: Any, *keys: str) -> JsonObject:
+    """The object at the end of these keys."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, dict) else {}
+
+
+def as_list(value: Any) -> list[Any]:
+    """A list as it is, and a single value as a list of one."""
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def as_dicts(value: Any) -> list[JsonObject]:
+    return [item for item in as_list(value) if isinstance(item, dict)]
+
+
+def as_text(value: Any) -> str:
+    """Any value as text: headers, titles and tags need not be strings."""
+    if isinstance(value, str):
+        return value
+    return "" if value is None else json.dumps(value, ensure_ascii=False)
+
+
+def as_texts(value: object) -> list[str]:
+    """A list of strings, which some runners shorten to a lone string."""
+    return list(filter(None, map(as_text, as_list(value))))
+
+
+def as_int(value: Any) -> int:
+    """A count or a line number; 0 where there is none."""
+    return parse_int(value) or 0
+
+
+def nesting_depth(value: Any) -> int:
+    """How many levels of objects and lists it has."""
+    levels, level = 0, [value]
+    while level := [item for item in level if isinstance(item, dict | list)]:
+        levels += 1
+        level = [child for parent in level for child in (parent.values() if isinstance(parent, dict) else parent)]
+    return levels

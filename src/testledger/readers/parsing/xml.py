@@ -9,7 +9,7 @@ from lxml import etree
 
 from testledger.limits import MAX_NESTING
 from testledger.model import FAILING, Json, Status, TestResult
-from testledger.readers import refusals, values
+from testledger.readers.parsing import errors, values
 
 type Element = etree._Element
 
@@ -39,7 +39,7 @@ class XmlDocument:
 
         Its ancestors have their attributes. Raises `etree.XMLSyntaxError` where the document needs repair.
         """
-        refusals.check_test_count(self._content.count(f"<{test_tag}".encode()), self.label)
+        errors.check_test_count(self._content.count(f"<{test_tag}".encode()), self.label)
         has_namespaces = False
         previous = None
         for event, found in self._events([f"{{*}}{tag}" for tag in (test_tag, *other_tags)]):
@@ -76,16 +76,16 @@ class XmlDocument:
         """Those with one of these names, outermost first."""
         found = [ancestor for ancestor in element.iterancestors() if local_name(ancestor) in tags]
         if len(found) > MAX_NESTING:
-            raise refusals.too_deep(self.label)
+            raise errors.too_deep(self.label)
         return found[::-1]
 
     def seconds(self, text: str | None) -> float | None:
-        """Like `values.seconds`, but the document's other times decide what `1,234` means."""
+        """Like `values.parse_seconds`, but the document's other times decide what `1,234` means."""
         if text and "," in text and re.fullmatch(_GROUPED_OR_DECIMAL, text):
             if self._comma_groups_thousands:
-                return values.seconds(text.replace(",", ""))
+                return values.parse_seconds(text.replace(",", ""))
             self.notices[f"{self.label} has times such as 1,234; the comma was read as a decimal mark."] = None
-        return values.seconds(text)
+        return values.parse_seconds(text)
 
     @cached_property
     def _comma_groups_thousands(self) -> bool:
@@ -144,5 +144,5 @@ def unless_cut_off(test: TestResult, element: Element) -> TestResult:
     """The part of a test that is missing may have held its failure."""
     if element.get(CUT_OFF) and test.status not in FAILING:
         test.status, test.flaky = Status.NOT_RUN, False
-        test.message = refusals.ENDS_INSIDE_TEST
+        test.message = errors.ENDS_INSIDE_TEST
     return test
