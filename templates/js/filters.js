@@ -1,25 +1,4 @@
-
-// Filters that CSS alone cannot offer: by name in a run's tests, and over the whole history of runs.
-function addTestFinder(list) {
-  const box = element("input", { type: "search", className: "find", placeholder: "Find a test", ariaLabel: "Find a test in this run" });
-  list.before(box);
-  box.oninput = () => {
-    const words = box.value.toLowerCase().split(/\s+/).filter(Boolean);
-    for (const module of list.children) {
-      for (const suite of module.querySelectorAll("div.group")) {
-        const place = suite.querySelector(":scope > .caption")?.textContent ?? "";
-        for (const row of suite.lastElementChild.children) {
-          const text = `${place} ${(row.querySelector("summary") ?? row).firstChild.textContent}`.toLowerCase();
-          row.hidden = !words.every((word) => text.includes(word));
-        }
-        suite.hidden = !suite.querySelector(".rows > :not([hidden])");
-      }
-      module.hidden = !module.querySelector("div.group:not([hidden])");
-      module.open = words.length > 0;
-    }
-  };
-}
-
+// Sorting and filtering the table of runs, over the whole history.
 function enhanceRunsTable(table) {
   const body = table.tBodies[0];
   const words = element("input", { type: "search", placeholder: "Build, date or commit", ariaLabel: "Filter runs" });
@@ -49,7 +28,7 @@ function enhanceRunsTable(table) {
   };
   let whole;
   const loadWholeHistory = () =>
-    (whole ??= Promise.all(table.dataset.older.split(" ").filter(Boolean).map(loadData)).then((pages) => {
+    (whole ??= Promise.all(table.dataset.older.split(" ").filter(Boolean).map((name) => loadData(name))).then((pages) => {
       if (!pages.length) return;
       body.insertAdjacentHTML("beforeend", pages.join(""));
       document.querySelector(".pager").hidden = true;
@@ -74,5 +53,4 @@ function enhanceRunsTable(table) {
   table.closest(".filtered").addEventListener("focusin", (event) => event.target.closest("a") || loadWholeHistory());
 }
 
-document.querySelectorAll(".filtered > .list").forEach(addTestFinder);
 document.querySelectorAll("table.runs").forEach(enhanceRunsTable);

@@ -8,15 +8,23 @@ const receivers = new Map();
 // Data files call this. They arrive as scripts because a page opened from disk cannot fetch.
 window.testledgerData = (name, value) => receivers.get(name)(value);
 
-function loadScript(file) {
-  return new Promise((onload) => document.head.append(element("script", { src: `${root}assets/${file}`, onload })));
+// `path` is from the top of the site.
+function addScript(path) {
+  return new Promise((onload, onerror) => {
+    document.head.append(element("script", { src: root + path, onload, onerror }));
+  });
 }
 
-function loadData(name) {
-  if (!loads.has(name)) {
-    loads.set(name, new Promise((receive) => receivers.set(name, receive)));
-    loadScript(`${name}.js`);
-  }
+function loadScript(file) {
+  return addScript(`assets/${file}`);
+}
+
+function loadData(name, path = `assets/${name}.js`) {
+  const load = (receive, fail) => {
+    receivers.set(name, receive);
+    addScript(path).catch(fail);
+  };
+  if (!loads.has(name)) loads.set(name, new Promise(load));
   return loads.get(name);
 }
 
@@ -69,11 +77,6 @@ function copyButton(source, label) {
 function addCopyButtons() {
   for (const brief of document.querySelectorAll(".brief")) {
     brief.previousElementSibling.append(copyButton(brief, "Copy as Markdown"));
-  }
-  for (const text of document.querySelectorAll(".test > .evidence > pre")) {
-    const holder = element("div", { className: "copyable" });
-    text.replaceWith(holder);
-    holder.append(text, copyButton(text, "Copy"));
   }
 }
 

@@ -6,6 +6,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from tests.browser.chromium import CHROMIUM, launched
+from tests.browser.firefox import FIREFOX, started
 
 
 @pytest.fixture(scope="module")
@@ -14,6 +15,15 @@ def browser():
         (pytest.fail if os.environ.get("CI") else pytest.skip)("browser tests need chromium on PATH")
     with launched() as browser:
         yield browser
+
+
+@pytest.fixture(scope="session")
+def firefox(tmp_path_factory):
+    """One tab for all tests, since Firefox takes seconds to start."""
+    if not FIREFOX:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("browser tests need firefox-esr or firefox on PATH")
+    with started(tmp_path_factory.mktemp("firefox")) as tab:
+        yield tab
 
 
 @pytest.fixture

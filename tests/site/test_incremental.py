@@ -125,6 +125,5 @@ def test_links_to_a_removed_test_still_land(here):
     kept = [passed(f"kept_{n}") for n in range(8)]
     testledger.build(write_run(here, 0, [*kept, failed("old"), passed("flow", description="Pays by card.")]))
     testledger.build([write_run(here, day, kept) for day in range(1, 7)], grouping="each")
-    assert "Removed or renamed lately: 2 tests" in text_of(SITE / "modules/cart.html")
     assert broken_links(SITE) == []
     assert contents(SITE) == fresh({})

@@ -12,8 +12,7 @@ from testledger.errors import LedgerError
 from testledger.files import write_atomically
 from testledger.model.periods import parse_since
 from testledger.progress import SILENT, Progress
-from testledger.reports.digest import digest_page
-from testledger.reports.summary import digest_markdown
+from testledger.reports.digest import digest_draft, digest_markdown, digest_page
 from testledger.settings import Settings, load_settings
 from testledger.views.dashboard import Dashboard, period_dashboard
 from testledger.views.links import Links
@@ -73,7 +72,5 @@ def _render(dashboard: Dashboard, format: str, settings: Settings) -> bytes:
     if format == "md":
         return digest_markdown(dashboard, settings).encode()
     if format == "eml":
-        from testledger.reports.mail import digest_draft
-
         return digest_draft(dashboard, settings)
     return digest_page(dashboard, settings)

@@ -2,7 +2,7 @@
 
 import re
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
@@ -88,6 +88,11 @@ class Renderer:
 
     def source(self, name: str) -> str:
         return self._loader.get_source(self._environment, name)[0]
+
+    def names(self, kind: str, *, but: Collection[str]) -> list[str]:
+        """Of the files such as `css/NAME.css`, bundled or the user's, in alphabetical order."""
+        stems = {path.stem for folder in self.folders for path in folder.glob(f"{kind}/[!.]*.{kind}")}
+        return sorted(stems.difference(but))
 
     def stylesheet(self, *names: str) -> Markup:
         sheets = (self.source(f"css/{name}.css") for name in ("base", *names, "custom"))

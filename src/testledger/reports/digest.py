@@ -1,8 +1,10 @@
-"""The dashboard of a period as one HTML file."""
+"""The dashboard of a period as one HTML file, as Markdown and as a draft email."""
 
+from testledger.model.text import for_log
 from testledger.render import Renderer
 from testledger.settings import Settings
 from testledger.views.dashboard import Dashboard
+lazy from testledger.reports.mail import draft_message
 
 
 def digest_page(dashboard: Dashboard, settings: Settings, *, images: bool = True) -> bytes:
@@ -13,3 +15,14 @@ def digest_page(dashboard: Dashboard, settings: Settings, *, images: bool = True
         stylesheet=renderer.stylesheet("dashboard"),
         logo_url=renderer.logo.data_url if renderer.logo and images else "",
     )
+
+
+def digest_markdown(dashboard: Dashboard, settings: Settings) -> str:
+    return for_log(Renderer(settings).render("markdown/digest.md", dashboard=dashboard).decode())
+
+
+def digest_draft(dashboard: Dashboard, settings: Settings) -> bytes:
+    renderer = Renderer(settings)
+    text, body = (renderer.render(name, dashboard=dashboard) for name in ("mail/digest.txt", "mail/digest.html"))
+    page = digest_page(dashboard, settings, images=False)
+    return draft_message(f"{settings.title}: {dashboard.headline.text}", text, body, "test-digest.html", page)

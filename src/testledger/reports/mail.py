@@ -2,7 +2,6 @@
 
 from email.message import EmailMessage
 from email.policy import SMTP
-from typing import TYPE_CHECKING
 
 from testledger.history.model import JudgedRun
 from testledger.model import MaskedRun
@@ -13,9 +12,6 @@ from testledger.reports.summary import brief_view
 from testledger.settings import Settings
 from testledger.views.causes import within
 from testledger.views.links import Links, slug
-
-if TYPE_CHECKING:
-    from testledger.views.dashboard import Dashboard
 
 # Gmail clips a body at about 102 KB. This is before encoding, which adds a third.
 BODY_BYTES = 58_000
@@ -32,19 +28,10 @@ def run_draft(run: MaskedRun, judged: JudgedRun, links: Links, settings: Setting
     # Without images: mail filters distrust base64 inside an attached page.
     report = b"".join(standalone_report(run, judged, links, renderer, images=False))
     subject, text = (renderer.render(name, **context) for name in ("mail/run-subject.txt", "mail/run.txt"))
-    return _draft(subject.decode(), text, body, f"test-report-{slug(judged.info.id)}.html", report)
+    return draft_message(subject.decode(), text, body, f"test-report-{slug(judged.info.id)}.html", report)
 
 
-def digest_draft(dashboard: Dashboard, settings: Settings) -> bytes:
-    from testledger.reports.digest import digest_page
-
-    renderer = Renderer(settings)
-    text, body = (renderer.render(name, dashboard=dashboard) for name in ("mail/digest.txt", "mail/digest.html"))
-    page = digest_page(dashboard, settings, images=False)
-    return _draft(f"{settings.title}: {dashboard.headline.text}", text, body, "test-digest.html", page)
-
-
-def _draft(subject: str, text: bytes, html: bytes, file_name: str, page: bytes) -> bytes:
+def draft_message(subject: str, text: bytes, html: bytes, file_name: str, page: bytes) -> bytes:
     """No From, Date or Message-ID: the mail program adds them when the draft is sent."""
     message = EmailMessage(SMTP)
     # A header's parser would decode "=?utf-8?...?=" in a test's name, line breaks included.

@@ -1,7 +1,5 @@
 """A run or a digest as Markdown, for job summaries and pull requests."""
 
-from typing import TYPE_CHECKING
-
 from testledger.history.model import JudgedRun
 from testledger.model import MaskedRun
 from testledger.model.text import for_log
@@ -10,9 +8,6 @@ from testledger.settings import Settings
 from testledger.views.causes import within
 from testledger.views.links import Links
 from testledger.views.run import Detail, RunView
-
-if TYPE_CHECKING:
-    from testledger.views.dashboard import Dashboard
 
 COMMENT_BYTES = 60_000  # GitHub refuses a comment of more than 65,536 characters.
 MOST_FAILURES = 200
@@ -33,7 +28,3 @@ def run_markdown(run: MaskedRun, judged: JudgedRun, links: Links, settings: Sett
         if len(markdown.encode()) <= max_bytes:
             return markdown
     return ""
-
-
-def digest_markdown(dashboard: Dashboard, settings: Settings) -> str:
-    return for_log(Renderer(settings).render("markdown/digest.md", dashboard=dashboard).decode())

@@ -18,7 +18,7 @@ from testledger.site.pages import Pages
 from testledger.site.run_pages import write_run_pages
 from testledger.views.dashboard import branch_dashboard, on_default_branch, runs_by_stream, site_dashboard
 from testledger.views.links import FROM_FOLDER, FROM_ROOT
-from testledger.views.modules import StreamModules, without_a_row
+from testledger.views.modules import StreamModules
 from testledger.views.picker import picker
 
 
@@ -81,10 +81,8 @@ def _write_modules(pages: Pages, history: History, streams: Sequence[StreamHealt
     owner = Modules(pages.settings.modules).owner
     # Every module that was ever seen has a page, since old runs' pages link to it.
     names = sorted(set[str]().union(*(run.modules for run in history.runs), *(each.tracks for each in by_stream)))
-    linked = pages.folder.linked_anchors()
     for name in progress.track(names, "Writing module pages"):
         histories = [each.history(name, FROM_FOLDER) for each in by_stream if name in each.tracks]
-        removed = without_a_row(linked.get(FROM_FOLDER.module(name), set()), histories)
-        context = {"name": name, "owner": owner(name), "histories": histories, "removed": removed}
+        context = {"name": name, "owner": owner(name), "histories": histories}
         pages.write(FROM_ROOT.module(name), "module.html", "modules", **context)
     pages.write("modules.html", "modules.html", "modules", tables=[each.table(FROM_ROOT) for each in by_stream])

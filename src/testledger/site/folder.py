@@ -14,9 +14,9 @@ from testledger.errors import LedgerError
 
 MANIFEST = "testledger-site.json"
 _JOURNAL = ".testledger-journal"
-_DRAFT = ".testledger-draft"
+_TEMP_FILE = ".testledger-draft"
 _LOCK = ".testledger-lock"
-_HARMLESS = {".git", ".gitkeep", ".DS_Store", "Thumbs.db", "desktop.ini", "lost+found", _LOCK, _DRAFT}
+_HARMLESS = {".git", ".gitkeep", ".DS_Store", "Thumbs.db", "desktop.ini", "lost+found", _LOCK, _TEMP_FILE}
 # Every name that we write. A manifest that lists anything else was edited, and is not obeyed.
 _OWN_PATH = re.compile(r"(?:[a-z]+/)?[a-z0-9_][a-z0-9_.-]*")
 
@@ -26,7 +26,6 @@ Files = Iterable[tuple[str, bytes]]
 class Manifest(msgspec.Struct):
     files: dict[str, tuple[str, int]] = {}  # Digest and size.
     groups: dict[str, tuple[str, list[str]]] = {}  # The key that a group of files was made from, and their paths.
-    links: dict[str, dict[str, list[str]]] = {}  # By group and page: the anchors that the group links to.
 
 
 def refuse_foreign(folder: Path, archive: Path) -> None:
@@ -73,7 +72,7 @@ class SiteFolder:
                 self._remove_unused()
                 self._save_manifest(self._new)
                 (self.path / _JOURNAL).unlink()
-            (self.path / _DRAFT).unlink(missing_ok=True)
+            (self.path / _TEMP_FILE).unlink(missing_ok=True)
         finally:
             self._lock.release()
 
@@ -96,8 +95,6 @@ class SiteFolder:
         if old_key != key or not all(map(self._is_intact, names)):
             return False
         self._new.groups[group] = (key, names)
-        if group in self._old.links:
-            self._new.links[group] = self._old.links[group]
         for name in names:
             self._new.files.setdefault(name, self._old.files[name])
         return True
@@ -114,20 +111,6 @@ class SiteFolder:
             names.append(name)
         self._new.groups[group] = (key, sorted(set(names)))
 
-    def note_links(self, group: str, urls: Iterable[str]) -> None:
-        """A group may be kept for many builds, during which the anchors that it links to must stay."""
-        for url in sorted(urls):
-            page, _, anchor = url.partition("#")
-            self._new.links.setdefault(group, {}).setdefault(page, []).append(anchor)
-
-    def linked_anchors(self) -> dict[str, set[str]]:
-        """By page, from all the groups written or kept so far."""
-        anchors: dict[str, set[str]] = {}
-        for by_page in self._new.links.values():
-            for page, linked in by_page.items():
-                anchors.setdefault(page, set()).update(linked)
-        return anchors
-
     def _is_intact(self, name: str) -> bool:
         try:
             return (self.path / name).stat().st_size == self._old.files[name][1]
@@ -138,10 +121,10 @@ class SiteFolder:
         if target.parent not in self._folders:
             target.parent.mkdir(exist_ok=True)
             self._folders.add(target.parent)
-        draft = self.path / _DRAFT
+        temp_file = self.path / _TEMP_FILE
         try:
-            draft.write_bytes(content)
-            draft.replace(target)
+            temp_file.write_bytes(content)
+            temp_file.replace(target)
         except OSError as error:
             raise LedgerError.from_os_error(error, target) from None
 

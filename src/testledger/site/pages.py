@@ -38,8 +38,10 @@ class Frame:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.renderer = renderer = Renderer(settings)
-        stylesheet = renderer.stylesheet("run", "dashboard", "site").encode()
-        script = "".join(renderer.source(f"js/{name}.js") for name in ("site", "search", "filters", "charts")).encode()
+        stylesheet = renderer.stylesheet(*renderer.names("css", but=("base", "custom"))).encode()
+        # Every script sees the functions of site.js. The braces keep its own names to itself.
+        scripts = [f"{{\n{renderer.source(f'js/{name}.js')}}}\n" for name in renderer.names("js", but=("site",))]
+        script = "".join([renderer.source("js/site.js"), *scripts]).encode()
         logo = renderer.logo
         self._asset_files: dict[str, bytes] = {}
         self._assets = Assets(

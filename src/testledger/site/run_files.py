@@ -48,11 +48,6 @@ class RunFiles:
         is_one_page = len(self._failures) == 1 and not self._test_parts
         self._view.place(dict(zip([""] if is_one_page else self._failure_urls, self._failures, strict=True)))
 
-    @property
-    def links(self) -> set[str]:
-        """The tests' histories that the pages link to. It fills as they are made."""
-        return self._view.history_urls
-
     def all(self, *, thinned: bool) -> Files:
         listing = self._listing()
         yield self._page(

@@ -37,7 +37,6 @@ class _Job(NamedTuple):
 class _Made(NamedTuple):
     group: str
     files: Files
-    links: set[str]
     damage: str = ""
 
 
@@ -58,7 +57,6 @@ def write_run_pages(pages: Pages, archive: Archive, history: History, progress: 
                 pages.write(FROM_ROOT.run(job.judged.info.id), "damaged.html", "runs", line=line)
             else:
                 folder.replace_group(job.group, job.key, made.files)
-                folder.note_links(job.group, made.links)
 
 
 def _make_all(frame: Frame, archive: Archive, jobs: Sequence[_Job]) -> Generator[_Made]:
@@ -85,6 +83,6 @@ def _make(frame: Frame, archive: Archive, job: _Job) -> _Made:
     try:
         run = archive.load_with_attachments(job.stored, "all" if job.full else "failures")
     except DamagedRun as damage:
-        return _Made(job.group, (), set(), str(damage))
+        return _Made(job.group, (), str(damage))
     files = RunFiles(frame, run, job.judged, job.full)
-    return _Made(job.group, files.all(thinned=job.stored.thinned), files.links)
+    return _Made(job.group, files.all(thinned=job.stored.thinned))

@@ -50,7 +50,7 @@ def _test_entries(health: StreamHealth) -> list[Entry]:
             MARKS[test.now].tone,
             test.name,
             f"{test.suite or plain(test.module)} · {name}",
-            FROM_ROOT.test(stream, test.module, test.id),
+            FROM_ROOT.test_in_module(stream, test.module, test.id),
         )
         for test in health.tests
     ]

@@ -13,7 +13,7 @@ from testledger.model import FAILING, Attachment, Status, TestResult
 from testledger.model.text import one_line, plain
 from testledger.views.ansi import Span, coloured
 from testledger.views.labels import Label, status_of
-from testledger.views.links import Links, anchor
+from testledger.views.links import anchor
 from testledger.views.repository import Repository
 from testledger.views.values import DiffLine, diff, diff_in_message
 
@@ -106,15 +106,10 @@ def head_and_tail(text: str, limit: int) -> str:
 class EvidenceMaker(NamedTuple):
     judged: JudgedRun
     repository: Repository
-    history_links: Links
-    module_of: Callable[[TestResult], str]
     file_url: FileUrl
-    history_urls: set[str]  # Those handed out so far.
 
     def of(self, test: TestResult) -> Evidence:
         judged, failing = self.judged, test.status in FAILING
-        if history_url := self.history_links.test(judged.stream, self.module_of(test), test.id):
-            self.history_urls.add(history_url)
         return Evidence(
             test=test,
             label=status_of(test),
@@ -124,7 +119,7 @@ class EvidenceMaker(NamedTuple):
             trace=linked_trace(test.trace, test.message, test.file, judged.info.commit, self.repository),
             location=f"{test.file}:{test.line}" if test.file and test.line else test.file,
             location_url=test.file and self.repository.line(judged.info.commit, test.file, test.line),
-            history_url=history_url,
+            history_url="",
             recent=judged.recent.get(test.id, "") if judged.changes else "",
             failing_since=judged.changes.still_failing.get(test.id) if judged.changes else None,
             file_url=self.file_url,

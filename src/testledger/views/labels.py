@@ -42,6 +42,17 @@ VERDICT_FILTERS = [(word, tone, 0) for word, tone in VERDICTS.values()]
 # A tone's shape where there is no stylesheet: in Markdown, and in mail.
 SYMBOLS = {"p": "✅", "f": "❌", "e": "⚠️", "r": "🔁", "c": "💥", "s": "➖"}
 GLYPHS = {"p": "✓", "f": "✕", "e": "!", "r": "↻", "c": "↯", "s": "–"}
+# For SVG attributes, which still apply where a server blocks the styles.
+COLOURS = {
+    "p": "#2a9560",
+    "f": "#d23535",
+    "e": "#bd5a09",
+    "r": "#edbb22",
+    "c": "#8f3aa6",
+    "u": "#2f72d6",
+    "s": "#c6ccd8",
+    "n": "#c6ccd8",
+}
 BUG_STATES = {
     "open": Label("Open", "f"),
     "reopened": Label("Reopened", "f"),

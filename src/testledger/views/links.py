@@ -25,7 +25,7 @@ def slug(name: str) -> str:
 
 
 def anchor(test_id: str) -> str:
-    """Of a test on its run's page."""
+    """Of a test, on a run's pages and on its history page."""
     return f"t-{_short_hash(test_id, 6)}"
 
 
@@ -35,7 +35,7 @@ def history_anchor(stream: Stream, test_id: str) -> str:
 
 
 def web_url(url: str | None) -> str:
-    """The address if it is safe to link to; results may hold `javascript:` and the like."""
+    """The URL if it is safe to link to; results may hold `javascript:` and the like."""
     return url if url and re.fullmatch(r"(?i)https?://[^\s<>\"\x00-\x1f]+", url) else ""
 
 
@@ -64,7 +64,19 @@ class Links(NamedTuple):
     def module(self, name: str) -> str:
         return self.to(f"modules/{slug(name)}.html")
 
-    def test(self, stream: Stream, module: str, test_id: str) -> str:
+    def build(self, build_id: str) -> str:
+        return self.to(f"builds/{slug(build_id)}.html")
+
+    def test(self, test_id: str) -> str:
+        """The test's whole history. Tests share at most 256 pages, chosen by their anchors."""
+        name = anchor(test_id)
+        return self.to(f"tests/{name[-2:]}.html#{name}")
+
+    def test_in_run(self, run_id: str, test_id: str) -> str:
+        """The test's evidence. If a further page of the run holds it, the run's first page leads there."""
+        return self.to(f"runs/{slug(run_id)}.html#{anchor(test_id)}")
+
+    def test_in_module(self, stream: Stream, module: str, test_id: str) -> str:
         return self.to(f"modules/{slug(module)}.html#{history_anchor(stream, test_id)}")
 
     def stream(self, stream: Stream) -> str:

@@ -108,14 +108,6 @@ class StreamModules:
         return GridRow(anchor, track.name, track.suite, MARKS[track.now].tone, note, duration(track.duration), cells)
 
 
-def without_a_row(anchors: set[str], histories: Sequence[ModuleHistory]) -> list[str]:
-    """Those of tests that were removed or renamed after a run's page linked to them."""
-    if not anchors:
-        return []
-    lists = [*(each.grid for each in histories), *(rows for each in histories for _, rows in each.others)]
-    return sorted(anchors.difference(row.anchor for rows in lists for row in rows))
-
-
 def _worst_first(track: TestTrack) -> tuple[bool, int, int]:
     return track.now != "f", -track.marks.count("f"), -track.marks.count("r")
 

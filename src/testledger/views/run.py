@@ -57,15 +57,10 @@ class RunView:
         self.output = run.output if detail.full_failures else head_and_tail(run.output, 6000)
         self.properties = run.properties if detail.full_failures else None
         self.failures_placed = 0  # So far.
-        self.history_urls: set[str] = set()  # Linked to so far.
         self._settings = settings
         self._repository = Repository.of(judged.info, settings)
         self._modules = Modules(settings.modules)
-        # A test's row in its module's grid lasts only while the run is recent, and on the default branch.
-        tracked = links if judged.on_default_branch and detail.test_list else Links(None)
-        self._evidence = EvidenceMaker(
-            judged, self._repository, tracked, self._modules.of, file_url, self.history_urls
-        ).of
+        self._evidence = EvidenceMaker(judged, self._repository, file_url).of
         notable = [test for test in run.tests if test.status is not Status.PASSED or test.flaky]
         self._notable = {test.id: test for test in notable}
         self._retried = [test for test in notable if test.status is Status.PASSED][:MOST_FEATURED]

@@ -86,7 +86,8 @@ def _flaky(streams: Sequence[StreamHealth], links: Links) -> list[Item]:
     found = [(health.stream, test) for health in streams for test in health.flaky]
     found.sort(key=lambda pair: -pair[1].runs_spoiled)
     return [
-        Item(test.name, links.test(stream, test.module, test.id), test.reason, test.marks) for stream, test in found
+        Item(test.name, links.test_in_module(stream, test.module, test.id), test.reason, test.marks)
+        for stream, test in found
     ]
 
 
@@ -96,7 +97,7 @@ def _slower(streams: Sequence[StreamHealth], links: Links) -> list[Item]:
     return [
         Item(
             name=slow.name if slow.test_id else f"Module {slow.name}",
-            url=links.test(stream, slow.module, slow.test_id) if slow.test_id else links.module(slow.module),
+            url=links.test_in_module(stream, slow.module, slow.test_id) if slow.test_id else links.module(slow.module),
             note=slow.reason,
             sparkline=sparkline(slow.durations),
             figure=f"{duration(slow.before)} → {duration(slow.after)}",
@@ -109,7 +110,7 @@ def _pending(streams: Sequence[StreamHealth], links: Links) -> list[Item]:
     return [
         Item(
             name=check.name,
-            url=links.test(health.stream, check.module, check.id),
+            url=links.test_in_module(health.stream, check.module, check.id),
             note=f"{stream_name(health.stream)} · {check.message or check.module}",
         )
         for health in streams
@@ -119,7 +120,7 @@ def _pending(streams: Sequence[StreamHealth], links: Links) -> list[Item]:
 
 def _stale(streams: Sequence[StreamHealth], links: Links) -> list[Item]:
     return [
-        Item(test.name, links.test(health.stream, test.module, test.id), test.file or test.module)
+        Item(test.name, links.test_in_module(health.stream, test.module, test.id), test.file or test.module)
         for health in streams
         for test in health.tests
         if test.stale
