@@ -26,8 +26,8 @@ def add(
     return store(runs, settings, progress)
 
 
-def store(runs: Iterable[Run], settings: Settings, progress: Progress) -> list[Added]:
-    masker = Masker(settings.masking)
+def store(runs: Iterable[Run], settings: Settings, progress: Progress, masker: Masker | None = None) -> list[Added]:
+    masker = masker or Masker(settings.masking)
     archive = None
     added = []
     for run in runs:

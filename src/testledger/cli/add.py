@@ -19,6 +19,7 @@ Example:
 @click.argument("inputs", nargs=-1, required=True, metavar="INPUT...")
 @options.archive_option
 @options.source_root_option
+@options.images_option
 @options.grouping_options
 @options.label_options
 @options.with_settings

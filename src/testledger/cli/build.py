@@ -33,6 +33,7 @@ Example:
 )
 @options.setting_option("--title", "title", metavar="TEXT", help="The name at the top of every page.")
 @options.source_root_option
+@options.images_option
 @options.max_size_option
 @options.grouping_options
 @options.label_options

@@ -78,6 +78,9 @@ archive_option = setting_option(
 max_size_option = setting_option(
     "--max-size", "max_size", type=float, metavar="MB", help="A standalone report's limit; 0 lifts it. [default: 7]"
 )
+images_option = setting_option(
+    "--images/--no-images", "attachments.images", help="Keep screenshots, although their pixels cannot be masked."
+)
 source_root_option = setting_option(
     "--source-root", "source_root", type=PATH, metavar="DIR", help="The tests' source, to tell which were edited."
 )

@@ -29,6 +29,7 @@ OUTPUT_HELP = (
 @options.archive_option
 @options.setting_option("--title", "title", metavar="TEXT", help="The name at the top of the report.")
 @options.max_size_option
+@options.images_option
 @options.grouping_options
 @options.label_options
 @options.with_settings
