@@ -13,7 +13,7 @@ from testledger.model import RunInfo
 from testledger.model.text import for_log, plain
 from testledger.model.wording import duration, percent
 from testledger.render import markdown_text
-from testledger.views.ansi import Span, coloured
+from testledger.views.ansi import LinkSpan, coloured
 from testledger.views.links import slug
 from testledger.views.repository import Repository
 from testledger.views.values import diff, diff_in_message
@@ -39,7 +39,9 @@ def test_colour_codes_become_colour(text, html):
 
 @given(TERMINAL_TEXT.map("".join), st.integers(0, 9), st.integers(1, 9))
 def test_colour_and_links_never_change_the_text(text, start, length):
-    page = lxml.html.fromstring(f"<pre>{coloured(text, [Span(start, start + length, 'https://git.example')])}</pre>")
+    page = lxml.html.fromstring(
+        f"<pre>{coloured(text, [LinkSpan(start, start + length, 'https://git.example')])}</pre>"
+    )
     assert page.text_content() == plain(text)
     assert "".join(page.xpath("//a//text()")) == plain(text)[start : start + length]
 
@@ -65,7 +67,7 @@ def test_a_comparison_inside_a_message_becomes_a_difference(message):
     [
         ("https://github.example/a/b.git", "/blob/c2/src/x.py#L7", "/compare/c1...c2"),
         ("https://gitlab.example/a/b", "/-/blob/c2/src/x.py#L7", "/-/compare/c1...c2"),
-        ("https://bitbucket.example/a/b", "/src/c2/src/x.py#lines-7", "/branches/compare/c2%0Dc1"),
+        ("https://bitbucket.org/a/b", "/src/c2/src/x.py#lines-7", "/branches/compare/c2%0Dc1"),
         (
             "https://dev.example/o/p/_git/b",
             "?path=/src/x.py&version=GCc2&line=7",

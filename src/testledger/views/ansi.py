@@ -8,14 +8,16 @@ from typing import NamedTuple
 
 from markupsafe import Markup, escape
 
+from testledger.model.results import MASK
 from testledger.model.text import plain
 
 _STYLE_CODE = re.compile(r"\x1b\[([0-9;]{0,64})m")
 # In the terminal's order. Black and white keep the page's own colour, which suits both themes.
 _COLOURS = ("", "red", "green", "yellow", "blue", "magenta", "cyan", "")
+_URL = re.compile(r"""(?<![^\s(])https?://[^\s<>"]*[^\s<>".,;:!?)']""")
 
 
-class Span(NamedTuple):
+class LinkSpan(NamedTuple):
     """A link over part of the colour-free text."""
 
     start: int
@@ -23,50 +25,58 @@ class Span(NamedTuple):
     url: str
 
 
-class Pen(NamedTuple):
+class AnsiStyle(NamedTuple):
     colour: str = ""
     weight: str = ""
 
 
-def coloured(text: str, links: Sequence[Span] = ()) -> Markup:
+def coloured(text: str, links: Sequence[LinkSpan] = ()) -> Markup:
     if "\x1b" not in text and not links:
         return Markup(html.escape(text, quote=False))  # Logs are full of quotes, which only attributes must escape.
     parts = []
-    for piece, pen, url in _cut_at_links(_pieces(text), links):
+    for piece, style, url in _cut_at_links(_pieces(text), links):
         inner: str = escape(piece)
-        if pen.colour or pen.weight:
-            inner = f'<span class="{" ".join(f"ansi-{name}" for name in pen if name)}">{inner}</span>'
+        if style.colour or style.weight:
+            inner = f'<span class="{" ".join(f"ansi-{name}" for name in style if name)}">{inner}</span>'
         parts.append(f'<a href="{escape(url)}">{inner}</a>' if url else inner)
     return Markup("".join(parts))
 
 
-def _pieces(text: str) -> Iterator[tuple[str, Pen]]:
-    pen = Pen()
+def with_links(text: str) -> Markup:
+    """Like `coloured`, and a URL that stands as a word of its own is a link, unless part of it was masked."""
+    urls = _URL.finditer(plain(text)) if "://" in text else ()
+    return coloured(text, [LinkSpan(*url.span(), url[0]) for url in urls if MASK not in url[0]])
+
+
+def _pieces(text: str) -> Iterator[tuple[str, AnsiStyle]]:
+    style = AnsiStyle()
     for position, part in enumerate(_STYLE_CODE.split(text)):
         if position % 2:
-            pen = _apply(pen, part)
+            style = _apply(style, part)
         elif piece := plain(part):
-            yield piece, pen
+            yield piece, style
 
 
-def _cut_at_links(pieces: Iterator[tuple[str, Pen]], links: Sequence[Span]) -> Iterator[tuple[str, Pen, str]]:
+def _cut_at_links(
+    pieces: Iterator[tuple[str, AnsiStyle]], links: Sequence[LinkSpan]
+) -> Iterator[tuple[str, AnsiStyle, str]]:
     ahead = sorted(links, reverse=True)
     offset = 0
-    for piece, pen in pieces:
+    for piece, style in pieces:
         at, end = offset, offset + len(piece)
         while at < end:
             while ahead and ahead[-1].end <= at:
                 ahead.pop()
             inside = bool(ahead) and ahead[-1].start <= at
             stop = min(end, ahead[-1].end if inside else ahead[-1].start) if ahead else end
-            yield piece[at - offset : stop - offset], pen, ahead[-1].url if inside else ""
+            yield piece[at - offset : stop - offset], style, ahead[-1].url if inside else ""
             at = stop
         offset = end
 
 
 @lru_cache(maxsize=512)
-def _apply(pen: Pen, parameters: str) -> Pen:
-    colour, weight = pen
+def _apply(style: AnsiStyle, parameters: str) -> AnsiStyle:
+    colour, weight = style
     codes = (int(code or 0) for code in parameters.split(";"))
     for code in codes:
         if code == 0:
@@ -82,7 +92,7 @@ def _apply(pen: Pen, parameters: str) -> Pen:
         elif code in (38, 48):
             nearest = _nearest_colour(codes)
             colour = nearest if code == 38 else colour
-    return Pen(colour, weight)
+    return AnsiStyle(colour, weight)
 
 
 def _nearest_colour(codes: Iterator[int]) -> str:

@@ -11,7 +11,7 @@ from testledger.history.model import JudgedRun, RunRef
 from testledger.history.stack_frames import frames
 from testledger.model import FAILING, Attachment, Status, TestResult
 from testledger.model.text import one_line, plain
-from testledger.views.ansi import Span, coloured
+from testledger.views.ansi import LinkSpan, coloured
 from testledger.views.labels import Label, status_of
 from testledger.views.links import anchor
 from testledger.views.repository import Repository
@@ -146,7 +146,7 @@ def linked_trace(trace: str, message: str, file: str, commit: str | None, reposi
     if commit and repository.url:
         for frame in frames(plain(trace)):
             if frame.in_project and (url := repository.line(commit, frame.file, frame.line, file)):
-                links.append(Span(frame.start, frame.end, url))
+                links.append(LinkSpan(frame.start, frame.end, url))
     html = coloured(trace, links)
     return html if "\x1b" in trace else Markup(_PYTEST_ERROR_LINES.sub(_in_red, str(html)))
 

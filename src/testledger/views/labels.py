@@ -109,6 +109,8 @@ def outcome(run: JudgedRun) -> str:
         "not run": totals.not_run,
     }
     parts = [count(totals.total, "test"), *(f"{tests:,} {word}" for word, tests in counts.items() if tests)]
+    if run.verdict is Verdict.CRASHED and totals.total:
+        return ", ".join(parts) + " before the crash"
     return ", ".join(parts) + ("" if rate is None else f" (pass rate {percent(rate)})")
 
 

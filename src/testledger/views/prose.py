@@ -1,16 +1,14 @@
-"""A flow's Markdown as HTML. Raw HTML, images and links other than to the web stay text."""
+"""A test's Markdown as HTML. Raw HTML, images and links other than to the web stay text."""
 
 from collections.abc import Sequence
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from markupsafe import Markup, escape
+lazy from markdown_it import MarkdownIt
+lazy from markdown_it.token import Token
 
 from testledger.views.links import web_url
-
-if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
-    from markdown_it.token import Token
 
 # The parser is slow on hostile nesting, and no author writes this much between two steps.
 LONGEST_PROSE = 50_000
@@ -34,8 +32,6 @@ def prose(markdown: str) -> Markup:
 
 @cache
 def _parser() -> MarkdownIt:
-    from markdown_it import MarkdownIt
-
     class WebLinksOnly(MarkdownIt):
         def validateLink(self, url: str) -> bool:
             return bool(web_url(url))

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from itertools import takewhile
 from operator import eq
 from typing import NamedTuple
+lazy import json
+lazy from difflib import SequenceMatcher
 
 import msgspec
 
@@ -12,6 +14,8 @@ from testledger.model import Json
 from testledger.model.text import plain
 
 CONTEXT_LINES = 3
+CONTEXT_CHARACTERS = 300
+MOST_DIFF_LINES = 2000
 # difflib is quadratic; past this the changed middle is shown as one block.
 MOST_LINES_TO_ALIGN = 400
 # How JUnit, NUnit, xUnit, Jest, Playwright and RSpec word a failed comparison.
@@ -20,6 +24,9 @@ _COMPARISON = re.compile(
     r"|(?m:^[ \t]*expected(?: string| value)?:[ \t]+(.{1,2000})\n"
     r"[ \t]*(?:received(?: string| value)?|actual|but was|got):[ \t]+(.{1,2000})$)"
 )
+# Unicode has a picture for each control character. Line feeds and tabs show themselves.
+_CONTROL_PICTURES = {code: 0x2400 + code for code in range(0x20) if chr(code) not in "\n\t"} | {0x7F: 0x2421}
+_INVISIBLE = re.compile("[\x80-\xa0\xad\u200b\u200e\u200f\u2028-\u202f\u2060-\u2069\ufeff]")
 
 
 class DiffLine(NamedTuple):
@@ -35,6 +42,13 @@ def as_text(value: Json) -> str:
     return msgspec.json.format(msgspec.json.encode(value), indent=2).decode()
 
 
+def as_lines(value: Json) -> str:
+    """Like `as_text`, but a list of texts has one on each line, without quotes."""
+    if isinstance(value, list) and value and all(isinstance(item, str) for item in value):
+        return "\n".join(value)
+    return as_text(value)
+
+
 def as_body(value: Json) -> str:
     """Like `as_text`, but text that holds JSON is indented too."""
     if isinstance(value, str) and value.startswith(("{", "[")):
@@ -48,30 +62,62 @@ def as_body(value: Json) -> str:
 def diff_in_message(message: str) -> list[DiffLine]:
     """For formats that give the two values only inside the message."""
     found = _COMPARISON.search(plain(message[:10_000])) if "xpected" in message else None
-    return diff(*(found.group(1, 2) if found[1] is not None else found.group(3, 4))) if found else []
+    if not found:
+        return []
+    expected, actual = found.group(1, 2) if found[1] is not None else found.group(3, 4)
+    # Jest's "Expected: not 3" and "Expected: > 3" state a condition, not a value.
+    return [] if expected.startswith(("not ", "> ", ">= ", "< ", "<= ")) else diff(expected, actual)
 
 
 def diff(expected: Json, actual: Json) -> list[DiffLine]:
-    if expected is None and actual is None:
-        return []
-    if isinstance(expected, str) != isinstance(actual, str) and as_text(expected) == as_text(actual):
+    """Empty if the values look the same, as they do when only a masked part differed."""
+    if expected is None or actual is None:
+        # A side that the runner did not record cannot be told from null, so neither is claimed.
+        old, new = (["(null or missing)"] if value is None else _lines(value) for value in (expected, actual))
+        return [] if old == new else _capped(_replaced(old, new))
+    old, new = _lines(expected), _lines(actual)
+    if old == new:
+        if isinstance(expected, str) == isinstance(actual, str):
+            return []
         # They differ only in type, which quotes make visible.
-        expected, actual = (msgspec.json.encode(value).decode() for value in (expected, actual))
-    trailing = "\n" if all(str(value).endswith("\n") for value in (expected, actual)) else ""
-    old, new = (
-        ["(nothing)"] if value is None else plain(as_text(value)).removesuffix(trailing).split("\n")
-        for value in (expected, actual)
-    )
-    if old == new or len(old) == len(new) == 1:
-        return _replaced(old, new)
+        old, new = ([json.dumps(value)] if isinstance(value, str) else _lines(value) for value in (expected, actual))
+    if old[-1] == new[-1] == "" and min(len(old), len(new)) > 1:
+        old, new = old[:-1], new[:-1]
+    elif (old[-1] == "") != (new[-1] == ""):
+        old, new = _with_visible_end(old), _with_visible_end(new)
     head, tail = _equal_ends(old, new)
     middle = _aligned(old[head : len(old) - tail], new[head : len(new) - tail])
-    return [*_unchanged(old[:head]), *middle, *_unchanged(old[len(old) - tail :])]
+    return _capped([*_unchanged(old[:head]), *middle, *_unchanged(old[len(old) - tail :])])
+
+
+def _lines(value: Json) -> list[str]:
+    """Keys are sorted, since their order is no difference. Unlike msgspec, `json` keeps NaN apart from null."""
+    text = value
+    if not isinstance(value, str):
+        # Without commas, a key that is added at the end does not also change the line before it.
+        text = json.dumps(_sorted(value), indent=2, separators=("", ": "), ensure_ascii=False, default=str)
+    return _INVISIBLE.sub(lambda found: f"\\u{ord(found[0]):04x}", text.translate(_CONTROL_PICTURES)).split("\n")
+
+
+def _sorted(value: Json) -> Json:
+    if isinstance(value, dict):
+        return {key: _sorted(value[key]) for key in sorted(value, key=str)}
+    return list(map(_sorted, value)) if isinstance(value, list | tuple) else value
+
+
+def _with_visible_end(lines: list[str]) -> list[str]:
+    return [*lines[:-2], f"{lines[-2]}␊"] if len(lines) > 1 and not lines[-1] else lines
+
+
+def _capped(lines: list[DiffLine]) -> list[DiffLine]:
+    hidden = len(lines) - MOST_DIFF_LINES
+    if hidden <= 0:
+        return lines
+    half = MOST_DIFF_LINES // 2
+    return [*lines[:half], DiffLine("gap", f"{hidden:,} more lines of this difference"), *lines[-half:]]
 
 
 def _aligned(old: list[str], new: list[str]) -> list[DiffLine]:
-    from difflib import SequenceMatcher
-
     if max(len(old), len(new)) > MOST_LINES_TO_ALIGN:
         return _replaced(old, new)
     lines = []
@@ -98,8 +144,12 @@ def _replaced(old: list[str], new: list[str]) -> list[DiffLine]:
 
 def _marked(side: str, line: str, other: str) -> DiffLine:
     head, tail = _equal_ends(line, other)
-    end = len(line) - tail
-    return DiffLine(side, line[:head], line[head:end], line[end:])
+    before, changed, after = line[:head], line[head : len(line) - tail], line[len(line) - tail :]
+    if len(before) > CONTEXT_CHARACTERS:
+        before = f"…{before[-CONTEXT_CHARACTERS:]}"
+    if len(after) > CONTEXT_CHARACTERS:
+        after = f"{after[:CONTEXT_CHARACTERS]}…"
+    return DiffLine(side, before, changed, after)
 
 
 def _equal_ends(one: Sequence[str], other: Sequence[str]) -> tuple[int, int]:
