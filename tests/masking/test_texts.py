@@ -77,7 +77,9 @@ def test_the_halves_around_an_ellipsis_go():
     assert masked("Connecting... done", {"API_TOKEN": "Connecting-7Ys3b"}) == "Connecting... done"
 
 
-@pytest.mark.parametrize("value", ["Zq8vL2x", "postgres", "Passwords", "/run/secrets/db", "C:\\keys\\db", "00000000"])
+@pytest.mark.parametrize(
+    "value", ["Zq8vL", "walrus", "postgres", "Passwords", "/run/secrets/db", "C:\\keys\\db", "00000000"]
+)
 def test_short_values_paths_and_common_words_are_not_hunted(value):
     assert masked(f"opened {value}", {"DB_PASSWORD": value}) == f"opened {value}"
 

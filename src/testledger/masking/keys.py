@@ -1,7 +1,7 @@
 """Which names say that their value is a secret."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 from functools import lru_cache
 from typing import NamedTuple
@@ -14,6 +14,7 @@ class KeyKind(Enum):
     TOKEN = auto()  # A word that lexers and language models use too.
     AUTHORIZATION = auto()
     COOKIE = auto()
+    PIN = auto()  # Secret if the value is a few digits, or looks like a secret.
     HINT = auto()  # Secret if the value looks like one.
     SESSION = auto()  # The same, but logs also number their sessions with UUIDs.
     WEAK = auto()  # Secret if the value looks like one and could not be a digest or an id.
@@ -31,9 +32,16 @@ _KEY_USES = """
     webhook write preshared decryption
 """
 _PASS_USES = "db store key require ssh user smtp mail ftp admin root sql"
-_CODE_USES = "recovery backup"
-_SHORT_PASSWORDS = "pass pw psw psk pin otp totp cvv cvc"
+_CODE_USES = "recovery backup auth authorization device"
+_PIN_USES = "security verification mfa sms otp totp 2fa pin access reset time"
+_PINS = "pin otp totp cvv cvc"
+_SHORT_PASSWORDS = f"pass pw psw psk {_PINS}"
 _HINTS = "auth authentication session sessionid sessid sid csrf xsrf signature hmac pepper pat"
+
+_LABEL = (
+    rb"pass(?:wor[dt]|wd|phrase|code)s?|pwd|secrets?|tokens?|credentials?|authorization"
+    rb"|(?:api|access|private|licen[cs]e)[ _-]?keys?|(?:recovery|backup)[ _-]?codes?"
+)
 
 _OTHER_PASSES = """
     first second third last next single multi one two render compiler lint test tests should must will did all total
@@ -82,9 +90,20 @@ def describes(key: str) -> bool:
     return not _DESCRIPTION.isdisjoint(words_of(key)[-1:])
 
 
+def is_plain_token(key: bytes) -> bool:
+    """Whether the key is one that lexers use too, unlike `access_token` or the variable `TOKEN`."""
+    return compile_re(rb"(?:.*\.|(?:expected|actual|next|last|first|current)_?)?[Tt]okens?").fullmatch(key) is not None
+
+
 def holds_several(key: str) -> bool:
     """Whether a table under the key lists secrets by their use, rather than the settings of one."""
     return key.lower().endswith(("secrets", "passwords", "credentials", "creds", "keys", "tokens"))
+
+
+class SecretLabel(NamedTuple):
+    start: int
+    end: int
+    kind: KeyKind
 
 
 class Keys:
@@ -98,14 +117,44 @@ class Keys:
         spellings = [[case(word) for word in words] for words in self._extra for case in (str, str.upper, str.title)]
         own = [rb"[ _.-]?".join(literal(word.encode()) for word in words) for words in spellings]
         nouns = [any_of(f"{_PASSWORDS} {_TOKENS} authorization cookie"), *own]
-        nouns += any_of(_KEY_USES) + rb"[ _.-]?key", any_of(_CODE_USES) + rb"[_-]?code"
+        nouns += (
+            any_of(_KEY_USES) + rb"[ _.-]?key",
+            any_of(f"{_CODE_USES} {_PIN_USES}") + rb"[_-]?code",
+            b"code_?verifier",
+        )
         nouns.append(any_of(_PHRASE_USES) + rb"[ _-]?phrase")
         self.trigger = rb"(?i:(?:%b)[\w.-]*|%b\d?)" % (b"|".join(nouns), any_of(_SHORT_PASSWORDS))
         """Matches from a secret word to the end of its key."""
         self.hint_trigger = rb"(?i:%b(?:[_.-]?(?:id|data|\d+))?)" % any_of(f"{_HINTS} key")
+        self.label_trigger = rb"(?i:%b)" % b"|".join([_LABEL, *own])
+        """A shorter pattern than `trigger`, for rules that go on to ask `labels`."""
+        self._label_kind = lru_cache(maxsize=4096)(self._kind_of_label)
+
+    def labels(self, data: bytes, start: int, end: int) -> Iterator[SecretLabel]:
+        """The words that name a secret, such as `Password`, `API key` or the id `login-password-input`."""
+        for word in compile_re(rb"\w[\w-]*+(?: (?i:key|code|phrase)\b)?").finditer(data, start, end):
+            # As a word of its own, "pass" is a verb or a status.
+            is_status = word[0].lower() == b"pass" and data[word.start() - 1 : word.start()] not in (
+                b"#",
+                b"=",
+                b'"',
+                b"'",
+            )
+            if not is_status and (kind := self._label_kind(word[0])):
+                yield SecretLabel(*word.span(), kind)
+
+    def label_in(self, text: bytes) -> KeyKind | None:
+        return next((label.kind for label in self.labels(text, 0, len(text))), None)
+
+    def _kind_of_label(self, word: bytes) -> KeyKind | None:
+        name = re.sub(r"(?i)[_-]?(?:field|input|(?:text)?box|locator|element)$", "", word.decode())
+        kind = self.kind(name) or self.kind(name.partition(" ")[0])
+        if kind is KeyKind.PIN or name.lower() in _SHORT:
+            return KeyKind.PASSWORD
+        return kind if kind in (KeyKind.PASSWORD, KeyKind.TOKEN, KeyKind.AUTHORIZATION) else None
 
     def mentioned_in(self, data: bytes) -> bool:
-        return compile_re2(self.trigger + b"|" + self.hint_trigger).search(data) is not None
+        return compile_re2(rb"""%b|%b|code["']""" % (self.trigger, self.hint_trigger)).search(data) is not None
 
     def _hides_data(self, key: str) -> bool:
         """In structured data, a key's value goes if the key so much as mentions a secret."""
@@ -163,7 +212,8 @@ def _kind_of_last(words: list[str], *, shouted: bool) -> KeyKind | None:
     if one.endswith(_PASSWORD_ENDS) or (one == "phrase" and before in _PHRASE_USES.split()):
         return KeyKind.HINT if before in ("has", "is", "use") else KeyKind.PASSWORD
     if last in _SHORT:
-        return None if before in _NO_PASS else KeyKind.PASSWORD if before else KeyKind.HINT
+        alone = KeyKind.PIN if last in _PINS.split() else KeyKind.HINT
+        return None if before in _NO_PASS else KeyKind.PASSWORD if before else alone
     if one.endswith(_TOKEN_ENDS) or (one == "key" and f"{before}key" in _TOKEN_ENDS):
         return KeyKind.WEAK if before in _NO_TOKEN else KeyKind.TOKEN
     if last.endswith("authorization"):
@@ -174,8 +224,10 @@ def _kind_of_last(words: list[str], *, shouted: bool) -> KeyKind | None:
         return KeyKind.HINT if shouted and before else KeyKind.WEAK
     if last in ("signature", "hmac"):
         return KeyKind.HINT if before else KeyKind.WEAK
-    if one == "code" and before in _CODE_USES.split():
+    if (one == "code" and before in _CODE_USES.split()) or (before, last) == ("code", "verifier"):
         return KeyKind.TOKEN
+    if last == "code" and before in _PIN_USES.split():
+        return KeyKind.PIN
     if last.endswith(("session", "sessionid", "sessid")) or last == "sid":
         return KeyKind.SESSION
     return KeyKind.HINT if last in _HINT else None

@@ -28,8 +28,10 @@ _CODE_PAGES = (437, 850, 852, 866, 874, 932, 936, 949, 950, *range(1250, 1259))
 
 def is_searchable(value: bytes) -> bool:
     """Searching for a short value, a path or a common word would spoil text that has nothing to do with the secret."""
-    if len(value.decode(errors="replace")) < SHORTEST or MASK_BYTES in value or len(set(value)) < 3:
+    if MASK_BYTES in value or len(set(value)) < 3:
         return False
+    if len(value.decode(errors="replace")) < SHORTEST:
+        return values.is_credential_like(value) and not values.is_digest(value)
     is_path = values.is_location(value) and not (b"://" in value and values.is_random(value))
     return not (is_path or values.is_placeholder(value) or values.is_common_word(value))
 

@@ -10,12 +10,12 @@ from operator import attrgetter
 
 from msgspec import Struct
 
-from testledger.masking import value_spans, values, walk
+from testledger.masking import related_fields, value_spans, values, walk
 from testledger.masking.keys import CERTAIN, Keys
-from testledger.masking.known_values import KnownValueMatcher, secrets_within
+from testledger.masking.known_values import KnownValueMatcher, is_searchable, secrets_within
 from testledger.masking.matches import ValueSpan
 from testledger.masking.regex import compile_re, to_bytes
-from testledger.masking.structured import DataMasker, mask_checks
+from testledger.masking.structured import DataMasker
 from testledger.masking.text import MaskedText, Scanner, StreamMasker, TextSet, shortening_notice
 from testledger.masking.walk import facts_in
 from testledger.model import MaskedRun, Run, RunInfo, Step, TestResult
@@ -116,8 +116,10 @@ class Masker:
         data = DataMasker(self._keys, self._allowed)
         if any(column.field == "subject" and any(map(self._keys.hides_data, column.values)) for column in columns):
             for test in run.tests:
-                for owner, field in mask_checks(test, self._keys, data):
+                for owner, field in related_fields.mask_checks(test, self._keys, data):
                     counts.add(owner, field, ["check on a secret field"])
+            columns = list(walk.columns([run]))
+        if self._mask_calls(columns, data.secrets, counts):
             columns = list(walk.columns([run]))
         groups = [_strings(column, data, counts) for column in columns]
         texts = TextSet(self._scanner, self._allowed, groups)
@@ -129,6 +131,22 @@ class Masker:
                 if _holds_data(column) or column.field == "subject":
                     changed.update(map(counts.test_of, owners))
         return changed
+
+    def _mask_calls(self, columns: list[walk.FieldColumn], secrets: set[bytes], counts: MaskCounts) -> bool:
+        """Add to `secrets` what the names of steps and tests give away. Returns whether any field changed."""
+        calls = related_fields.calls(columns, self._keys)
+        texts = TextSet(self._scanner, self._allowed, [list(calls)])
+        before = counts.masks.total()
+        for call, facts in calls.items():
+            found = texts.secrets_in(call) - self._allowed
+            if isinstance(facts[0], TestResult):
+                found.update(related_fields.compared_in_test(call, self._keys))
+            secrets |= found
+            if short := [secret for secret in found if not is_searchable(secret) and not values.is_common(secret)]:
+                for fact in facts:
+                    for owner, field in related_fields.mask_in_call(fact, short):
+                        counts.add(owner, field, ["argument"])
+        return counts.masks.total() > before
 
     def _matcher(self, found: set[bytes], tests: Sequence[TestResult] = ()) -> KnownValueMatcher | None:
         secrets = self._searchable(found)
@@ -152,7 +170,7 @@ class Masker:
         found: set[bytes] = set()
         for name, text in self._environ.items():
             value = to_bytes(text)
-            if len(value) < 8 or name in self._settings.allow or name in ("PWD", "OLDPWD"):
+            if len(value) < 6 or name in self._settings.allow or name in ("PWD", "OLDPWD"):
                 continue
             kind = self._keys.kind(name)
             if name in self._settings.variables or kind in CERTAIN:
@@ -191,7 +209,9 @@ def _strings(column: walk.FieldColumn, data: DataMasker, counts: MaskCounts) -> 
         return column.values
     strings: list[str] = []
     for owner, value in zip(column.owners, column.values, strict=True):
-        masked = value if column.field == "tags" else data.masked(value)
+        masked = (
+            value if column.field == "tags" else data.masked(value, is_compared=column.field in ("expected", "actual"))
+        )
         if data.hidden:
             setattr(owner, column.field, masked)
             counts.add(owner, column.field, ["key in data"] * len(data.hidden))

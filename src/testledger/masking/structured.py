@@ -1,18 +1,26 @@
 """Secrets in structured data: headers, bodies, parameters, properties and the values that a check compared."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
 import msgspec
-from msgspec import Struct
 
 from testledger.limits import MAX_NESTING
 from testledger.masking import value_spans, values
-from testledger.masking.keys import CERTAIN, KeyKind, Keys, describes, holds_several, set_of_words, words_of
+from testledger.masking.keys import (
+    CERTAIN,
+    KeyKind,
+    Keys,
+    describes,
+    holds_several,
+    is_plain_token,
+    set_of_words,
+    words_of,
+)
 from testledger.masking.matches import ValueSpan
 from testledger.masking.regex import to_bytes
-from testledger.masking.walk import facts_in, rekeyed, rewritten
-from testledger.model import MASK, Check, Json, TestResult
+from testledger.masking.walk import rekeyed
+from testledger.model import MASK, Json
 
 _NAMING = ("name", "key", "field", "header", "path", "subject", "Name", "Key", "ParameterKey")
 _HOLDING = set_of_words(
@@ -22,8 +30,6 @@ _COOKIE = r"((?:^|[;\n]|, (?=[\w.-]{1,60}=)) *+)((?:[\w.$%|-]++=)?+)((?:[^;\n,]+
 _COOKIE_FLAGS = frozenset({"secure", "httponly", "partitioned"})
 _NO_SECRET = frozenset({"", "true", "false", "null", "none", MASK})
 _COUNTING = set_of_words("tokens secrets passwords count total max min num length len size limit ttl used in at")
-_QUOTING = ("message", "trace", "expected", "actual")
-_MOST_QUOTED = 200  # Of one test's values; those long enough are searched for through the whole run anyway.
 
 
 class DataMasker:
@@ -32,10 +38,12 @@ class DataMasker:
     def __init__(self, keys: Keys, allowed: Collection[bytes]) -> None:
         self._keys = keys
         self._allowed = allowed
+        self._is_compared = False
         self.hidden: list[str] = []
         self.secrets: set[bytes] = set()
 
-    def masked(self, value: Json) -> Json:
+    def masked(self, value: Json, *, is_compared: bool = False) -> Json:
+        self._is_compared = is_compared
         # Most bodies name no secret, and are not worth walking.
         return self._walked(value, 0) if self._keys.mentioned_in(to_bytes(str(value))) else value
 
@@ -62,6 +70,8 @@ class DataMasker:
             return value
         if key in ("PWD", "OLDPWD", "env.PWD", "env.OLDPWD") and values.is_location(to_bytes(text)):
             return value
+        if _is_evidence(inner or key, to_bytes(text), is_compared=self._is_compared):
+            return value
         kind = self._keys.kind(inner) or self._keys.kind(key)
         if kind is KeyKind.COOKIE and ("=" in text or MASK in text):
             return re.sub(_COOKIE, self._cookie, text)
@@ -77,22 +87,28 @@ class DataMasker:
         masked = {}
         for key, value in table.items():
             name = named if named and key in _HOLDING else str(key)
-            if self._keys.hides_data(name) or (isinstance(value, str) and self._is_hinted(name, value)):
+            if self._keys.hides_data(name) or self._is_hinted(name, value):
                 masked[key] = self.under(name, value)
             else:
                 masked[key] = self._walked(value, depth + 1)
         return masked
 
     def _is_secret_name(self, name: str) -> bool:
-        return len(name) <= 200 and (self._keys.hides_data(name) or self._keys.kind(name) is not None)
+        return len(name) <= 200 and (self._keys.hides_data(name) or self._keys.kind(name) is not None or name == "code")
 
-    def _is_hinted(self, key: str, value: str) -> bool:
+    def _is_hinted(self, key: str, value: Json) -> bool:
+        """Whether a key that is only sometimes secret has a value that looks like one."""
         kind = self._keys.kind(key)
-        if kind is KeyKind.HINT and key.lower() in ("pass", "pw", "pin", "otp", "cvv", "cvc"):
-            return len(value) > 2 and not values.is_common(to_bytes(value))
-        return kind is not None and any(
-            value_spans.secrets_in(to_bytes(value), ValueSpan(0, len(to_bytes(value))), kind)
-        )
+        if not (isinstance(value, str) or (kind is KeyKind.PIN and isinstance(value, int))):
+            return False
+        data = to_bytes(str(value))
+        if key == "code":
+            return values.is_generated(data) and values.is_credential_like(data)  # OAuth's, not an error's.
+        if kind is KeyKind.SESSION and values.is_uuid(data):
+            return True
+        if kind and isinstance(value, str) and (kind is KeyKind.PIN or key.lower() in ("pass", "pw")):
+            return len(data) > 2 and not values.is_common(data)
+        return kind is not None and any(value_spans.secrets_in(data, ValueSpan(0, len(data)), kind))
 
     def _names_next(self, first: Json, second: Json) -> bool:
         """A pair such as ["Authorization", "…"], rather than a list of two field names."""
@@ -124,6 +140,8 @@ class DataMasker:
         if not re.fullmatch(r"-?\d{1,13}(?:\.\d+)?", text):
             return False
         kind = self._keys.kind(key)
+        if kind is KeyKind.PIN:
+            return len(text) < 3
         if kind in CERTAIN and words_of(key)[-1] not in _COUNTING:
             return kind is not KeyKind.PASSWORD and len(text) < 3
         return len(text) < 6 or describes(key) or not _COUNTING.isdisjoint(words_of(key))
@@ -142,6 +160,8 @@ class DataMasker:
 
     def _learn(self, value: bytes, kind: KeyKind | None, key: str, inner: str) -> None:
         """Only what is surely a secret is searched for: not a `token_type`, nor the user's name among `credentials`."""
+        if key == "code" or (kind is KeyKind.SESSION and values.is_uuid(value)):
+            self.secrets.add(value)
         if kind is None or describes(inner):
             return
         if inner and self._keys.kind(inner) is None and not holds_several(key):
@@ -150,26 +170,8 @@ class DataMasker:
         self.secrets.update(value[start:end] for start, end, sure in spans if sure or kind is KeyKind.TOKEN)
 
 
-def mask_checks(test: TestResult, keys: Keys, data: DataMasker) -> Iterator[tuple[Struct, str]]:
-    """Yield the owner and field of each new mask."""
-    facts = list(facts_in(test))
-    compared: list[str] = []
-    for check in facts:
-        if isinstance(check, Check) and keys.hides_data(check.subject):
-            for field in ("expected", "actual"):
-                setattr(check, field, data.under(check.subject, getattr(check, field)))
-                yield from ((check, field) for _ in data.hidden)
-                compared += data.hidden
-                data.hidden.clear()
-    # Here even a short value is worth searching for, since these messages are about it.
-    quoted = sorted({value for value in compared[:_MOST_QUOTED] if 2 < len(value) < 200}, key=lambda v: (-len(v), v))
-    if not quoted:
-        return
-    pattern = re.compile(rf"{re.escape(MASK)}|(?<![\w.])(?:{'|'.join(map(re.escape, quoted))})(?!\w)")
-    for fact in facts:
-        if not isinstance(fact, Check) or keys.hides_data(fact.subject):
-            for field in (*_QUOTING, "name") if isinstance(fact, Check) else _QUOTING:
-                if value := getattr(fact, field, None):
-                    masked = rewritten(value, lambda text: pattern.sub(MASK, text))
-                    setattr(fact, field, masked)
-                    yield from ((fact, field) for _ in range(str(masked).count(MASK) - str(value).count(MASK)))
+def _is_evidence(key: str, value: bytes, *, is_compared: bool) -> bool:
+    """A validation message, a lexer's token or a token's type, which a failure may be about."""
+    if is_plain_token(to_bytes(key)) and values.is_lexeme(value):
+        return is_compared or not value.islower() or values.is_common_word(value)
+    return value.lower() == b"bearer" or (values.is_message(value) and not value_spans.scheme_at(value, 0))

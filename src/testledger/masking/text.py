@@ -14,15 +14,19 @@ from testledger.masking.known_values import KnownValueMatcher
 from testledger.masking.matches import MaskRule, Match, apply_masks
 from testledger.masking.regex import Searcher, compile_re2, compile_re2_set, options, to_bytes, to_text
 from testledger.masking.rules import commands, token_formats
+from testledger.masking.rules.comparisons import ComparisonRules
+from testledger.masking.rules.context import ContextRules
 from testledger.masking.rules.key_nearby import KeyNearbyRules
 from testledger.masking.rules.key_value import KeyValueRules
+from testledger.masking.rules.tables import TableRules
+from testledger.masking.rules.typed_values import TypedValueRules
 from testledger.model.wording import count
 
 _DEEPEST_ESCAPING = 3
 _OVERLAP = 64  # How much of a trigger's match may hold the start of the next.
 _MANY_MATCHES = 1000
 _WINDOW = 4096
-_SHORT = 400  # TextSet under this length are screened many at a time.
+_SHORT = 400  # Texts under this length are screened many at a time.
 _BATCH = 64
 _MOST_ROUNDS = 6
 _CONTEXT_CHARACTERS = 1000
@@ -37,7 +41,11 @@ class Scanner:
             *token_formats.RULES,
             *KeyValueRules(keys).rules(),
             *KeyNearbyRules(keys).rules(),
+            *TableRules(keys).rules(),
             *commands.RULES,
+            *TypedValueRules(keys).rules(),
+            *ComparisonRules(keys).rules(),
+            *ContextRules(keys).rules(),
         ]
         self._own = [_own_pattern(pattern, number) for number, pattern in enumerate(patterns, start=1)]
         self._escaped = (
@@ -143,6 +151,9 @@ class TextSet:
 
     def secrets(self) -> set[bytes]:
         return {match.secret for matches in self._matches.values() for match in matches if match.secret}
+
+    def secrets_in(self, text: str) -> set[bytes]:
+        return {match.secret for match in self._matches.get(text, ()) if match.secret}
 
     def changes(self, matcher: KnownValueMatcher | None) -> dict[str, MaskedText]:
         """What each text that changes becomes."""

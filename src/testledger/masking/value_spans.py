@@ -1,6 +1,7 @@
 """Where a value ends, and which parts of it are secret, given the kind of its key."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from testledger.masking import values
 from testledger.masking.keys import KeyKind
@@ -25,13 +26,52 @@ _BARE = (
 _NO_TOKEN = rb"#[0-9A-Fa-f]{6}|\(\?[:=!<P].*|\^?\[\^?\\.*|#[a-z-]+|[\d.]{1,7}[mun]?s|urn:[a-z:-]+|X(?:-[A-Z][a-z]+)+"
 _SCHEMES = "bearer basic token digest negotiate ntlm oauth apikey api-key key bot ssws jwt hawk dpop splunk sharedkey"
 _CODE = rb"(?:\$?\{)?[A-Za-z_.]+(?:64[a-z.]*)?[(\[]|[a-z]+\.[a-z_.]+$|[a-z_]*(?:auth_[a-z]+|_auth|_header)$"
+STRING = rb"""(?:"[^"\n]*"|'[^'\n]*')"""
+_LONGEST_LINE = 2000
+_MOST_ITEMS = 40
 COOKIE_ATTRIBUTES = frozenset(b"path domain expires max-age samesite priority version comment".split())
+
+
+class ListItem(NamedTuple):
+    span: ValueSpan
+    is_quoted: bool
+
+
+def line_end(data: bytes, at: int) -> int:
+    end = data.find(b"\n", at, at + _LONGEST_LINE)
+    return end if end >= 0 else min(len(data), at + _LONGEST_LINE)
 
 
 def quoted_at(data: bytes, at: int) -> tuple[ValueSpan, int] | None:
     """The inside of the quotes that open here, and where they end."""
     match = compile_re(_QUOTED).match(data, at)
     return (ValueSpan(*match.span(match.lastindex or 0)), match.end()) if match else None
+
+
+def literals(data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
+    """The inside of each quoted string that opens between the two places."""
+    while (quote := compile_re(rb"""(?<![A-Za-z]{2})["'`]""").search(data, start, end)) and (
+        quoted := quoted_at(data, quote.start())
+    ):
+        span, start = quoted
+        yield span
+
+
+def items_at(data: bytes, at: int) -> list[ListItem]:
+    """The items of the argument list or tuple that opens here. Empty if it is not a plain, closed one."""
+    item = compile_re(
+        rb"""\s*+(?:[bu]?(?:"((?:[^"\\\n]|\\.)*+)"|'((?:[^'\\\n]|\\.)*+)'|`([^`\n]*+)`)(?=\s*+[,)\]])"""
+        rb"""|((?:[^,()\[\]{}\n]|\([^()\n]*+\)|\[[^\[\]\n]*+\]|\{[^{}\n]*+\})++))\s*+(,\s*+[)\]]|[,)\]])"""
+    )
+    items: list[ListItem] = []
+    limit, at = at + _LONGEST_LINE, at + 1
+    while len(items) < _MOST_ITEMS and (found := item.match(data, at, limit)):
+        group = next(number for number in (1, 2, 3, 4) if found[number] is not None)
+        items.append(ListItem(ValueSpan(*found.span(group)), is_quoted=group < 4))
+        if found[5] != b",":
+            return items
+        at = found.end()
+    return []
 
 
 def bare_at(data: bytes, at: int) -> ValueSpan:
@@ -77,8 +117,14 @@ def is_secret(value: bytes, kind: KeyKind) -> bool:
     if kind is KeyKind.WEAK:
         mixed_case = len(compile_re(rb"[a-z0-9][A-Z]").findall(value, 0, 100)) > 1 and not value.isupper()
         return len(value) >= 16 and mixed_case and values.is_random(value) and not values.is_location(value)
-    if kind in (KeyKind.HINT, KeyKind.SESSION):
-        return kind is KeyKind.HINT if values.is_uuid(value) else values.is_password_like(value) and not is_label(value)
+    if kind is KeyKind.PIN and compile_re(rb"\d{3,10}|\d{3}[ -]\d{3}").fullmatch(value):
+        return True
+    if kind in (KeyKind.HINT, KeyKind.SESSION, KeyKind.PIN):
+        return (
+            kind is KeyKind.HINT
+            if values.is_uuid(value)
+            else values.is_password_like(value) and not values.is_label(value)
+        )
     if len(value) > values.LONGEST_JUDGED:
         return True
     if values.is_placeholder(value) or values.is_location(value) or values.is_message(value):
@@ -91,14 +137,6 @@ def is_secret(value: bytes, kind: KeyKind) -> bool:
     if compile_re(_NO_TOKEN).fullmatch(value):
         return False
     return len(value) >= 8 if value.isdigit() else compile_re(rb"[\w\x80-\xff].*\w\w|.{8}").search(value) is not None
-
-
-def is_label(value: bytes) -> bool:
-    """Words and numbers joined as people name things: `db-creds-v2`, `user:1042`, `test_login_2fa`."""
-    parts = compile_re(rb"[-_.:/]+").split(value[: values.LONGEST_JUDGED])
-    simple = compile_re(rb"[A-Za-z]*\d{0,2}|\d+[a-z]{0,2}")
-    is_login = compile_re(rb"\w+[:/][A-Z][a-z]{4,}\d+").fullmatch(value)
-    return len(parts) > 1 and not is_login and all(map(simple.fullmatch, parts)) and not values.is_random(value)
 
 
 def scheme_at(data: bytes, at: int) -> bool:
@@ -142,7 +180,7 @@ def cookies(data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
             date = compile_re(rb", \d[\w :-]{1,30}").match(data, at, end)
             at = date.end() if date else at
         elif value and value != MASK_BYTES and not values.is_placeholder(value):
-            yield ValueSpan(*cookie.span(2), sure=values.is_password_like(value) and not is_label(value))
+            yield ValueSpan(*cookie.span(2), sure=values.is_password_like(value) and not values.is_label(value))
         gap = compile_re(rb"""; *|, *(?=[\w.-]{1,60}=)|[^;\r\n"']{1,200}+; (?=[\w.-]{1,60}=)""").match(data, at, end)
         if not gap:
             return

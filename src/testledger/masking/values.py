@@ -24,6 +24,16 @@ _TECHNICAL = (
     rb"(?i)v?\d[\d.,:_/+TZ-]*(?:[a-z%]{1,5}|-\w+)?|0x[\da-f]{1,16}|[\w./-]+\.[a-z]{1,5}(?::\d+)*"
     rb"|(?:sha|md|[hre]s|aes|rsa|base|utf|oauth|argon|pbkdf|x|pkcs|ed|ipv|u?int|http|tls|rfc|iso|latin|cp)[-_#]?\d+[a-z]{0,2}(?:[-_/]\w+)*"
 )
+_NOT_A_CREDENTIAL = (
+    rb"[A-Z]{1,6}[-_#]?\d[A-Z\d_-]{0,10}|[A-Z\d]+(?:_[A-Z\d]+)+"  # An order's number, a constant.
+    rb"|[\w.$]*\(.*\)?|.*[{<].*[>}].*|[a-z_-]+=.*[^=]|[#.][a-z][\w-]*|\d+(?:px|em|ms|x\d+)"  # Code and selectors.
+    rb"|[\w.$]+@[0-9a-f]{5,8}|[@\w/.-]+@\d+\.[\w.-]+|/?(?:[a-z][\w.-]*/)+[a-z\d_.?=&-]*"  # Objects, packages, routes.
+    rb"|[A-Za-z]*(?:OAuth|Base|Int|Float|Utf|Sha|SHA|Md|Http|Ipv|Argon|Pbkdf|X|S|V)\d{1,3}(?:[A-Z][a-z]{2,})*"
+    rb"|(?:[Tt]est|should)_?[A-Za-z]+(?:_?[A-Z_][a-z]+\d*){2,}"
+)
+_ERROR_CODE = rb"(?i)(?:[a-z]+[._])*(?:too[_-]?(?:short|long|weak|common)|m(?:in|ax)[_-]?length|required|mismatch)"
+# Signs that belong to a syntax: inner classes, issue numbers, percent escapes and entities.
+_SIGNED_NAME = rb"\w+(?:\$+[A-Za-z_]\w*)*\$\d{1,2}(?:\$\w+)*|[A-Za-z]+#\d{1,2}|(?:\w*%[0-9A-F]{2})+\w*|.*&#\d+"
 
 
 def is_placeholder(value: bytes) -> bool:
@@ -78,6 +88,79 @@ def is_password_like(value: bytes) -> bool:
     return mixed is not None and not compile_re(_TECHNICAL).fullmatch(value)
 
 
+def is_credential_like(value: bytes) -> bool:
+    """Password-like, and none of the other things that mix letters and digits: addresses, codes, names and code."""
+    if not is_password_like(value) or is_email(value) or compile_re(_NOT_A_CREDENTIAL).fullmatch(value):
+        return False
+    numbered = compile_re(rb"([A-Z][a-z\d]{3,})[_.-]\d{2,4}").fullmatch(value)
+    return not is_common_word(numbered[1]) if numbered else not is_label(value)
+
+
+def is_passphrase(value: bytes) -> bool:
+    """Three or more unrelated words joined by hyphens. Names of things are made of commoner words."""
+    if not compile_re(rb"[A-Za-z][a-z]{2,}+(?:-[A-Za-z][a-z]{2,}+){2,7}").fullmatch(value):
+        return False
+    words = value.split(b"-")
+    return sum(map(is_common_word, words)) * 4 <= len(words)
+
+
+def is_chosen_password(value: bytes) -> bool:
+    """What a person would choose under a password policy. A digest or a short name with a number is not."""
+    return len(value) >= 8 and (is_passphrase(value) or (is_credential_like(value) and not is_digest(value)))
+
+
+def is_strong_password(value: bytes) -> bool:
+    """Letters, digits and signs together, as password rules demand and little else does."""
+    return (
+        8 <= len(value) <= 64
+        and compile_re(rb"(?=.*[A-Za-z].*[A-Za-z])(?=.*\d).*[!@#$%^&*?]").match(value) is not None
+        and (has_mixed_case(value) or value.endswith((b"!", b"#", b"$", b"*")))
+        and not compile_re(_SIGNED_NAME).fullmatch(value)
+        and is_credential_like(value)
+    )
+
+
+def could_be_password(value: bytes) -> bool:
+    """For a place that nearly always holds a password: anything but a short word, a message or an address."""
+    if len(value) < 6 or is_placeholder(value) or is_location(value) or is_email(value) or is_common(value):
+        return False
+    is_title = b" " in value and value[:1].isupper()
+    return not (is_message(value) or is_title or (is_plain_word(value) and len(value) < 8))
+
+
+def is_generated(value: bytes) -> bool:
+    """Long and random enough to be a token."""
+    return len(value) >= 16 and is_random(value)
+
+
+def has_mixed_case(value: bytes) -> bool:
+    return value not in (value.lower(), value.upper())
+
+
+def is_email(value: bytes) -> bool:
+    return b"@" in value and compile_re(rb"[\w.+-]+@[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}").fullmatch(value) is not None
+
+
+def is_digest(value: bytes) -> bool:
+    return compile_re(rb"[0-9a-f]{7,}|[0-9A-F]{7,}").fullmatch(value) is not None
+
+
+def is_label(value: bytes) -> bool:
+    """Words and numbers joined as people name things: `db-creds-v2`, `user:1042`, `test_login_2fa`."""
+    parts = compile_re(rb"[-_.:/]+").split(value[:LONGEST_JUDGED])
+    simple = compile_re(rb"[A-Za-z]*\d{0,2}|\d+[a-z]{0,2}")
+    is_login = compile_re(rb"\w+[:/][A-Z][a-z]{4,}\d+").fullmatch(value)
+    return len(parts) > 1 and not is_login and all(map(simple.fullmatch, parts)) and not is_random(value)
+
+
+def is_lexeme(value: bytes) -> bool:
+    """What a lexer calls a token: a word such as `Keyword`, or a constant such as `GREATER_EQUAL`."""
+    if is_plain_word(value):
+        return len(value) < 10 or value.istitle() or is_common_word(value)
+    is_constant = compile_re(rb"[A-Z]++(?:_[A-Z]++)++|(?:[A-Z][a-z]{2,}+){2,4}|[A-Z][A-Za-z]++\.[A-Z][A-Za-z_]++")
+    return len(value) <= 40 and is_constant.fullmatch(value) is not None
+
+
 def is_location(value: bytes) -> bool:
     """A path or a URL. Base64 can start with a slash too."""
     value = value[:LONGEST_JUDGED]
@@ -116,7 +199,12 @@ def is_name(value: bytes) -> bool:
 def is_message(value: bytes) -> bool:
     """A sentence about a secret, such as a form's label or a validation error."""
     words = value[:LONGEST_JUDGED].split()
-    if len(words) < 2 or any(map(is_password_like, words)):
+    if len(words) == 1:
+        return compile_re(_ERROR_CODE).fullmatch(value) is not None
+    if not words or any(map(is_password_like, words)):
         return False
     bare = [word.strip(b".,:;!?()") for word in words]
-    return not MESSAGE.isdisjoint(map(bytes.lower, bare)) or (value[:1].isupper() and all(map(is_common_word, bare)))
+    if not MESSAGE.isdisjoint(map(bytes.lower, bare)):
+        return True
+    is_sentence = len(words) > 2 and value.endswith(b".")
+    return value[:1].isupper() and (is_sentence or all(map(is_common_word, bare)))

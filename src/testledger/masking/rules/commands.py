@@ -10,7 +10,6 @@ from testledger.masking.regex import any_of, compile_re
 # Between a program and its flag, on one command line or in a list of arguments.
 _ARGUMENTS = rb"""(?:\.exe)?["',]*(?: (?:[^\n|;&]|\\\r?\n)*?)? ["']?"""
 _NEXT = rb"""(?:["'], | +|=)"""
-_STRING = rb"""(?:"[^"\n]*"|'[^'\n]*')"""
 
 _BEFORE_PASSWORD = (
     any_of("mysql mysqlsh mysqldump mysqladmin mariadb 7z 7za") + _ARGUMENTS + b"-p",
@@ -42,16 +41,12 @@ _BEFORE_LITERAL = (
     rb"(?i:identified (?:with \w+ )?by (?:password )?)",
     rb"(?i:ConvertTo-SecureString (?:-String )?)",
     rb"(?:(?i:basic_?auth\w*|digestauth|credentials?|\.basic|PasswordAuthentication)\(|auth ?= ?[(\[])"
-    + _STRING
+    + value_spans.STRING
     + rb", ?",
 )
 _BEFORE_USER = (
     rb"(?:curl|wget|https?|xh|smbclient)" + _ARGUMENTS + rb"(?:-[a-zA-Z]*[uUa]|--(?:proxy-)?user|--auth)" + _NEXT + b"?"
 )
-_SIDE = rb"""["'<][^\s"'<>]+["'>]"""
-_HIDDEN_SIDE = rb"""["'<]\[masked\]["'>]"""
-_VERSUS = rb",? (?:[=!]==?|but (?:got|was|found):?|to (?:equal|be)) b?"
-_NAMED = rb"(?i:password|passwd|secret|token|api_?key)"
 
 
 def _password(data: bytes, _: int, end: int) -> Iterator[ValueSpan]:
@@ -72,18 +67,6 @@ def _after_user(data: bytes, _: int, end: int) -> Iterator[ValueSpan]:
         yield from value_spans.secrets_in(data, span, KeyKind.PASSWORD)
 
 
-def _literals(data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
-    for literal in compile_re(_STRING).finditer(data, start, end):
-        if not values.is_common(literal[0][1:-1]) and not values.is_name(literal[0][1:-1]):
-            yield from value_spans.secrets_in(data, ValueSpan(literal.start() + 1, literal.end() - 1), KeyKind.TOKEN)
-
-
-def _compared(data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
-    """What a secret is compared with is one too, if it looks like one."""
-    for side in compile_re(rb"""["'<]([^\s"'<>]++)["'>]""").finditer(data, start, end):
-        yield from value_spans.secrets_in(data, ValueSpan(*side.span(1)), KeyKind.HINT)
-
-
 def _in_json_web_key(data: bytes, _: int, end: int) -> Iterator[ValueSpan]:
     if value := compile_re(rb"[\w-]++").match(data, end - 32):
         yield ValueSpan(*value.span())
@@ -98,11 +81,6 @@ def _in_kubernetes_secret(data: bytes, _: int, end: int) -> Iterator[ValueSpan]:
         line = entry.match(data, line.end())
 
 
-def _typed(data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
-    if (quoted := compile_re(_STRING).search(data, start)) and not values.is_common(quoted[0][1:-1]):
-        yield from value_spans.secrets_in(data, ValueSpan(quoted.start() + 1, quoted.end() - 1), KeyKind.PASSWORD)
-
-
 def _piped(data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
     echo = compile_re(rb"echo (?:-n )?").match(data, start)
     if echo:
@@ -114,25 +92,10 @@ RULES = (
     MaskRule("command", _BEFORE_USER + rb"""["']?[\w.@/+-]+[:%]""", _after_user),
     MaskRule("command", rb"echo (?:-n )?[^\s|]+ \| [^\n|]*(?:--password-stdin|--with-token|sudo -S)", _piped),
     MaskRule("statement", rb"""(?:%b)["']""" % b"|".join(_BEFORE_LITERAL), _password),
-    MaskRule(
-        "typed text",
-        rb"(?i:typ(?:e|es|ed|ing)|enter(?:s|ed|ing)?|fill(?:ing)?)(?: text)? %b in(?:to)? (?:\w+ ){0,3}\S*(?i:password)"
-        % _STRING,
-        _typed,
-    ),
-    # pytest explains where a compared value came from; chai names the property.
-    MaskRule(
-        "assertion",
-        rb"""(?:where|and) +b?%b = (?:[^\n]*[.\[])?['"]?\w*%b(?:['"]\]|\(\))?(?:\r?\n|$)""" % (_STRING, _NAMED),
-        _literals,
-    ),
-    MaskRule("assertion", b"%b%b%b|%b%b%b" % (_SIDE, _VERSUS, _HIDDEN_SIDE, _HIDDEN_SIDE, _VERSUS, _SIDE), _compared),
-    MaskRule("assertion", rb"%b\]?(?: ==>)? expected: ?%b%b%b" % (_NAMED, _SIDE, _VERSUS, _SIDE), _compared),
     MaskRule("private key", rb""""kty": ?"\w+",[^{}]*?"(?:[dkpq]|d[pq]|qi)": ?"[\w-]{32}""", _in_json_web_key),
     MaskRule(
         "Kubernetes secret",
         rb"(?:kind: Secret\r?\n(?: *\w[^\n]*\n){0,20}? *data|stringData):\r?\n",
         _in_kubernetes_secret,
     ),
-    MaskRule("assertion", rb"property '\w*%b' of %b(?:, but got %b)?" % (_NAMED, _STRING, _STRING), _literals),
 )

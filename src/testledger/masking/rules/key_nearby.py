@@ -1,8 +1,6 @@
-"""Secrets that stand beside their key without an equals sign: in pairs, elements, tables, calls, flags and prose."""
+"""Secrets that stand beside their key without an equals sign: in pairs, elements, calls, flags and prose."""
 
-import re
 from collections.abc import Iterator
-from itertools import cycle
 
 from testledger.masking import value_spans, values
 from testledger.masking.keys import CERTAIN, KeyKind, Keys, key_at
@@ -13,6 +11,10 @@ _VALUE_FOLLOWS = (
     rb"""["']?(?:,?\s*["']?(?:type|id|class|enabled)["']?\s?[:=]\s?["']?[\w-]+["']?| [\w:-]+="[^"<>\n]*")*?"""
     rb"""(?:[,;]?\s*["':]?(?i:(?:parameter|current|initial)?_?value|content)["']?\s*(?:=>|[:=])[ \t]*"""
     rb"""|</(?i:name|key|td|th|dt)>\s*<(?i:value|string|td|dd)>|>\s*<value>|";s:\d+:)"""
+)
+_NAME_BEFORE = (
+    rb"""(?i:name|key|field|header|id)["']?\s*(?:=>|[:=])\s*["']?(?:[\w/]+[ \[:/]|/)?$"""
+    rb"""|[<>](?:\w+ )?$|s:\d+:"$"""
 )
 _PART_FOLLOWS = rb"""\]?["']?\r?\n(?: *(?i:content)-[^\n]*\n)* *\r?\n"""
 _VALUE_FIRST = (
@@ -25,14 +27,12 @@ _LINK = (
     rb"|\xe2\x80[\x93\x94]|\xe2\x94\x82):? +)*"  # The last are dashes and a table's drawn border.
 )
 _TAKES_SECRET = rb"(?i:fill|type|send_?keys|set_?(?:text|value)|to_?(?:be|equal)|is_?equal_?to|equals?|should\(\)\.be)"
-_RULE_ROW = rb"[ \t]*[|+][ :|+-]*-[ :|+-]*\r?(?:\n|$)"
 _USUAL_DEFAULTS = frozenset(b"postgres secret admin root changeme changeit guest test mysql oracle minioadmin".split())
 _FLAGS = {
     b"pass": KeyKind.PASSWORD,
     b"pw": KeyKind.PASSWORD,
     b"key": KeyKind.HINT,
 }  # Surer than the same word as a key.
-_LONGEST_ROW = 2000
 _DIRECTIVE = rb"(?:login \S+\s+password|requirepass|masterauth|(?:ENV|ARG|setenv|setx|set -g?x) \w*%b) +\S"
 
 
@@ -43,31 +43,23 @@ class KeyNearbyRules:
     def rules(self) -> list[MaskRule]:
         key = self._keys.trigger
         any_key = b"(?:%b|%b)" % (key, self._keys.hint_trigger)
-        unusual = rb"""(?:["'`]|\xe2\x80|[^\s=]*(?:[A-Za-z][0-9!@#$]|[0-9][A-Za-z]|[a-z][A-Z]))"""
+        unusual = rb"""(?:["'`]|[a-z]+-[a-z]+-|\xe2\x80|[^\s=]*(?:[A-Za-z][0-9!@#$]|[0-9][A-Za-z]|[a-z][A-Z]))"""
         return [
             MaskRule("name and value", any_key + b"(?:%b|%b)" % (_VALUE_FOLLOWS, _PART_FOLLOWS), self._pair),
             MaskRule("name and value", _VALUE_FIRST + key, self._reversed_pair),
             MaskRule("element", key + _ELEMENT + rb"(?:[^<\s]|<!\[)", self._element),
-            MaskRule("table", key + rb"[`*]* *\|", self._table),
             MaskRule(
                 "argument", key + rb"""(?:["']\)?, ?|["']?\)*\.%b\(|\(|,<<)b?["']""" % _TAKES_SECRET, self._argument
-            ),
-            MaskRule(
-                "statement", rb"(?i:insert into) \S+ ?\([^()\n]*%b[^()\n]*\)\s*(?i:values)\s*\(" % key, self._insert
             ),
             MaskRule("flag", rb"(?:^|[^\w-])--?(?:[\w.-]*?)" + any_key + rb"[ \t]+[^\s-]", self._flag),
             MaskRule("prose", key + rb"(?:,|\*\*)?[ \t]+" + _LINK + unusual, self._prose),
             MaskRule("argument", key + rb"""(?: ?\(|\{)(?:value ?[=:] ?)?["']?[\w+/-]{16}""", self._wrapped),
-            MaskRule("table", rb"""[,;]"?[\w-]*%b"?(?:[,;][\w" ,;-]*)?\r?\n""" % key, self._separated),
             MaskRule("prose", _DIRECTIVE % key, self._directive),
         ]
 
     def _pair(self, data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
         key = key_at(self._keys, data, start)
-        is_named = (
-            rb"""(?i:name|key|field|header|id)["']?\s*(?:=>|[:=])\s*["']?(?:\w+[ \[:])?$|[<>](?:\w+ )?$|s:\d+:"$"""
-        )
-        if not key or not compile_re(is_named).search(key.before):
+        if not key or not compile_re(_NAME_BEFORE).search(key.before):
             return
         if data[end - 1] == ord("\n") and not compile_re(rb"(?i)form-data").search(key.before):
             return
@@ -75,7 +67,7 @@ class KeyNearbyRules:
             whole = compile_re(rb" *+([^\r\n]*+)" if data[end - 1] == ord("\n") else rb"([^<\r\n]*+)").match(data, end)
             span = ValueSpan(*whole.span(1)) if whole else ValueSpan(end, end)
         elif value_spans.scheme_at(data, end) or (key.kind is KeyKind.COOKIE and data[end : end + 1].isalpha()):
-            span = ValueSpan(end, _line_end(data, end))
+            span = ValueSpan(end, value_spans.line_end(data, end))
         else:
             span = value_spans.value_at(data, end)
         yield from value_spans.secrets_in(data, span, key.kind)
@@ -98,33 +90,6 @@ class KeyNearbyRules:
             is_password = key.name.lower() in (b"pass", b"pw") and len(text[group]) >= 6
             span = ValueSpan(text.start(group), text.start(group) + len(text[group].rstrip()))
             yield from value_spans.secrets_in(data, span, KeyKind.PASSWORD if is_password else key.kind)
-
-    def _table(self, data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
-        """The cell beside the key or, if the key heads a column, the cells below it."""
-        key = key_at(self._keys, data, start)
-        cell = key and compile_re(rb"(?:^|\s)\|[ `*]*(?:\w+ )?$|\|.*\|[ `*]*$").search(key.before)
-        line_end = _line_end(data, end)
-        if not key or not cell or line_end - end >= _LONGEST_ROW:
-            return
-        line_start = data.rfind(b"\n", max(0, start - _LONGEST_ROW), start) + 1
-        if not data[end - 1 : line_end].rstrip().endswith(b"|"):
-            return
-        beside = _cell(data, end, line_end, 0)
-        previous = data[max(0, line_start - _LONGEST_ROW) : line_start].rstrip(b"\r\n").rpartition(b"\n")[2]
-        is_first = not previous.lstrip().startswith(b"|")
-        is_ruled = compile_re(_RULE_ROW).match(data, line_end + 1) is not None
-        if not (is_first and (is_ruled or not beside or values.is_common(data[beside.start : beside.end]))):
-            if beside and not values.is_common(data[beside.start : beside.end]):
-                yield from value_spans.secrets_in(data, beside, key.kind)
-            return
-        if start - line_start > _LONGEST_ROW:
-            return
-        column = data.count(b"|", line_start, start)
-        while row := compile_re(rb"\n[ \t]*[|+].*").match(data, line_end):
-            line_end = row.end()
-            below = _cell(data, row.start(), line_end, column)
-            if below and not compile_re(_RULE_ROW).match(data, row.start() + 1):
-                yield from value_spans.secrets_in(data, below, KeyKind.HINT if key.kind is KeyKind.TOKEN else key.kind)
 
     def _argument(self, data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
         """As in `setPassword("…")`, `("Authorization", "…")` and `["--token", "…"]`."""
@@ -160,40 +125,6 @@ class KeyNearbyRules:
         if key and text:
             is_secret = key.kind in CERTAIN and values.is_random(text[0]) and not values.is_uuid(text[0])
             yield ValueSpan(text.start() if is_secret else text.end(), text.end())
-
-    def _separated(self, data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
-        """The secret columns of comma-separated values, as far as the rows fit the heading."""
-        heading = data[max(0, start - _LONGEST_ROW) : end - 1].rpartition(b"\n")[2].strip()
-        separator = data[start : start + 1]
-        if not compile_re(rb"""(?:"?[\w -]*\w"?(?:[,;](?! )|$))++""").fullmatch(heading):
-            return
-        kinds = [self._keys.kind(name.decode()) for name in heading.split(separator)]
-        cell = compile_re(rb""" *+(?:"((?:[^"\n]|"")*+)"|([^%b\r\n]*+))(?:%b|(\r?\n|$))""" % (separator, separator))
-        while end < len(data):
-            row: list[re.Match[bytes]] = []
-            while len(row) < len(kinds) and (found := cell.match(data, end)):
-                row.append(found)
-                end = found.end()
-                if found[3] is not None:
-                    break
-            if len(row) < len(kinds) or row[-1][3] is None:
-                return
-            for kind, found in zip(kinds, row, strict=True):
-                if kind in CERTAIN:
-                    yield from value_spans.secrets_in(data, ValueSpan(*found.span(1 if found[2] is None else 2)), kind)
-            yield ValueSpan(end - 1, end - 1)
-
-    def _insert(self, data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
-        names = data[start:end].partition(b"(")[2].partition(b")")[0].decode(errors="replace").split(",")
-        item = compile_re(
-            rb"""\s*+(?:N?'((?:[^'\\]++|''|\\.)*+)'|"([^"]*+)"|[^,()'"]*+(?:\(\))?)\s*+(?:,|\)(?:,\s*\()?)"""
-        )
-        for kind in cycle(map(self._keys.kind, names)):
-            if not (value := item.match(data, end, end + _LONGEST_ROW)):
-                return
-            if kind and value.lastindex:
-                yield from value_spans.secrets_in(data, ValueSpan(*value.span(value.lastindex)), kind)
-            end = value.end()
 
     def _flag(self, data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
         key = key_at(self._keys, data, data.index(b"-", start))
@@ -236,7 +167,9 @@ class KeyNearbyRules:
         elif is_quoted:
             if not (values.is_common(value) or values.is_name(value) or key.name.startswith(b"test")):
                 yield from value_spans.secrets_in(data, span, key.kind)
-        elif b"=" not in value.rstrip(b"=") and b"(" not in value and value_spans.is_secret(value, KeyKind.HINT):
+        elif values.is_passphrase(value) or (
+            b"=" not in value.rstrip(b"=") and b"(" not in value and value_spans.is_secret(value, KeyKind.HINT)
+        ):
             yield span
 
     def _directive(self, data: bytes, _: int, end: int) -> Iterator[ValueSpan]:
@@ -249,17 +182,3 @@ class KeyNearbyRules:
 
 def _takes_value(flag: bytes) -> bool:
     return not compile_re(rb"-+(?:no|ask|with|without|use|show|skip|prompt|reset|generate|print)-").match(flag)
-
-
-def _line_end(data: bytes, at: int) -> int:
-    end = data.find(b"\n", at, at + _LONGEST_ROW)
-    return end if end >= 0 else min(len(data), at + _LONGEST_ROW)
-
-
-def _cell(data: bytes, at: int, line_end: int, column: int) -> ValueSpan | None:
-    for _ in range(column):
-        at = data.find(b"|", at, line_end) + 1
-        if not at:
-            return None
-    text = compile_re(rb"""[ `"]*+([^|]*[^|\s`"])""").match(data, at, line_end)
-    return ValueSpan(*text.span(1)) if text else None

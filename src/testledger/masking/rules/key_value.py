@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from testledger.masking import value_spans, values
-from testledger.masking.keys import CERTAIN, Key, KeyKind, Keys, describes, holds_several, key_at
+from testledger.masking.keys import CERTAIN, Key, KeyKind, Keys, describes, holds_several, is_plain_token, key_at
 from testledger.masking.matches import MaskRule, ValueSpan
 from testledger.masking.regex import compile_re
 
@@ -36,7 +36,7 @@ class KeyValueRules:
         value = rb"(?:[^\d \t]|\d+[^\d\s,;)}]|\d{4})"
         return [
             MaskRule("key", self._keys.trigger + gap + value, self._read),
-            MaskRule("key", rb"(?i:password|passwd|pwd)" + gap + rb"\d", self._read),
+            MaskRule("key", rb"(?i:password|passwd|pwd|cv[vc]2?|security_?code)" + gap + rb"\d", self._read),
             MaskRule("key", rb"(?:KEY|AUTH)=[a-z:]{10}|(?i:key): [|>]", self._read),
             MaskRule("key", self._keys.hint_trigger + gap + rb"""b?["']?(?:\w+[ :=])?[\w+/%.!#-]{12}""", self._read),
         ]
@@ -108,6 +108,12 @@ def _in_quotes(data: bytes, key: Key, span: ValueSpan) -> Iterator[ValueSpan]:
         return
     if key.kind is KeyKind.TOKEN and _is_lexical(key) and not values.is_password_like(value):
         return
+    if is_plain_token(key.name) and values.is_lexeme(value):
+        return
+    if key.name.lower() in (b"pw", b"psw", b"pass") and values.could_be_password(value):
+        yield span
+    if key.kind is KeyKind.SESSION and values.is_uuid(value) and key.before.endswith((b'"', b"'")):
+        yield span  # In a body. Logs also number their own sessions, but do not quote the key.
     yield from value_spans.secrets_in(data, span, key.kind)
 
 
@@ -132,8 +138,8 @@ def _bare(data: bytes, key: Key, separator: bytes, spaced: bool, span: ValueSpan
         return
     if separator == b":" and _is_prose(key, value, after):
         return
-    if key.name in (b"token", b"Token") and compile_re(rb"[A-Z]{1,12}").fullmatch(value):
-        return  # A lexer's, such as `EOF`.
+    if is_plain_token(key.name) and not value.islower() and values.is_lexeme(value):
+        return
     if key.kind is KeyKind.PASSWORD or key.name.lower().endswith(b"secret"):
         span = ValueSpan(span.start, span.end + _further_words(key, spaced, after))
     elif key.before.endswith((b"?", b"&")) and (fragment := compile_re(rb"#[a-z/-]+$").search(value)):
@@ -148,7 +154,7 @@ def _is_short_password(key: Key, is_setting: bool, value: bytes) -> bool:
     if key.name.endswith((b"_KEY", b"_AUTH")) and is_setting:
         word = value.rpartition(b":")[2]
         return len(word) >= 10 and word.isalpha() and word.islower() and not values.is_common(word)
-    return key.name.lower() in (b"pin", b"otp", b"totp", b"cvv", b"cvc") and value.isdigit() and len(value) >= 4
+    return False
 
 
 def _is_code(key: Key, separator: bytes, spaced: bool, value: bytes, after: bytes) -> bool:
@@ -156,6 +162,8 @@ def _is_code(key: Key, separator: bytes, spaced: bool, value: bytes, after: byte
     is_statement = spaced and separator != b":" and bool(key.before)
     if call := compile_re(rb"[$@&*!]?([A-Za-z_][\w.:?>$-]*+)(?:[(\[{]|<[A-Z])").match(value):
         callee = call[1]
+        if compile_re(rb"""[(\[]["'][\w.-]++(?:["']|$)""").match(value + after[:1], call.end(1)):
+            return True
         if (
             values.is_name(callee)
             or values.is_common(callee)
@@ -258,7 +266,7 @@ def _member(keys: Keys, data: bytes, span: ValueSpan, inner: str, key: Key, *, i
         return
     elif inner and _is_table_of_secrets(key, value) and (is_quoted or not values.is_name(value)):
         yield from value_spans.secrets_in(data, span, outer)
-    elif values.is_common(value):
+    elif values.is_common(value) or (is_plain_token(key.name) and values.is_lexeme(value)):
         return
     elif outer is KeyKind.COOKIE and inner:
         yield from value_spans.secrets_in(data, span, KeyKind.HINT)

@@ -22,6 +22,7 @@ _WEBHOOKS = any_of(r"""
     \.office(?:365)?\.com/webhook(?:b2)?/ hooks\.zapier\.com/hooks/catch/
     /open-apis/bot/v2/hook/ maker\.ifttt\.com/trigger/ events\.pagerduty\.com/integration/ hc-ping\.com/
 """)
+_ONE_TIME_PATHS = any_of("reset token invit activat magic verif confirm")
 _WHOLE_TOKENS = any_of(
     r"(?:AKIA|ASIA)[A-Z0-9]{16} SK[0-9a-f]{32} \$(?:2[aby]\$\d\d|argon2i?d?|[156y]|apr1)\$[\w./$=,+]{20,}"
 )
@@ -127,6 +128,13 @@ def _own_webhook(data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
         yield ValueSpan(*last.span(1))
 
 
+def _one_time_link(data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
+    """The last part of a link that resets a password or accepts an invitation."""
+    last = compile_re(rb"[\w-]++(?![\w.])").match(data, end - 20)
+    if last and values.is_generated(last[0]) and (b"reset" in data[start:end] or not values.is_uuid(last[0])):
+        yield ValueSpan(*last.span())
+
+
 def _url_credentials(data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
     """The password before the last `@`, or a user name that is itself a token."""
     user, colon, password = data[start + 3 : end - 1].partition(b":")
@@ -192,6 +200,7 @@ RULES = (
     MaskRule("vendor token", _PREFIXES + rb"[\w.+/-]{16}", _vendor_token),
     MaskRule("vendor token", _WHOLE_TOKENS, _whole_token),
     MaskRule("vendor token", rb"\d:AA|\d{8}:[\w-]{35}|\dQ~|[0-9a-f]-us\d", _marked_token),
+    MaskRule("signed URL", rb"/[a-z_-]*%b[a-z_-]*/[\w-]{20}" % _ONE_TIME_PATHS, _one_time_link),
     MaskRule("webhook", _WEBHOOKS, _webhook),
     MaskRule("webhook", rb"/(?:web)?hooks?/[\w-]{20}", _own_webhook),
     MaskRule(

@@ -1,0 +1,250 @@
+"""Values that look like a password or a token, in a place where a credential is expected.
+
+No syntax ties these values to a key, so each rule needs both the place and the look. The less the place says, the more
+the value must look like a secret.
+"""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from testledger.masking import value_spans, values
+from testledger.masking.keys import KeyKind, Keys, describes
+from testledger.masking.matches import MaskRule, ValueSpan
+from testledger.masking.regex import any_of, compile_re
+
+_LOG_IN = (
+    rb"(?:log(?:s|ged|ging)?[ _-]?[io]n|sign(?:s|ed|ing)?[ _-]?(?:in|up|on)|auth(?:enticat[a-z]+)?|cred(?:ential)?s?)"
+)
+_TAKES_ACCOUNT = rb"(?:%b|regist[a-z]+|connect(?:ion)?|user|account|bind|session|database)" % _LOG_IN
+CREDENTIAL_TALK = (
+    rb"(?i)%b|pass(?:w|ph|code)|pwd?\b|secret|regist|\buser|account|admin|@[a-z][\w-]*\.[a-z]{2}|\btest\w*\[" % _LOG_IN
+)
+"""Any sign that a text is about accounts. A pytest id counts, so that it is masked alike when it passes and fails."""
+
+_PASSWORD_TALK = rb"(?i)(?<![a-z])%b(?![a-z])|pass(?:w|ph)|\bpwd?\b|secret|connect[(_]" % _LOG_IN
+_PIN = (
+    rb"(?i:pin|t?otp|cv[vc]2?|passcode"
+    rb"|(?:verification|security|confirmation|2fa|mfa|sms|otp|time|auth[a-z]*|access|reset|login|pin)[ _-]?code)"
+)
+_PIN_LINK = rb"""(?:["':()\]| ]|is|was|with|to|of|as|field|for [a-z@.]+|->)+"""
+_USER_NAME = rb"""["'](?:[A-Za-z][A-Za-z._-]*\d{0,3}|[\w.+-]+@[\w.-]+)["']"""
+_MIXED = rb"[\w!@#$%^&*?+./~-]*(?:[A-Za-z]_?[0-9]|[0-9][A-Za-z]|[a-z][A-Z][A-Za-z]*[a-z][A-Z]|\w[!@#$%^&*])"
+_GENERATED = rb"[\w-]*(?:[a-z][A-Z]+\d|[A-Z][a-z]?[A-Z][a-z]|\d[a-z]+[A-Z])[\w-]{8}"
+# These keys say nothing about their value, so a label further off still applies.
+_NEUTRAL_KEYS = any_of("""
+    values? text input input_?value data content args? arguments? params? parameters expected received actual got was
+    result returned old new code definition cell paragraph generic textbox strong status
+""")
+_BEFORE_VALUE = rb"""(?:(?:[^:=\s] ?|  |(?i:%b)["']?[:=] ?)["'`]|[^"']: +|[(>,\t]|[|>] +|  )""" % _NEUTRAL_KEYS
+# What may follow a label that is the last thing on its line: quotes, brackets, attributes and closing tags.
+_LABEL_END = rb"""(?:["':,*)\]}]| is| \[[\w=]+\]|</\w+>)* ?\r?\n"""
+_QUOTED_USER = rb"""["'][^"'\n]+["'][A-Za-z ,/]+["']"""
+_BARE_USER = rb"[\w.@-]+(?: with | and | / |[/:])"
+_SIGNS = rb"[!@#$%^&*?]"
+_WORD = rb"[\w!@#$%^&*?+]*"
+_LABEL_REACH = 160
+_TALK_REACH = 600
+
+
+class ContextRules:
+    def __init__(self, keys: Keys) -> None:
+        self._keys = keys
+
+    def rules(self) -> list[MaskRule]:
+        label = self._keys.label_trigger
+        same_line = rb"[^\n]*?%b%b" % (_BEFORE_VALUE, _MIXED)
+        next_line = rb"%b(?:[^\n]*?(?:%b|\} = )|[ \t+-]*[\"']?)%b" % (_LABEL_END, _BEFORE_VALUE, _MIXED)
+        digit_and_sign = rb"(?:\d%b%b|%b%b\d)" % (_WORD, _SIGNS, _SIGNS, _WORD)
+        return [
+            MaskRule("label nearby", rb"%b(?:%b|%b)" % (label, same_line, next_line), self._after_label),
+            MaskRule(
+                "login",
+                rb"""(?i:%b)\w*["']?(?: ?[:=] ?)?[(\[](?:[^\n()]|\n )*?,\s*b?["'`]""" % _TAKES_ACCOUNT,
+                _in_arguments,
+            ),
+            MaskRule(
+                "login",
+                rb"(?i:%b):?(?: [A-Za-z]+)* (?:%b|%b%b)" % (_LOG_IN, _QUOTED_USER, _BARE_USER, _MIXED),
+                _after_user,
+            ),
+            MaskRule("login", rb"(?i:%b) (?:with|using) [\"']?%b" % (_LOG_IN, _MIXED), _without_user),
+            MaskRule("login", rb"""%b,\s*(?:[+-] +)?["'][^\s"']{8,}["'][\s,)\]]""" % _USER_NAME, _in_pair),
+            MaskRule("login", rb"(?:(?i:%b)|%b)\w*\[[^\s\]]*%b" % (_LOG_IN, label, _MIXED), _in_test_id),
+            MaskRule("label nearby", _PIN + _PIN_LINK + rb"\d{3}", _pin),
+            MaskRule(
+                "label nearby", rb"(?:%b|(?i: key))(?:(?s:.*?)%b| [\"'])%b" % (label, _BEFORE_VALUE, _GENERATED), _token
+            ),
+            MaskRule(
+                "password shape",
+                rb"""(?:^|[\s"'`(\[,|=:>/-])%b%b%b(?:[\s"'`)\],|<;-]|\.\s|\.?$)""" % (_WORD, digit_and_sign, _WORD),
+                _unmistakable,
+            ),
+        ]
+
+    def _after_label(self, data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
+        """The first few values after a label: on its line or, if the label ends its line, on the next."""
+        start = max(start - 40, end - 2 * _LABEL_REACH, data.rfind(b"\n", max(0, start - 40), start) + 1)
+        for label in self._keys.labels(data, start, end):
+            word = compile_re(rb" ([A-Za-z]+)").match(data, label.end)
+            if word and describes(word[1].decode()) and word[1].lower() not in (b"field", b"input"):
+                continue
+            if compile_re(rb" ?= ?[^\s{(\[]").match(data, label.end):
+                continue  # It has its own value.
+            line_break = compile_re(_LABEL_END).match(data, label.end)
+            at = line_break.end() if line_break else label.end
+            stop = value_spans.line_end(data, at)
+            for span in islice(_delimited(data, at, stop, starts_line=bool(line_break)), 6):
+                value = data[span.start : span.end]
+                is_adjacent = not word and span.start - label.end < 50
+                if span.start - at < _LABEL_REACH and _fits(value, label.kind, is_adjacent=is_adjacent):
+                    yield span
+        yield ValueSpan(end, end)
+
+
+def _delimited(data: bytes, start: int, end: int, *, starts_line: bool) -> Iterator[ValueSpan]:
+    """Values that are set off from the text around them, and have no key of their own."""
+    set_off = compile_re(rb"""(?:["'`,>\t]|(?<!\w)\(|(?i:value|text|keys|fill|type)\(|[:|>=] +|  )$""")
+    for word in compile_re(rb"""[^\s"'`()<>\[\]{},;|=:\\]{6,}+=*+(?=[\s"'`)<\],;|]|$)""").finditer(data, start, end):
+        at = word.start()
+        is_first = starts_line and not data[start:at].strip(b" \t+-")
+        if (is_first or set_off.search(data, max(0, at - 8), at)) and not _has_own_key(data, at, word.end()):
+            yield ValueSpan(at, word.end() - word[0].endswith(b"."))
+
+
+def _has_own_key(data: bytes, start: int, end: int) -> bool:
+    """Whether the value is a key itself, or stands under one that names something else."""
+    if compile_re(rb"""["'] ?(?::|=>)| = """).match(data, end):
+        return True
+    key = compile_re(rb"""([A-Za-z_][\w-]*+)(["']? ?(?:=>|[:=]) *+b?["'`]?)$""").search(data, max(0, start - 50), start)
+    if not key or compile_re(rb"(?i)%b\d?" % _NEUTRAL_KEYS).fullmatch(key[1]):
+        return False
+    # In "a new token for ann: …" the word before the colon is no key.
+    in_sentence = key[2] == b": " and compile_re(rb"[A-Za-z] ").fullmatch(data, max(0, key.start() - 2), key.start())
+    return not in_sentence or describes(key[1].decode())
+
+
+def _fits(value: bytes, kind: KeyKind, *, is_adjacent: bool) -> bool:
+    if values.is_uuid(value) or values.is_digest(value):
+        return is_adjacent and len(value) >= 20
+    if kind is KeyKind.PASSWORD:
+        return values.is_credential_like(value) or (is_adjacent and values.is_passphrase(value))
+    return values.is_strong_password(value) or (values.is_generated(value) and values.is_credential_like(value))
+
+
+def _in_arguments(data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
+    """As in `login("ann", "…")` and `'auth': ('ann', '…')`: the password follows the user's name."""
+    call = compile_re(rb"([^(\[]*+)[(\[]").match(data, start)
+    if not call:
+        return
+    is_login = compile_re(rb"""(?i)%b(?:_?(?:as|with|user))*["']? ?[:=]? ?""" % _LOG_IN).fullmatch(call[1]) is not None
+    arguments = value_spans.items_at(data, call.end() - 1)
+    for position, (span, is_quoted) in enumerate(arguments):
+        value = data[span.start : span.end]
+        if not position or not is_quoted:
+            continue
+        is_last_of_pair = position == len(arguments) - 1 and arguments[position - 1].is_quoted and position <= 2
+        if is_login and is_last_of_pair and values.could_be_password(value):
+            yield span
+        elif values.is_credential_like(value) and not values.is_digest(value):
+            yield from [span] if is_login or values.has_mixed_case(value) or values.is_strong_password(value) else []
+
+
+def _after_user(data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
+    """As in `I log in with "ann" and "…"` and `signing in as ann / …`."""
+    user = rb"""\w++(?:[ _-][io]n)?:?(?: [A-Za-z]++){0,6}? """
+    quoted = compile_re(user + rb"""(["'])[^"'\n]++\1([A-Za-z ,/]{1,40}+)(?=["'])""").match(data, start)
+    if quoted:
+        span = value_spans.value_at(data, quoted.end())
+        value = data[span.start : span.end]
+        is_pair = quoted[2].strip() in (b"and", b"with", b"using", b"/", b",")
+        if values.could_be_password(value) if is_pair else values.is_strong_password(value):
+            yield span
+    elif bare := compile_re(user + rb"%b(?=%b)" % (_BARE_USER, _MIXED)).match(data, start):
+        span = value_spans.bare_at(data, bare.end())
+        value = data[span.start : span.end]
+        if values.is_credential_like(value) and values.has_mixed_case(value):
+            yield span
+
+
+def _without_user(data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
+    """As in `ann signs in with …`. If more follows, this is the user's name."""
+    link = compile_re(rb" (?:with|using) ").search(data, start, end)
+    span = value_spans.value_at(data, link.end() if link else end)
+    value = data[span.start : span.end]
+    is_last = not compile_re(rb"""["']?(?: and| with|,| ?/)""").match(data, span.end)
+    if is_last and values.is_chosen_password(value) and values.has_mixed_case(value):
+        yield span
+
+
+def _in_pair(data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
+    """A name and then a password, in any list near talk of logging in. An email address is talk enough."""
+    user, *_, span = value_spans.literals(data, start, end - 1)
+    value, name = data[span.start : span.end], data[user.start : user.end]
+    if (
+        not _has_own_key(data, user.start, user.end)
+        and values.is_chosen_password(value)
+        and not values.is_uuid(value)
+        and not _is_account(value)
+    ):
+        talk = compile_re(_PASSWORD_TALK).search(data, max(0, start - _TALK_REACH), end + _TALK_REACH)
+        if talk or (b"@" in name and values.has_mixed_case(value)):
+            yield span
+    yield ValueSpan(span.start - 1, span.start - 1)
+
+
+def _is_account(value: bytes) -> bool:
+    return compile_re(rb"[a-z]{2,8}_[A-Za-z\d]{10,}|(?i:(?:test)?user)[a-z]*\d+").fullmatch(value) is not None
+
+
+def _in_test_id(data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
+    """The parameters of a test about logging in, as in `test_login[ann-…]`."""
+    listed = compile_re(rb"[^\[]++\[([^\s\]\"']{1,400}+)\]").match(data, start)
+    for parameter in compile_re(rb"[^-]++").finditer(data, *listed.span(1)) if listed else ():
+        if values.is_chosen_password(parameter[0]) and values.has_mixed_case(parameter[0]):
+            yield ValueSpan(*parameter.span())
+
+
+def _pin(data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
+    """As in `your verification code is 481516`."""
+    shortest = 3 if data[start : start + 2].lower() == b"cv" else 4
+    digits = compile_re(rb"\d{%d,8}+(?![\w-]|[.:,]\d| ?(?:ms|s)\b)" % shortest).match(data, end - 3)
+    if digits and not (data[start - 1 : start].isalpha() and data[start : start + 1].islower()):
+        yield ValueSpan(*digits.span())
+
+
+def _token(data: bytes, _: int, end: int) -> Iterator[ValueSpan]:
+    """A generated value with no key of its own, some lines below the mention of a token, as on a settings page."""
+    first = data.rfind(b"\n", max(0, end - _LABEL_REACH), end) + 1 or max(0, end - _LABEL_REACH)
+    talk = rb"(?i)token|secret|credential|(?:api|access|private|the|your)[ _-]?key"
+    last = end
+    if compile_re(talk).search(data, max(0, end - _TALK_REACH), end):
+        last = value_spans.line_end(data, min(len(data), end + _LABEL_REACH))
+        for span in _delimited(data, first, last, starts_line=False):
+            value = data[span.start : span.end]
+            if len(value) >= 24 and value_spans.is_secret(value, KeyKind.WEAK) and _is_bare_token(value):
+                yield span
+    yield ValueSpan(end, end)
+
+
+def _is_bare_token(value: bytes) -> bool:
+    return compile_re(rb"(?!sha\d|[a-z]{2,8}_[A-Za-z\d]+$)[\w-]{24,200}").fullmatch(value) is not None
+
+
+def _unmistakable(data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
+    """Letters, digits and signs mixed as only passwords mix them, in a text that is about accounts."""
+    core = compile_re(rb"[\w!@#$%^&*?+]{8,}+").search(data, start, end)
+    if core and values.is_strong_password(core[0]):
+        span = _whole_word(data, *core.span())
+        is_expected = compile_re(CREDENTIAL_TALK).search(data, max(0, start - _TALK_REACH), end + _TALK_REACH)
+        if is_expected and not _has_own_key(data, span.start, span.end):
+            yield span
+    yield ValueSpan(end - 1, end - 1)
+
+
+def _whole_word(data: bytes, start: int, end: int) -> ValueSpan:
+    """Hyphens belong to the value, except in a pytest id, where they separate the parameters."""
+    before = compile_re(rb"(?:[\w!@#$%^&*?+.]++-)*+$").search(data, max(0, start - 60), start)
+    after = compile_re(rb"(?:-[\w!@#$%^&*?+]++)*+").match(data, end, end + 60)
+    if not before or not after or data[before.start() - 1 : before.start()] == b"[":
+        return ValueSpan(start, end)
+    return ValueSpan(before.start(), after.end())

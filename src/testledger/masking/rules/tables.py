@@ -1,0 +1,160 @@
+"""Secrets known by their column: in drawn tables, CSV, SQL statements, parameter lists and page snapshots."""
+
+import re
+from collections.abc import Iterator
+from itertools import cycle
+
+from testledger.masking import value_spans, values
+from testledger.masking.keys import CERTAIN, KeyKind, Keys, key_at
+from testledger.masking.matches import MaskRule, ValueSpan
+from testledger.masking.regex import compile_re
+
+_RULE_ROW = rb"[ \t]*[|+][ :|+-]*-[ :|+-]*\r?(?:\n|$)"
+_LONGEST_ROW = 2000
+_SQL_SLOT = rb"(?:\?|%s|\$\d+|:\d+)"
+
+
+class TableRules:
+    def __init__(self, keys: Keys) -> None:
+        self._keys = keys
+
+    def rules(self) -> list[MaskRule]:
+        key, label = self._keys.trigger, self._keys.label_trigger
+        return [
+            MaskRule("table", key + rb"[`*]* *\|", self._table),
+            MaskRule("table", rb"""[,;]"?[\w-]*%b"?(?:[,;][\w" ,;-]*)?\r?\n""" % key, self._separated),
+            MaskRule(
+                "statement", rb"(?i:insert into) \S+ ?\([^()\n]*%b[^()\n]*\)\s*(?i:values)\s*\(" % key, self._insert
+            ),
+            MaskRule("table", label + " *│".encode(), self._boxed),
+            MaskRule("statement", rb"""%b["`\]]? ?= ?%b""" % (label, _SQL_SLOT), self._assigned_slots),
+            MaskRule("table", rb"""parametrize\(\s*[(\[]?["'][\w, "']*%b""" % label, self._parametrized),
+            MaskRule("table", rb'columnheader "[^"\n]*%b' % label, self._snapshot),
+        ]
+
+    def _table(self, data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
+        """The cell beside the key or, if the key heads a column, the cells below it."""
+        key = key_at(self._keys, data, start)
+        cell = key and compile_re(rb"(?:^|\s)\|[ `*]*(?:\w+ )?$|\|.*\|[ `*]*$").search(key.before)
+        line_end = value_spans.line_end(data, end)
+        if not key or not cell or line_end - end >= _LONGEST_ROW:
+            return
+        line_start = data.rfind(b"\n", max(0, start - _LONGEST_ROW), start) + 1
+        if not data[end - 1 : line_end].rstrip().endswith(b"|"):
+            return
+        beside = _cell(data, end, line_end, 0)
+        previous = data[max(0, line_start - _LONGEST_ROW) : line_start].rstrip(b"\r\n").rpartition(b"\n")[2]
+        is_first = not previous.lstrip().startswith(b"|")
+        is_ruled = compile_re(_RULE_ROW).match(data, line_end + 1) is not None
+        if not (is_first and (is_ruled or not beside or values.is_common(data[beside.start : beside.end]))):
+            if beside and not values.is_common(data[beside.start : beside.end]):
+                yield from value_spans.secrets_in(data, beside, key.kind)
+            return
+        if start - line_start > _LONGEST_ROW:
+            return
+        column = data.count(b"|", line_start, start)
+        while row := compile_re(rb"\n[ \t]*[|+].*").match(data, line_end):
+            line_end = row.end()
+            below = _cell(data, row.start(), line_end, column)
+            if below and not compile_re(_RULE_ROW).match(data, row.start() + 1):
+                yield from value_spans.secrets_in(data, below, KeyKind.HINT if key.kind is KeyKind.TOKEN else key.kind)
+
+    def _boxed(self, data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
+        """A table with drawn borders, as `console.table` prints it. The plain borders have as many bytes."""
+        first = max(0, start - _LONGEST_ROW)
+        plain = data[first : end + 10 * _LONGEST_ROW]
+        for drawn, border in (("│", b"|  "), ("├", b"+--"), ("┼", b"-+-"), ("┤", b"--+"), ("─", b"---"), ("'", b'"')):
+            plain = plain.replace(drawn.encode(), border)
+        for span in self._table(plain, start - first, end - first - 2):
+            yield span._replace(start=first + span.start, end=first + span.end)
+
+    def _separated(self, data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
+        """The secret columns of comma-separated values, as far as the rows fit the heading."""
+        heading = data[max(0, start - _LONGEST_ROW) : end - 1].rpartition(b"\n")[2].strip()
+        separator = data[start : start + 1]
+        if not compile_re(rb"""(?:"?[\w -]*\w"?(?:[,;](?! )|$))++""").fullmatch(heading):
+            return
+        kinds = [self._keys.kind(name.decode()) for name in heading.split(separator)]
+        cell = compile_re(rb""" *+(?:"((?:[^"\n]|"")*+)"|([^%b\r\n]*+))(?:%b|(\r?\n|$))""" % (separator, separator))
+        while end < len(data):
+            row: list[re.Match[bytes]] = []
+            while len(row) < len(kinds) and (found := cell.match(data, end)):
+                row.append(found)
+                end = found.end()
+                if found[3] is not None:
+                    break
+            if len(row) < len(kinds) or row[-1][3] is None:
+                return
+            for kind, found in zip(kinds, row, strict=True):
+                if kind in CERTAIN:
+                    yield from value_spans.secrets_in(data, ValueSpan(*found.span(1 if found[2] is None else 2)), kind)
+            yield ValueSpan(end - 1, end - 1)
+
+    def _insert(self, data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
+        names = data[start:end].partition(b"(")[2].partition(b")")[0].decode(errors="replace").split(",")
+        if compile_re(rb"\s*+(?:\w++, ?)?" + _SQL_SLOT).match(data, end):
+            yield from self._rows(data, end, names)
+        item = compile_re(
+            rb"""\s*+(?:N?'((?:[^'\\]++|''|\\.)*+)'|"([^"]*+)"|[^,()'"]*+(?:\(\))?)\s*+(?:,|\)(?:,\s*\()?)"""
+        )
+        for kind in cycle(map(self._keys.kind, names)):
+            if not (value := item.match(data, end, end + _LONGEST_ROW)):
+                return
+            if kind and value.lastindex:
+                yield from value_spans.secrets_in(data, ValueSpan(*value.span(value.lastindex)), kind)
+            end = value.end()
+
+    def _assigned_slots(self, data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
+        """As in `SET password = ? WHERE id = ?`, with the parameters listed after the statement."""
+        first = max(start - 400, data.rfind(b"\n", max(0, start - 400), start) + 1)
+        slots = compile_re(rb"""(\w++)["`\]]? ?[=<>]{1,2} ?""" + _SQL_SLOT)
+        names = slots.findall(data, first, min(end + 400, value_spans.line_end(data, end)))
+        yield from self._rows(data, end, [name.decode() for name in names])
+
+    def _parametrized(self, data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
+        """pytest's list of cases. The values are part of test names, so plain words stay."""
+        heading = compile_re(rb"""parametrize\(\s*+[(\[]?([\w, "']++)[)\]]?,?\s*+\[""").match(data, start)
+        if not heading:
+            return
+        names = re.findall(r"\w+", heading[1].decode())
+        if len(names) > 1:
+            spans = list(self._rows(data, heading.end(), names))
+        else:
+            items = value_spans.items_at(data, heading.end() - 1) if self._keys.label_in(heading[1]) else []
+            spans = [span for span, is_quoted in items if is_quoted]
+        yield from (span for span in spans if values.is_credential_like(data[span.start : span.end]))
+
+    def _rows(self, data: bytes, at: int, names: list[str]) -> Iterator[ValueSpan]:
+        """The secret items of the tuples that follow, where a tuple has one item for each name."""
+        kinds = [self._keys.label_in(name.encode()) for name in names]
+        for opening in compile_re(rb"[(\[]").finditer(data, at, at + _LONGEST_ROW) if any(kinds) else ():
+            row = value_spans.items_at(data, opening.start())
+            if len(row) == len(kinds):
+                for kind, (span, is_quoted) in zip(kinds, row, strict=True):
+                    if kind and is_quoted and not values.is_common(data[span.start : span.end]):
+                        yield from value_spans.secrets_in(data, span, kind)
+
+    def _snapshot(self, data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
+        """A table in Playwright's snapshot of a page, which has a line for each cell."""
+        row = data.rfind(b"- row", max(0, start - _LONGEST_ROW), start)
+        kind = self._keys.kind(data[start : value_spans.line_end(data, end)].split(b'"')[1].decode(errors="replace"))
+        if row < 0 or kind not in CERTAIN:
+            return
+        column, position = data.count(b"- columnheader", row, start), 0
+        for line in compile_re(rb'- (table|row|(?:grid)?cell|rowheader)\b(?: "([^"\n]++)")?').finditer(
+            data, end, end + 20_000
+        ):
+            if line[1] == b"table":
+                return
+            if line[1] != b"row" and position == column and line[2] and values.could_be_password(line[2]):
+                yield from value_spans.secrets_in(data, ValueSpan(*line.span(2)), kind)
+            position = 0 if line[1] == b"row" else position + 1
+
+
+def _cell(data: bytes, at: int, line_end: int, column: int) -> ValueSpan | None:
+    for _ in range(column):
+        at = data.find(b"|", at, line_end) + 1
+        if not at:
+            return None
+    text = compile_re(rb"""[ `"]*+([^|]*[^|\s`"])""").match(data, at, line_end)
+    return ValueSpan(*text.span(1)) if text else None

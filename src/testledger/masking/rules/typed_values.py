@@ -1,0 +1,128 @@
+"""Text that a test types into a form or pipes to a program, in source code, call logs, step titles and Gherkin."""
+
+from collections.abc import Iterator
+
+from testledger.masking import value_spans, values
+from testledger.masking.keys import KeyKind, Keys
+from testledger.masking.matches import MASK_BYTES, MaskRule, ValueSpan
+from testledger.masking.regex import compile_re
+
+_VERB = (
+    rb"(?i:fill(?:s|ed|ing)?|typ(?:e|es|ed|ing)|enter(?:s|ed|ing)?|inputs?|send[ _]?keys|set[ _]?(?:value|text)"
+    rb"|press[ _]?(?:sequentially|keys)|insert[ _]?text)"
+)
+_FILLER = rb"(?i:[ _]?(?:in|into|out|the|my|a|text|field|password|secret))*"
+# A selector, or a locator of Robot or Selenium.
+_SELECTOR = rb"(?:[#.][A-Za-z][\w-]*|\[[\w-]+[=*^$].*|\(?//.*|(?:id|name|css|xpath|label|text)[=:].*|input\b.*)"
+_ORDINARY_FIELD = (
+    rb"(?i)user|mail|name(?![\"']?[:=])|search|query|coupon|promo|voucher|discount|title|comment|address|phone|message"
+    rb"|order|sku|slug|tag|url|city|zip|post|product|reference|filter"
+)
+_REACH = 300
+_CHARACTER = rb"""(?:'(?:[^'\\]|\\.)'|"(?:[^"\\]|\\.)")"""
+
+
+class TypedValueRules:
+    def __init__(self, keys: Keys) -> None:
+        self._keys = keys
+
+    def rules(self) -> list[MaskRule]:
+        arguments = rb"""\((?:[^\n()"']*(?:\([^\n()]*\))?, ?)?["'`]"""
+        return [
+            MaskRule("typed text", rb"""%b%b(?:%b|(?: [A-Za-z]+)? ["'`])""" % (_VERB, _FILLER, arguments), self._typed),
+            MaskRule("typed text", rb"(?i:set ?value|send ?keys)[(:] ?[^\s\"'`)]", self._unquoted),
+            MaskRule("typed text", rb"""value["']?[:=] ?\[["'].["'], ?["'].["'], ?["']""", self._spelled_out),
+            MaskRule("command", rb"--password-stdin|--with-token|--passphrase-fd|sudo[\"', ]+-S", _standard_input),
+        ]
+
+    def _typed(self, data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
+        if data[start - 1 : start].isalpha() and data[start : start + 1].islower():
+            return
+        # On its own, "type" is more often the noun.
+        if data.startswith(b"type ", start) and not compile_re(rb"\b(?:I|we|they|and) $").search(
+            data[max(0, start - 6) : start]
+        ):
+            return
+        first, last = _statement(data, start)
+        literals = list(value_spans.literals(data, start, last))
+        typed = next((span for span in literals if not self._names_field(data, span, literals)), None)
+        if typed:
+            yield from self._judged(data, typed, data[first : typed.start] + b" " + data[typed.end : last], first)
+
+    def _names_field(self, data: bytes, span: ValueSpan, literals: list[ValueSpan]) -> bool:
+        """Whether a literal says where the text goes, as the first does in `fill("#pin", "…")`."""
+        if span != literals[-1] and compile_re(rb""".\)?(?:, ?|(?: field)? (?:with|as|to) )["'`]""").match(
+            data, span.end
+        ):
+            return True
+        is_argument = compile_re(rb"(?:By\w*|locator|[Ss]elector)\(.$|name: ?.$").search(
+            data[max(0, span.start - 24) : span.start]
+        )
+        return bool(is_argument or compile_re(_SELECTOR).fullmatch(data, span.start, span.end))
+
+    def _unquoted(self, data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
+        """Selenide's `#password | set value(…)`."""
+        first, last = _statement(data, start)
+        typed = compile_re(rb"\[?(\S.*?)\]?\)?(?= *+(?:\||$))").match(data, end - 1, last)
+        # In source code the same words are a call, and the argument a variable.
+        if typed and b" " in data[start:end] and typed[1] != MASK_BYTES[1:-1]:
+            yield from self._judged(data, ValueSpan(*typed.span(1)), data[first:start], first)
+
+    def _judged(self, data: bytes, span: ValueSpan, statement: bytes, start: int) -> Iterator[ValueSpan]:
+        """Anything typed into a secret field is secret. Elsewhere it must look like a password."""
+        value = data[span.start : span.end]
+        kind = self._keys.label_in(statement)
+        if not kind and compile_re(rb"""[\s\dE>|.-]*+\w++\(["'] ["']\)\s*""").fullmatch(statement):
+            # A call log, or a chain of calls, names the element on the line before.
+            statement = data[max(0, start - _REACH) : start].rstrip().rpartition(b"\n")[2]
+            kind = self._keys.label_in(statement)
+        if kind:
+            if not values.is_common(value) and not values.is_email(value):
+                yield from value_spans.secrets_in(data, span, kind)
+        elif _is_password_in(statement, value):
+            yield span
+
+    def _spelled_out(self, data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
+        """WebDriver sends keys twice: `{'text': 'abc', 'value': ['a', 'b', 'c']}`."""
+        listed = compile_re(rb"[^\[]++\[(%b(?:, ?%b)*+)" % (_CHARACTER, _CHARACTER)).match(data, start)
+        if not listed:
+            return
+        spelled = b"".join(character[1:-1] for character in compile_re(_CHARACTER).findall(listed[1]))
+        before = data[max(0, start - 4000) : start]
+        text = compile_re(rb"""text["']?[:=] ?["'](.{1,200})["'], ?["']?$""").search(before[-220:])
+        located = compile_re(rb"""using["']: [^,]++, (.*)""").findall(before)
+        field = located[-1] if located else b""
+        if self._keys.label_in(field) or (text and MASK_BYTES in text[1]) or _is_password_in(field, spelled):
+            yield ValueSpan(*listed.span(1), sure=False)
+            if text:
+                offset = start - len(before[-220:])
+                yield ValueSpan(offset + text.start(1), offset + text.end(1))
+
+
+def _is_password_in(field: bytes, value: bytes) -> bool:
+    """For a field that is not named as secret, or not named at all."""
+    if compile_re(_ORDINARY_FIELD).search(field):
+        return False
+    is_ordinary = not values.has_mixed_case(value) and compile_re(_ORDINARY_FIELD).search(value)
+    return values.is_chosen_password(value) and not values.is_uuid(value) and not is_ordinary
+
+
+def _statement(data: bytes, at: int) -> tuple[int, int]:
+    """The part of a line that describes one action."""
+    start = data.rfind(b"\n", max(0, at - _REACH), at) + 1 or max(0, at - _REACH)
+    end = min(value_spans.line_end(data, at), at + _REACH)
+    for piece in compile_re(rb"""(;| and |=> ?\{)|"[^"]*+"|(?<!\w)'[^']*+'""").finditer(data, start, end):
+        if piece[1] and piece.start() > at:
+            return start, piece.start()
+        if piece[1]:
+            start = piece.end()
+    return start, end
+
+
+def _standard_input(data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
+    """What is given to a command that reads its password there, as a traceback's locals show it."""
+    given = compile_re(rb"""\b(?:input|stdin) *+[:=] ?b?(?=["'])""").finditer(
+        data, max(0, start - _REACH), end + _REACH
+    )
+    for argument in given:
+        yield from value_spans.secrets_in(data, value_spans.value_at(data, argument.end()), KeyKind.PASSWORD)
