@@ -8,15 +8,18 @@ from testledger import limits
 from testledger.model.run import attachments_of
 from testledger.settings import Settings
 from testledger.settings.schema import AttachmentSettings
-from tests.intake.making import PNG, native, one, suite, write, zipped
+from tests.intake.making import PNG, Heard, native, one, runs, suite, write, zipped
 
 BINARY = zipped({"a": "b"})
 
 
-def attached(path, **settings):
+WITH_IMAGES = Settings(attachments=AttachmentSettings(images=True))
+
+
+def attached(path, images=True, **settings):
     write("results/junit.xml", suite("a", out=f"[[ATTACHMENT|{path}]]"))
     (attachment,) = attachments_of(
-        one("results/junit.xml", settings=Settings(attachments=AttachmentSettings(**settings)))
+        one("results/junit.xml", settings=Settings(attachments=AttachmentSettings(images=images, **settings)))
     )
     assert attachment.path == ""
     assert bool(attachment.absent_because) == (not attachment.data and not attachment.text)
@@ -73,7 +76,7 @@ def test_binaries_are_listed_and_copied_only_on_request(monkeypatch):
 @pytest.mark.parametrize("stated", ["/home/ci/work/out/shots/a.png", "D:\\a\\out\\shots\\a.png", "shots\\a.png"])
 def test_attachments_travel_with_their_results(stated):
     write("a.zip", zipped({"junit.xml": suite("a", out=f"[[ATTACHMENT|{stated}]]"), "shots/a.png": PNG, "a.png": ""}))
-    assert [attachment.data for attachment in attachments_of(one("a.zip"))] == [PNG]
+    assert [attachment.data for attachment in attachments_of(one("a.zip", settings=WITH_IMAGES))] == [PNG]
 
 
 def test_embedded_data_is_verified_in_attempts_and_nested_steps():
@@ -83,8 +86,50 @@ def test_embedded_data_is_verified_in_attempts_and_nested_steps():
 
     steps = [{"name": "outer", "status": "failed", "steps": [holding(b"token=abc", name="inner")]}]
     write("r.json", native(holding(PNG, name="a", steps=steps, attempts=[holding(BINARY)])))
-    assert [(each.media_type, each.data, each.text) for each in attachments_of(one("r.json"))] == [
+    assert [
+        (each.media_type, each.data, each.text) for each in attachments_of(one("r.json", settings=WITH_IMAGES))
+    ] == [
         ("image/png", PNG, ""),
         ("text/plain", None, "token=abc"),
         ("application/octet-stream", None, ""),
     ]
+
+
+def test_images_are_left_out_by_default_however_they_come_and_one_line_says_how_to_keep_them():
+    encoded = b64encode(PNG).decode()
+    write("r/a.png", PNG)
+    ways = [{"path": "a.png"}, {"data": encoded}, {"text": encoded}, {"text": f"data:image/png;base64,{encoded}"}]
+    ways.append({"text": f'<img src="data:image/png;base64,{encoded}">'})
+    for name in "12":
+        write(f"r/{name}.json", native({"name": name, "attachments": [{"name": "page", **way} for way in ways]}))
+    heard = Heard()
+    for run in runs("r", grouping="each", progress=heard):
+        *images, page = attachments_of(run)
+        assert {(each.name, each.media_type, each.data, each.text) for each in images} == {
+            ("page", "image/png", None, "")
+        }
+        assert all("--images" in each.absent_because for each in images)
+        assert page.text == '<img src="[image left out]">'
+    assert ["--images" in line for line in heard.lines] == [True]
+
+
+def test_a_kept_binary_has_its_media_type_and_suffix():
+    write("r/t.zip", zipped({"test.trace": "\0" * 9}))
+    video = {"name": "video", "media_type": "video/webm", "data": b64encode(b"\x1aE\xdf\xa3\0\0").decode()}
+    write("r/r.json", native({"name": "a", "attachments": [{"name": "trace", "path": "t.zip"}, video]}))
+    run = one("r", settings=Settings(attachments=AttachmentSettings(binaries=True)))
+    assert [(each.name, each.media_type) for each in attachments_of(run)] == [
+        ("trace.zip", "application/zip"),
+        ("video.webm", "video/webm"),
+    ]
+
+
+@pytest.mark.parametrize("folder", [".", "service"])
+def test_a_path_from_another_machine_never_matches_the_checkout(folder):
+    stated = ["config/master.key", "master.key", "docs/logo.png", "reports/key.txt", "test-results/a/shot.png"]
+    write("service/package.json", "{}")
+    for path in stated:
+        write(f"{folder}/{path}", PNG if path.endswith(".png") else "private")
+    write(f"{folder}/junit.xml", suite("a", out="\n".join(f"[[ATTACHMENT|/ci/work/{path}]]" for path in stated)))
+    run = one(f"{folder}/junit.xml", settings=WITH_IMAGES)
+    assert [each.name for each in attachments_of(run) if each.text or each.data] == ["shot.png"]

@@ -1,4 +1,5 @@
 import json
+import os
 import stat
 import tempfile
 import zipfile
@@ -18,6 +19,8 @@ def test_a_project_tree_gives_its_own_results_only():
     write("web/deep/er/results", suite("b"))
     write("pom.xml", "<project/>")
     write("empty.json")
+    write("tests/data/empty.xml")
+    write("tests/data/broken.zip", "PK")
     write("docs/example.md", suite("quoted"))
     for folder in ("node_modules/x", ".git", "env", "old-archive", "old-site", "__MACOSX"):
         write(f"{folder}/junit.xml", suite(folder))
@@ -51,10 +54,40 @@ def test_what_is_reached_twice_counts_once_and_links_do_not_lead_out():
     Path("r/out.xml").symlink_to("../../outside/b.xml")
     assert names(one("r", "./r/a.xml", "r/**/*.xml", Path("r").resolve())) == ["a"]
     assert names(one("r/out")) == ["b"]
-    for spelling in ("r", "r/*.xml"):
-        heard = Heard()
-        one(spelling, progress=heard)
-        assert any("out.xml is a link" in line for line in heard.lines)
+
+
+@pytest.mark.parametrize("spelling", ["r", "r/**/*.xml", "r/*/*.xml"])
+def test_a_link_that_hides_results_crashes_the_run_unless_they_are_named_too(spelling):
+    write("r/api/a.xml", suite("a"))
+    write("../shots/a.png")
+    Path("r/pictures").symlink_to("../../shots")
+    assert one(spelling).crashed is None
+    write("../outside/b.xml", suite("b"))
+    Path("r/e2e").symlink_to("../../outside")
+    assert "r/e2e is a link" in one(spelling).crashed
+    run = one(spelling, "../outside")
+    assert (names(run), run.crashed) == (["a", "b"], None)
+
+
+def test_a_link_to_a_missing_result_file_crashes_the_run():
+    write("r/a.xml", suite("a"))
+    Path("r/b.xml").symlink_to("gone.xml")
+    assert "r/b.xml is a link to something that is missing" in one("r").crashed
+
+
+@pytest.mark.parametrize("spelling", ["r", "r/**/*.xml", "r/*/*.xml"])
+def test_an_unreadable_subfolder_crashes_the_run(spelling, monkeypatch):
+    write("r/api/a.xml", suite("a"))
+    write("r/e2e/b.xml", suite("b!"))
+    scandir = os.scandir
+
+    def refusing(folder):  # Permissions would not stop root.
+        if Path(folder).name == "e2e":
+            raise PermissionError
+        return scandir(folder)
+
+    monkeypatch.setattr(os, "scandir", refusing)
+    assert "r/e2e may not be read" in one(spelling).crashed
 
 
 def test_a_back_fill_with_a_stray_file_stores_nothing(cli, tmp_path):
@@ -86,7 +119,6 @@ def test_globs_and_paths_as_windows_users_type_them():
         ("r.html", "<!DOCTYPE html><html></html>", "r.html is a web page"),
         ("r.tgz", b"\x1f\x8b\x08\0\0", "r.tgz is a gzip"),
         ("notes.txt", "hello", "notes.txt holds no test results"),
-        ("r.zip", zipped({"a.xml": suite("a")})[:-30], "r.zip is cut off"),
     ],
 )
 def test_a_bad_input_is_refused_by_name(given, content, said):
@@ -109,13 +141,18 @@ def test_a_folder_without_results_is_refused():
 def test_a_file_that_the_runner_did_not_finish_crashes_the_run(content):
     write("r/good.xml", suite("a"))
     write("r/x.xml", content)
+    for inputs in (["r"], ["r", "r/x.xml"], ["r/*.xml"]):
+        run = one(*inputs)
+        assert "x.xml" in run.crashed
+        assert names(run) == ["a"]
+
+
+@pytest.mark.parametrize("content", ["", '{"total": {"lin'])
+@pytest.mark.parametrize("name", ["coverage.xml", "coverage/tmp.json", "eslint.json", "body.json", "server.log"])
+def test_other_output_is_harmless_even_if_unfinished(name, content):
+    write("r/good.xml", suite("a", out="[[ATTACHMENT|body.json]]"))
+    write(f"r/{name}", content)
     assert one("r").crashed is None
-    assert "x.xml" in one("r", "r/x.xml").crashed
-    assert "x.xml" in one("r/*.xml").crashed
-    write("r/TEST-y.xml", content)
-    run = one("r")
-    assert "TEST-y.xml" in run.crashed
-    assert names(run) == ["a"]
 
 
 @pytest.mark.parametrize(
@@ -124,11 +161,13 @@ def test_a_file_that_the_runner_did_not_finish_crashes_the_run(content):
         *[(name, True) for name in ("results.json", "results-2.xml", "jest-report_shard3.json", ".report.json")],
         *[(name, True) for name in ("output.xml", "cucumber.json", "mochawesome_001.json", "test-results.json")],
         *[(name, False) for name in ("search_results.json", "sales-report.xml", "output.json", "results.txt")],
+        *[(name, True) for name in ("out/unit.xml", "other/good.xml", "test-results/e2e.json", "junit.xml.gz")],
         (f"report-{'1' * 60}.log", False),  # Would never end if the digits could be split into shard numbers.
     ],
 )
-def test_an_empty_shard_is_known_by_a_runners_usual_name(name, crashes):
-    write("r/good.xml", suite("a"))
+def test_in_a_checkout_an_empty_file_counts_only_by_its_name_or_place(name, crashes):
+    write("r/package.json", "{}")
+    write("r/out/good.xml", suite("a"))
     write(f"r/{name}")
     assert bool(one("r").crashed) is crashes
 
@@ -195,15 +234,19 @@ def test_too_many_tests_across_files_are_refused(monkeypatch):
         one(".")
 
 
-def test_a_broken_zip_in_a_folder_is_refused_only_if_it_may_hold_results():
-    write("a.xml", suite("a"))
-    write("photos.zip", "PK")
-    heard = Heard()
-    assert names(one(".", progress=heard)) == ["a"]
-    assert "photos.zip" in heard.lines[0]
-    write("results-2.zip", "PK")
-    with pytest.raises(LedgerError, match=r"results-2\.zip"):
-        one(".")
+def test_a_cut_off_zip_crashes_the_run_and_loses_no_other_result():
+    write("r/a.xml", suite("a"))
+    write("r/trace.zip", "PK")
+    assert one("r").crashed is None
+    write("r/e2e.zip", zipped({"b.xml": suite("b")})[:-30])
+    for run in (one("r"), one("r/a.xml", "r/e2e.zip")):
+        assert (names(run), "r/e2e.zip is cut off" in run.crashed) == (["a"], True)
+
+
+@pytest.mark.parametrize("member", ["test.trace", "logs/trace.trace"])
+def test_a_zip_of_results_may_hold_a_trace(member):
+    write("a.zip", zipped({member: "x", "e2e.xml": suite("b")}))
+    assert names(one("a.zip")) == ["b"]
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])

@@ -50,7 +50,7 @@ def test_the_command_with_real_pytest(cli, tmp_path):
 def test_stale_results_are_never_added_but_rewritten_ones_are():
     write("r/junit.xml", suite("a"))
     code, added, _ = run("print('did nothing')", results="r/junit.xml")
-    assert (code, added.tests) == (0, [])
+    assert (code, added.tests) == (1, [])
     assert "wrote no results in r/junit.xml" in added.crashed
     assert "did nothing" in added.output
     for _ in range(2):
@@ -67,7 +67,7 @@ def test_an_allure_folder_gives_only_its_new_results():
 @pytest.mark.parametrize(
     ("script", "code", "reason"),
     [
-        (writing("j.xml", suite("a")) + "exit(3)", 3, "exited with code 3, but no test failed"),
+        (writing("j.xml", suite("a")) + "exit(5)", 5, "exited with code 5, but no test failed"),
         (writing("j.xml", "<coverage/>") + "exit(4)", 4, "j.xml is a coverage report"),
         pytest.param("import os; os.kill(os.getpid(), 9)", 137, "killed by SIGKILL", marks=posix_only),
     ],
@@ -122,7 +122,7 @@ except KeyboardInterrupt:
 def test_a_server_left_running_is_ended():
     server = [sys.executable, "-c", "import time; time.sleep(100)"]
     code, _, output = run(f"import subprocess; print(subprocess.Popen({server}, start_new_session=True).pid)")
-    assert code == 0
+    assert code == 1
     assert is_gone(int(output))
 
 
@@ -144,3 +144,47 @@ def test_an_interrupted_run_is_recorded(name, reason):
     assert process.returncode == 128 + signal.Signals[name]
     assert reason in stored()[0].crashed
     assert is_gone(child)
+
+
+@pytest.mark.parametrize(
+    ("tests", "ending", "code", "crash"),
+    [
+        (["a"], "exit(0)", 0, None),
+        (["a", "b!"], "exit(0)", 1, None),
+        ([], "exit(0)", 1, None),
+        (["b!"], "exit(2)", 2, None),
+        (["a!", "b!", "c!"], "exit(3)", 3, None),
+        (["b!"], "exit(2) # pytest", 2, "interrupted"),
+        (["b!"], "print('!!!!! KeyboardInterrupt !!!!!'); exit(2)", 2, "interrupted"),
+        (["b!"], "exit(3)", 3, "internal error"),
+        (["b!"], "exit(143)", 143, "SIGTERM"),
+        (["b!"], "exit(124)", 124, "timed out"),
+    ],
+)
+def test_the_exit_code_and_the_results_are_judged_together(tests, ending, code, crash):
+    exit_code, added, _ = run(writing("j.xml", suite(*tests)) + ending)
+    assert exit_code == code
+    assert crash in added.crashed if crash else added.crashed is None
+
+
+@pytest.mark.parametrize(
+    ("host", "line", "is_passed_on"),
+    [
+        ("GITHUB_ACTIONS", "  ::add-mask::{}", True),
+        ("GITHUB_ACTIONS", "log: ::add-mask::{}", False),
+        ("GITHUB_ACTIONS", "::stop-commands::pause\n::add-mask::{}", False),
+        ("GITHUB_ACTIONS", "##vso[task.setsecret]{}", False),
+        ("TF_BUILD", "##vso[task.setsecret]{}", True),
+        ("TF_BUILD", "##vso[task.setvariable variable=word;isSecret=true;isOutput=true]{}", True),
+        ("TF_BUILD", "::add-mask::{}", False),
+        ("GITLAB_CI", "::add-mask::{}", False),
+    ],
+)
+def test_a_secret_declared_to_the_host_reaches_only_that_host(host, line, is_passed_on, monkeypatch):
+    monkeypatch.delenv("GITHUB_ACTIONS", raising=False)
+    monkeypatch.setenv(host, "true")
+    declared = line.format("blue%0Aorchard")
+    script = f"print({declared!r}); print('using orchard')\n" + writing("j.xml", suite("a", out="an orchard"))
+    _, added, output = run(script + "exit(1)")
+    assert output == f"{declared if is_passed_on else line.format('[masked]')}\nusing [masked]\n"
+    assert "orchard" not in repr(added)

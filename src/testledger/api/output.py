@@ -1,6 +1,5 @@
 """Writing a document where the user said, without losing what was there."""
 
-import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -8,10 +7,8 @@ from typing import BinaryIO
 
 from testledger.errors import LedgerError
 from testledger.files import write_atomically
-from testledger.intake import discovery, names, tree
-from testledger.intake.reading import WRITTEN_BY_US
-from testledger.progress import SILENT
-from testledger.readers import read_file
+lazy from testledger import readers
+lazy from testledger.intake import folders, names, source_runs
 
 Output = str | Path | BinaryIO | None
 
@@ -35,8 +32,8 @@ def write_named(path: Path, chunks: Iterable[bytes]) -> None:
 def refuse_to_lose(path: Path, inputs: Sequence[str | Path] = ()) -> None:
     if not path.is_file():
         return
-    real = tree.real(path)
-    if real.name in tree.OUR_MARKERS or _is_in_an_archive(real):
+    real = folders.real(path)
+    if real.name in folders.OUR_MARKERS or _is_in_an_archive(real):
         raise LedgerError(f"{path} is a file of an archive or a site, and would be lost. Name another file with -o.")
     for given in inputs:
         if given != "-" and _reaches(str(given), real):
@@ -46,28 +43,33 @@ def refuse_to_lose(path: Path, inputs: Sequence[str | Path] = ()) -> None:
 def _is_in_an_archive(file: Path) -> bool:
     section = file.parent.parent
     return section.name in ("runs", "attachments") and any(
-        (section.parent / name).exists() for name in tree.OUR_MARKERS
+        (section.parent / name).exists() for name in folders.OUR_MARKERS
     )
 
 
 def _reaches(given: str, file: Path) -> bool:
-    paths, reached = discovery.paths_for(given, SILENT)
-    if reached is discovery.Reached.NAMED and paths[0].samefile(file):
+    paths, glob_base, _ = folders.expand(given)
+    if not glob_base and paths[0].samefile(file):
         return True
     # A report may be written among the results again and again, so only results and what goes with them count.
-    return any(file.is_relative_to(tree.real(path)) for path in paths) and _holds_results(file)
+    return any(file.is_relative_to(folders.real(path)) for path in paths) and _holds_results(file)
 
 
 def _holds_results(file: Path) -> bool:
-    with file.open("rb") as stream:
-        if re.search(WRITTEN_BY_US, stream.read(400)):
-            return False
-    if file.name == "run.json" or file.suffix == ".zip" or names.belongs_to_allure(file.name):
+    if source_runs.is_written_by_us(file):
+        return False
+    if file.name == "run.json" or file.suffix == ".zip":
         return True
-    if file.suffix == ".md":
-        from testledger.readers import ronsel
-
-        return any(map(ronsel.recognises, file.parents))
+    for folder in file.parents:
+        reader = readers.folder_reader(folder, folders.list_folder(folder, folder).files)
+        # A page is a report, also where the runner put one of that name.
+        if (
+            reader
+            and reader.owns(file.name)
+            and file.suffix != ".html"
+            and (reader.IS_WHOLE_RUN or folder == file.parent)
+        ):
+            return True
     with suppress(LedgerError):  # Damaged results are results.
-        return names.may_hold_results(file.name) and read_file(file, file.name) is not None
+        return names.may_hold_results(file.name) and readers.read_file(file, file.name) is not None
     return True

@@ -40,9 +40,10 @@ def run(
     settings: Settings,
     terminal: Terminal,
 ) -> None:
-    """Run a test command, add the results that it wrote, and exit as it did.
+    """Run a test command, add the results that it wrote, and exit with its code.
 
-    The run is a crash if the command is killed, times out, writes no results, or fails although no test did.
+    If the command exits 0 but its results hold a failure, a crash or no test, the exit code is 1. The run is a crash
+    if the command is interrupted, times out, has an internal error, writes no results, or fails although no test did.
     """
     ran = running.run(command, results=results, timeout=timeout, labels=labels, settings=settings, progress=terminal)
     stored = StoredRuns(settings, terminal)

@@ -1,6 +1,6 @@
 """Turning inputs (files, folders, globs, zips) into runs."""
 
-from testledger.intake.collecting import collect
-from testledger.intake.labels import Grouping, Labels
+from testledger.intake.metadata import Grouping, Labels
+lazy from testledger.intake.assembly import collect
 
 __all__ = ["Grouping", "Labels", "collect"]

@@ -1,23 +1,43 @@
-"""A run's metadata: flags, then run.json, then the results, then the CI host, then the files' modification time."""
+"""A run's metadata. Flags come first, then run.json, the results, the CI host, and the files' modification time."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import Protocol
+from typing import Literal, Protocol
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from testledger.errors import LedgerError
-from testledger.intake import hosts
-from testledger.intake.labels import Labels
-from testledger.intake.names import printable
-from testledger.model import Run, RunInfo
-from testledger.model.ids import digest
+from testledger.model import MASK, Run, RunInfo
+lazy from testledger.intake import hosts
+lazy from testledger.intake.names import printable
+lazy from testledger.model.ids import digest
+
+Grouping = Literal["auto", "each", "one_run"]
 
 _NOT_LABELS = ("id", "id_from", "start_is_guessed", "added")
 _STATED = tuple(name for name in RunInfo.__struct_fields__ if name not in _NOT_LABELS)
-_FROM_THE_HOST = tuple(name for name in _STATED if name not in ("started", "duration", "environment", "kind", "view"))
+_NOT_FROM_THE_HOST = ("started", "duration", "environment", "kind", "view", "source_folder")
+_FROM_THE_HOST = tuple(name for name in _STATED if name not in _NOT_FROM_THE_HOST)
+
+
+class Labels(Struct, frozen=True):
+    """What the user says about a run. Each one overrides what run.json, the results and the CI host say."""
+
+    run_id: str | None = None
+    shard: str | None = None
+    started: datetime | None = None
+    branch: str | None = None
+    commit: str | None = None
+    tag: str | None = None
+    environment: str | None = None
+    kind: str | None = None
+    trigger: str | None = None
+    build: str | None = None
+    build_url: str | None = None
 
 
 class Memory(Protocol):
@@ -45,8 +65,8 @@ def check_shard(labels: Labels, environ: Mapping[str, str]) -> None:
         )
 
 
-def name_part(info: RunInfo, labels: Labels, environ: Mapping[str, str]) -> None:
-    """Make the run a part of the one that the flags name, if they do."""
+def assign_shared_id(info: RunInfo, labels: Labels, environ: Mapping[str, str]) -> None:
+    """With --run-id or --shard, the results are one part of a run that several jobs add to."""
     if labels.run_id:
         info.id, info.id_from = printable(labels.run_id), "flag"
     elif labels.shard and (host := hosts.host_of(environ)) and (build := hosts.from_host(environ)):
@@ -58,29 +78,34 @@ def name_part(info: RunInfo, labels: Labels, environ: Mapping[str, str]) -> None
 
 
 class HostVariables:
-    """Gives what the CI host says to the one new run of a call, and to no other."""
+    """Labels a run with what the CI host says, but only if it is the one new run of the command.
+
+    The labels are part of a run's identity. So results that an earlier build stored get that build's labels again,
+    and the archive recognises them.
+    """
 
     def __init__(self, environ: Mapping[str, str], memory: Memory | None) -> None:
         self._host = hosts.from_host(environ)
         self._is_stored = memory.holds if memory else lambda _: False
         self._stored_runs = memory.stored_runs if memory else tuple
 
-    def apply_to_the_only(self, run: Run, *, is_run_folder: bool) -> Run:
-        if run.info.id_from == "flag":
+    def apply_to_single(self, run: Run, *, is_run_folder: bool) -> Run:
+        # Results that state no start look the same in every build, so nothing shows that they were stored before.
+        if run.info.id_from == "flag" or (run.info.start_is_guessed and run.info.id_from == "content" and self._host):
             return _completed(run, self._host)
-        # The same loose files under another build or attempt are a re-run; a run folder is what it was.
+        # The same loose files under another build or attempt are a re-run. A run folder stays the run that it was.
         any_build = not run.info.start_is_guessed and (is_run_folder or not self._host)
         if known := self._as_stored(run, any_build=any_build):
             return known
         was_pruned = any_build and self._host and run.info.id_from == "content" and self._is_stored(run)
         return run if was_pruned else _completed(run, self._host)
 
-    def apply_to_the_new(self, runs: Iterable[Run]) -> Iterator[Run]:
+    def apply_to_many(self, runs: Iterable[Run]) -> Iterator[Run]:
         """The first new run waits until it is known whether it is the only one."""
         waiting = None
         host = self._host
         for run in runs:
-            if known := self._as_stored(run, any_build=True):
+            if known := self._as_stored(run, any_build=True, among_new=not host):
                 yield known
             elif not host or self._is_stored(run):
                 yield run
@@ -94,32 +119,41 @@ class HostVariables:
         if waiting:
             yield _completed(waiting, host)
 
-    def _as_stored(self, run: Run, *, any_build: bool) -> Run | None:
-        """The run with the variables of the build that stored it, which are part of its identity."""
+    def _as_stored(self, run: Run, *, any_build: bool, among_new: bool = False) -> Run | None:
+        """The run with the labels of the build that stored it, if one did."""
+        # Asking the archive costs a copy and a masking. That is needless when the run stays as it is either way.
+        may_get_labels = self._host and not among_new
         for stored in self._by_start.get(run.info.started, {}).values():
             if run.info.id_from == "source":
-                if stored.id_from == "source" and stored.id.startswith(run.info.id):
+                # The archive lists runs that share an id with a digest after it.
+                if stored.id_from == "source" and re.fullmatch(
+                    f"{re.escape(run.info.id)}(-[0-9a-f]{{10}})?", stored.id
+                ):
                     return _completed(run, stored)
-            elif not stored.build:
-                if self._host and self._is_stored(run):
-                    return run
-            elif any_build and self._is_stored(known := _completed(run, stored)):
-                return known
+            elif (any_build or not stored.build) and _agree(run.info, stored):
+                known = _completed(run, stored) if stored.build else run
+                if (may_get_labels or known.info != run.info) and self._is_stored(known):
+                    return known
         return None
 
     @cached_property
     def _by_start(self) -> dict[datetime | None, dict[object, RunInfo]]:
         by_start: defaultdict[datetime | None, dict[object, RunInfo]] = defaultdict(dict)
         for info in self._stored_runs():
-            origin = info.id if info.id_from == "source" else (info.build, info.job, info.attempt)
-            by_start[info.started][origin] = info
+            origin = (info.build, info.job, info.attempt, info.shard, info.kind, info.environment)
+            by_start[info.started][info.id if info.id_from == "source" else origin] = info
         return by_start
+
+
+def _agree(info: RunInfo, stored: RunInfo) -> bool:
+    """A quick way to rule out the other jobs of a matrix. A stored label that was masked cannot be compared."""
+    labels = ((info.kind, stored.kind), (info.environment, stored.environment))
+    return all(ours == theirs or MASK in (theirs or "") for ours, theirs in labels)
 
 
 def _completed(run: Run, host: RunInfo | None) -> Run:
     if not host:
         return run
-    gaps = {name: getattr(host, name) for name in _FROM_THE_HOST if not getattr(run.info, name)}
-    info = replace(run.info, **gaps)
+    info = replace(run.info, **{name: getattr(host, name) for name in _FROM_THE_HOST if not getattr(run.info, name)})
     hosts.resolve_refs(info)
     return replace(run, info=info)

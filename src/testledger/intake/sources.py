@@ -10,8 +10,9 @@ from pathlib import Path, PurePosixPath
 from testledger import limits
 from testledger.errors import LedgerError
 from testledger.files import decode
-from testledger.intake import tree
+from testledger.intake import folders
 from testledger.model import TestResult
+lazy from testledger.readers.ronsel import flow_as_written
 
 _FILE_VERSION = "file:"
 _FLOW_SUFFIXES = (".md", ".markdown")
@@ -22,7 +23,7 @@ class SourceTree:
     def __init__(self, root: Path) -> None:
         if not root.is_dir():
             raise LedgerError(f"The source root {root} is not a folder. Give --source-root the tests' checkout.")
-        self._root = tree.real(root)
+        self._root = folders.real(root)
         self._found: dict[tuple[str, str], str | None] = {}
         self._versions: dict[str, str] = {}
 
@@ -87,12 +88,12 @@ class SourceTree:
     def _by_ending(self) -> dict[tuple[str, ...], list[str]]:
         """Each file under every ending of its path, and a class's file under "Name.*" as well."""
         index = defaultdict(list)
-        for path in tree.files_under(self._root):
-            *folders, name = parts = path.relative_to(self._root).parts
+        for path in folders.files_under(self._root):
+            *above, name = parts = path.relative_to(self._root).parts
             file = "/".join(parts)
             for last in (name, f"{path.stem}.*") if path.suffix in _CLASS_SUFFIXES else (name,):
                 for start in range(len(parts)):
-                    index[(*folders[start:], last)].append(file)
+                    index[(*above[start:], last)].append(file)
         return index
 
 
@@ -107,8 +108,6 @@ def current_versions(
             if found := sources.find(suite, file):
                 versions[test_id] = sources.version(found)
         elif stored and file.lower().endswith(_FLOW_SUFFIXES) and (found := _flow_file(sources, file)):
-            from testledger.readers.ronsel import flow_as_written
-
             flow = flow_as_written(sources.text(found), file)
             flow.version = stored  # It names the lines that are left out of the digest.
             if any(step.source for step in flow.steps) and _shape(today := flow_version(flow)) == _shape(stored):

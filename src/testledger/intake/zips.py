@@ -1,23 +1,48 @@
-"""Unpacking zips into a scratch folder, within the limits and never outside it."""
+"""Unpacking zips, within the limits, into a private folder that does not outlast the command."""
 
 import os
 import re
 import shutil
 import stat
+import subprocess
+import sys
 import zlib
 from calendar import timegm
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from lzma import LZMAError
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from testledger import limits
 from testledger.errors import LedgerError
+from testledger.intake import names
 
 _ENCRYPTED = 0x1
+# It waits for its standard input to end, which happens when we do, even if we are killed.
+_CLEANUP_SCRIPT = "import shutil, sys; sys.stdin.read(); shutil.rmtree(sys.argv[1], ignore_errors=True)"
 
 
-class DamagedZip(LedgerError):
+@contextmanager
+def private_folder() -> Iterator[Path]:
+    """For unpacked input, which is not yet masked."""
+    with TemporaryDirectory(prefix="testledger-") as folder:
+        cleaner = subprocess.Popen(
+            [sys.executable, "-I", "-S", "-c", _CLEANUP_SCRIPT, folder],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        with cleaner:
+            try:
+                yield Path(folder)
+            finally:
+                cleaner.kill()  # We are alive to remove the folder ourselves.
+
+
+class UnreadableZip(LedgerError):
     pass
 
 
@@ -34,19 +59,19 @@ class Unpacker:
         try:
             with ZipFile(path) as archive:
                 entries = archive.infolist()
-                if any(entry.filename.endswith(("trace.trace", "test.trace")) for entry in entries):
+                if _is_browser_trace([entry.filename for entry in entries]):
                     return False
-                self._admit(entries, label)
+                self._check_limits(entries, label)
                 into.mkdir()
                 for entry in entries:
                     _extract(archive, entry, into, label)
         except BadZipFile, zlib.error, LZMAError, EOFError, NotImplementedError, ValueError:
-            raise DamagedZip(
+            raise UnreadableZip(
                 f"{label} is cut off, damaged or packed by a rare method. Download it again, or unpack it yourself."
             ) from None
         return True
 
-    def _admit(self, entries: list[ZipInfo], label: str) -> None:
+    def _check_limits(self, entries: list[ZipInfo], label: str) -> None:
         # zipfile reads no more of an entry than its header states, so the headers can be trusted.
         self._bytes += sum(entry.file_size for entry in entries)
         self._entries += len(entries)
@@ -61,6 +86,14 @@ class Unpacker:
         raise LedgerError(f"{label} {past}, which is the limit. Unpack it yourself and name the folder.")
 
 
+def _is_browser_trace(members: Sequence[str]) -> bool:
+    """A trace keeps the pages' own XML and JSON under resources/, and holds nothing else that could be results."""
+    others = [name for name in members if not name.startswith("resources/") and not name.endswith("/")]
+    return any(name.endswith(".trace") and "/" not in name for name in others) and all(
+        name.endswith((".trace", ".network", ".stacks")) or not names.may_hold_results(name) for name in others
+    )
+
+
 def _extract(archive: ZipFile, entry: ZipInfo, into: Path, label: str) -> None:
     name = entry.filename.replace("\\", "/")  # As PowerShell's Compress-Archive writes them.
     # A drive, a root or ".." is dropped, as unzip does, so the file stays inside and its results still count.
@@ -68,7 +101,7 @@ def _extract(archive: ZipFile, entry: ZipInfo, into: Path, label: str) -> None:
     if not parts or name.endswith("/") or stat.S_ISLNK(entry.external_attr >> 16):
         return
     if entry.flag_bits & _ENCRYPTED:
-        raise DamagedZip(f"{label} has a password. Unpack it yourself and name the folder.")
+        raise UnreadableZip(f"{label} has a password. Unpack it yourself and name the folder.")
     if len(parts) > limits.MAX_NESTING:
         raise LedgerError(f"{label} nests folders more than {limits.MAX_NESTING} deep. Zip the results alone.")
     target = into.joinpath(*parts)
@@ -79,7 +112,7 @@ def _extract(archive: ZipFile, entry: ZipInfo, into: Path, label: str) -> None:
         with archive.open(entry) as packed, target.open("xb") as file:
             shutil.copyfileobj(packed, file)
     except OSError as error:
-        raise DamagedZip(
+        raise UnreadableZip(
             f"{label} cannot be unpacked: {error.strerror or 'it is damaged'}. Unpack it and name the folder."
         ) from None
     with suppress(ValueError, OverflowError):

@@ -7,18 +7,17 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from testledger.errors import LedgerError, os_errors_explained
-from testledger.intake import metadata, tree
-from testledger.intake.collecting import Assembly
-from testledger.intake.discovery import Discovery, paths_for
-from testledger.intake.grouping import groups_of
-from testledger.intake.labels import Labels
+from testledger.intake import folders, metadata
+from testledger.intake.assembly import Assembly
+from testledger.intake.discovery import Discovery
+from testledger.intake.metadata import Labels
 from testledger.model import Run, RunInfo
-from testledger.progress import SILENT, Progress
+from testledger.progress import Progress
 from testledger.settings import Settings
 
 
-class Watch:
-    """Notes what the inputs hold now. Files are compared with themselves, as a clock can differ from a disk's."""
+class ChangedFiles:
+    """Notes what the inputs hold now, to compare each file with itself later: a disk's clock may not be ours."""
 
     def __init__(
         self,
@@ -32,10 +31,9 @@ class Watch:
         self._inputs = [str(given) for given in inputs]
         if "-" in self._inputs or "" in self._inputs:
             raise LedgerError("--results cannot be empty or standard input. Name where the command writes its results.")
-        self._progress = progress
         self._assembly = Assembly(labels, "one_run", settings, progress, environ)
         self._host = metadata.HostVariables(environ, None)
-        self._before = {_state(path) for given in self._inputs for path in _files_about(given)}
+        self._before = {_state(path) for given in self._inputs for path in _files_around(given)}
         self._began = datetime.now(UTC)
 
     def collect(self) -> Run:
@@ -47,14 +45,14 @@ class Watch:
         except LedgerError as error:
             run, reason = None, str(error)
         run = run or self._assembly.labelled(Run(info=RunInfo(started=self._began), crashed=reason))
-        # Each go is a run of its own, even with the same results as the last.
+        # Each execution is a run of its own, even with the same results as the last.
         if run.info.start_is_guessed:
             run.info.started, run.info.start_is_guessed = self._began, False
-        return self._host.apply_to_the_only(run, is_run_folder=False)
+        return self._host.apply_to_single(run, is_run_folder=False)
 
     def _written(self) -> Run | None:
         with ExitStack() as cleanup:
-            discovery = Discovery(self._progress, cleanup, lambda path: _state(path) in self._before)
+            discovery = Discovery(cleanup, lambda path: _state(path) in self._before)
             notices = []
             for given in self._inputs:
                 known = len(discovery.sources)
@@ -62,26 +60,25 @@ class Watch:
                     discovery.add([given])
                 if len(discovery.sources) == known:
                     notices.append(f"The command wrote no results in {given}.")
-            groups = groups_of(discovery.sources.values(), discovery.run_folders, "one_run")
-            if run := next(self._assembly.runs(groups), None):
+            if run := next(self._assembly.runs(discovery), None):
                 run.notices += tuple(notices)
             return run
 
 
 def _existing(given: str) -> list[Path]:
     with suppress(LedgerError):
-        return paths_for(given, SILENT)[0]
+        return folders.expand(given).paths
     return []
 
 
-def _files_about(given: str) -> Iterator[Path]:
-    """With the neighbours of files, as a run.json or an Allure result brings its whole folder."""
+def _files_around(given: str) -> Iterator[Path]:
+    """Includes the files beside a named one, since naming a file may bring in its whole folder."""
     paths = _existing(given)
     for folder in {path.parent for path in paths if not path.is_dir()} | {Path(given).parent}:
         if folder.is_dir():
-            yield from (folder / name for name in tree.readable_listing(folder, tree.real(folder)).files)
+            yield from (folder / name for name in folders.list_folder(folder, folders.real(folder)).files)
     for path in paths:
-        yield from tree.files_under(path) if path.is_dir() else (path,)
+        yield from folders.files_under(path) if path.is_dir() else (path,)
 
 
 def _state(path: Path) -> tuple[int, ...]:

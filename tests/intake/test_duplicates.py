@@ -123,3 +123,9 @@ def test_equal_files_are_copies_only_if_they_state_a_start():
         write(f"{folder}/1.xml", suite("a", at=at))
         write(f"{folder}/2.xml", suite("a", at=at))
     assert (names(one("dated")), names(one("undated"))) == (["a"], ["a", "a"])
+
+
+def test_another_execution_of_some_suites_is_no_part_of_an_aggregate():
+    write("all.xml", f"<testsuites>{suite('x', classname='A', at=NOON)}{suite('x', classname='B')}</testsuites>")
+    write("again.xml", suite("x", classname="A", at="2026-03-02T12:20:00"))
+    assert len(one(".").tests) == 3
