@@ -73,10 +73,15 @@ def _fold_bazel_attempts(parts: dict[Path, SourceRun]) -> None:
 def _fold_reruns(parts: dict[Path, SourceRun]) -> None:
     """`pytest --lf` and `robot --rerunfailed` write a later file that holds only the tests that failed."""
     failing: dict[Path, set[_TestKey]] = {}
+    # A runner with unique names may have written the same failures as JUnit too.
+    own_reports = [part.run for part in parts.values() if part.format in _FORMATS_WITH_UNIQUE_NAMES]
+    unique_names = {test.name for run in own_reports for test in run.tests if test.status in FAILING}
     for later in sorted((part for part in parts.values() if part.run.info.started), key=lambda part: part.started):
         path = later.source.path
         firsts = [parts[first] for first, failed in failing.items() if _is_rerun(later, parts[first], failed)]
-        if firsts:
+        if firsts and all(
+            test.name in unique_names or re.fullmatch(_CODE_NAME, test.suite) for test in later.run.tests
+        ):
             # In a matrix several files may have the same failures. The rerun belongs to the one that it is named like.
             first = max(reversed(firsts), key=lambda first: _shared_start(first.source.label, later.source.label))
             retries = _unique_tests(later.run)
@@ -111,9 +116,7 @@ def _is_rerun(later: SourceRun, first: SourceRun, failed: set[_TestKey]) -> bool
         return False
     originals = _unique_tests(first.run)
     return all(
-        key in originals
-        and (test.file == originals[key].file or not test.file or not originals[key].file)
-        and (later.format in _FORMATS_WITH_UNIQUE_NAMES or re.fullmatch(_CODE_NAME, test.suite))
+        key in originals and (test.file == originals[key].file or not test.file or not originals[key].file)
         for key, test in retries.items()
     )
 
