@@ -171,6 +171,15 @@ def test_github_events_that_only_look_like_pushes_to_main(name, event, expected)
     assert info.default_branch == (None if event is None else "trunk")
 
 
+def test_teamcitys_branch_and_pull_request_come_from_its_properties_files():
+    write("system.properties", "#TeamCity build properties\nteamcity.configuration.properties.file=a\\=b.properties\n")
+    environ = variables("TEAMCITY_VERSION=2026; TEAMCITY_BUILD_PROPERTIES_FILE=system.properties")
+    write("a=b.properties", "teamcity.build.branch=caf\\u00E9\r\nteamcity.build.branch.is_default=true\r\n")
+    assert from_host(environ) == RunInfo(branch="café", default_branch="café")
+    write("a=b.properties", "teamcity.build.branch=pull/4\nteamcity.pullRequest.target.branch=refs/heads/main\n")
+    assert from_host(environ) == RunInfo(branch="pull/4", pull_request="4", target_branch="main")
+
+
 def test_a_branchs_own_build_is_no_pull_request():
     circle = variables(f"CIRCLECI=true; CIRCLE_BRANCH=main; CIRCLE_PULL_REQUEST={REPOSITORY}/pull/9")
     assert from_host(circle).pull_request is None

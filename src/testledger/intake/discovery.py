@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from enum import IntEnum
 from itertools import count
 from pathlib import Path
@@ -281,5 +281,6 @@ class Discovery:
 def _is_zip(path: Path) -> bool:
     if path.suffix.lower() == ".zip":
         return True
-    with path.open("rb") as file:
+    with suppress(PermissionError), path.open("rb") as file:  # Reading the file will report that.
         return file.read(4) in _ZIP_SIGNATURES
+    return False

@@ -11,6 +11,7 @@ lazy import msgspec.json
 
 from testledger.intake.names import printable
 from testledger.model import RunInfo
+from testledger.model.run import short_branch
 
 
 class Host(NamedTuple):
@@ -137,7 +138,7 @@ HOSTS = (
         "{BUILDKITE}",
         branch="{BUILDKITE_BRANCH}",
         tag="{BUILDKITE_TAG}",
-        target_branch="{BUILDKITE_PULL_REQUEST_BASE_BRANCH}",
+        target_branch="{BUILDKITE_PULL_REQUEST_BASE_BRANCH} {BUILDKITE_MERGE_QUEUE_BASE_BRANCH}",
         default_branch="{BUILDKITE_PIPELINE_DEFAULT_BRANCH}",
         commit="{BUILDKITE_COMMIT:^(?!HEAD$)(.+)}",
         build="{BUILDKITE_BUILD_NUMBER}",
@@ -177,12 +178,15 @@ HOSTS = (
     Host(
         "teamcity",
         "{TEAMCITY_VERSION}",
+        branch="{teamcity.pullRequest.source.branch} {teamcity.build.branch:^(?!<default>$)(.+)}",
+        target_branch="{teamcity.pullRequest.target.branch}",
         commit="{BUILD_VCS_NUMBER}",
         build="{BUILD_NUMBER}",
         build_url="{BUILD_URL}",
         execution="{TEAMCITY_PROJECT_NAME}/{TEAMCITY_BUILDCONF_NAME}",
         workflow="{TEAMCITY_PROJECT_NAME}",
         job="{TEAMCITY_BUILDCONF_NAME}",
+        pull_request=r"{teamcity.pullRequest.number} {teamcity.build.branch:^(?:pull|merge-requests)/(\d+)}",
     ),
     Host(
         "jenkins",
@@ -212,6 +216,8 @@ def from_host(environ: Mapping[str, str]) -> RunInfo | None:
     host = host_of(environ)
     if not host:
         return None
+    if host.name == "teamcity":
+        environ = {**_teamcity_parameters(environ), **environ}
     retries = _number(fill(host.retries, environ))
     is_parallel = (_number(fill(host.parallel_total, environ)) or 2) > 1
     tag = fill(host.tag, environ)
@@ -241,8 +247,10 @@ def from_host(environ: Mapping[str, str]) -> RunInfo | None:
         case "teamcity":  # With several VCS roots, each has a variable of its own.
             commits = {value for name, value in environ.items() if name.startswith("BUILD_VCS_NUMBER_")}
             info.commit = info.commit or (commits.pop() if len(commits) == 1 else None)
-        case "jenkins" if environ.get("BRANCH_IS_PRIMARY") == "true":
-            info.default_branch = info.branch
+        case "jenkins" if environ.get("GERRIT_EVENT_TYPE") == "change-merged":
+            info.pull_request = None
+    if "true" in (environ.get("BRANCH_IS_PRIMARY"), environ.get("teamcity.build.branch.is_default")):
+        info.default_branch = info.branch and short_branch(info.branch)
     resolve_refs(info)
     return info
 
@@ -295,6 +303,22 @@ def _text_at(document: Any, path: str) -> str | None:
             document = document[int(key) if key.isdecimal() else key]
         return str(document) if document else None
     return None
+
+
+def _teamcity_parameters(environ: Mapping[str, str]) -> dict[str, str]:
+    """TeamCity keeps the branch out of the environment, in a properties file that another one names."""
+    system = _java_properties(environ.get("TEAMCITY_BUILD_PROPERTIES_FILE"))
+    return _java_properties(system.get("teamcity.configuration.properties.file"))
+
+
+def _java_properties(path: str | None) -> dict[str, str]:
+    def unescaped(found: re.Match[str]) -> str:
+        return chr(int(found[1], 16)) if found[1] else found[2]
+
+    with suppress(OSError):
+        pairs = re.findall(r"(?m)^(teamcity\.[\w.]+)=(.*)", Path(path).read_text("latin-1") if path else "")
+        return {name: re.sub(r"\\(?:u([0-9A-Fa-f]{4})|(.))", unescaped, value) for name, value in pairs}
+    return {}
 
 
 def _drop_pull_request_of_default_branch(info: RunInfo, environ: Mapping[str, str]) -> None:

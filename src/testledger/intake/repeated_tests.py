@@ -21,7 +21,7 @@ from testledger.readers.parsing.results import with_attempts
 type _TestKey = tuple[str, str, str]
 
 _DOTNET_FORMATS = ("trx", "nunit2", "nunit3", "xunit")
-_FORMATS_WITH_UNIQUE_NAMES = frozenset({"pytest", "robot", "go", "testng", *_DOTNET_FORMATS})
+_FORMATS_WITH_UNIQUE_NAMES = frozenset({"pytest", "robot", "playwright", "go", "testng", *_DOTNET_FORMATS})
 # A module or class, as opposed to a title or a file of JavaScript tests, in which titles may repeat.
 _CODE_NAME = r"(?!.*\.[cm]?[jt]sx?$)(?:\w+(?:[./\\$+]\w[\w-]*)+|test_\w+|\w+_test)"
 _RETRY_WORD = r"(?i)re-?run|retr(?:y|ies)|last-?failed|(?<![a-z])lf(?![a-z])"
@@ -32,6 +32,7 @@ _ENVIRONMENT_WORD = (
 _TARGET_FRAMEWORK = rb"(?i)[\\/](net(?:coreapp)?\d[\w.-]*)[\\/](?:[\w.-]+[\\/])?[^\\/\"<>]+\.(?:dll|exe)\""
 _CHANGES_EVERY_RUN = (
     r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{4}-\d\d-\d\d(?:[-_ T.:]\d+)*|(?=[a-f]*\d)[0-9a-f]{6,}"
+    r"|(?<![a-z\d])\d{4,}"
 )
 _LONGEST_WAIT_FOR_A_RETRY = timedelta(hours=2)
 
@@ -73,12 +74,14 @@ def _fold_bazel_attempts(parts: dict[Path, SourceRun]) -> None:
 def _fold_reruns(parts: dict[Path, SourceRun]) -> None:
     """`pytest --lf` and `robot --rerunfailed` write a later file that holds only the tests that failed."""
     failing: dict[Path, set[_TestKey]] = {}
+    failed_in: defaultdict[_TestKey, list[Path]] = defaultdict(list)
     # A runner with unique names may have written the same failures as JUnit too.
     own_reports = [part.run for part in parts.values() if part.format in _FORMATS_WITH_UNIQUE_NAMES]
     unique_names = {test.name for run in own_reports for test in run.tests if test.status in FAILING}
     for later in sorted((part for part in parts.values() if part.run.info.started), key=lambda part: part.started):
         path = later.source.path
-        firsts = [parts[first] for first, failed in failing.items() if _is_rerun(later, parts[first], failed)]
+        candidates = failed_in.get(_key(later.run.tests[0]), ()) if later.run.tests else ()
+        firsts = [parts[first] for first in candidates if _is_rerun(later, parts[first], failing[first])]
         if firsts and all(
             test.name in unique_names or re.fullmatch(_CODE_NAME, test.suite) for test in later.run.tests
         ):
@@ -91,14 +94,15 @@ def _fold_reruns(parts: dict[Path, SourceRun]) -> None:
             parts[path] = first._replace(run=replace(first.run, tests=tests))
             if first.format == "robot":
                 _drop_merged_copy(parts, parts[path])
-        if failed := _failing_keys(parts[path].run):
-            failing[path] = failed
+            failing[path] = _failing_keys(parts[path].run)
         else:
-            failing.pop(path, None)
+            failing[path] = _failing_keys(later.run)
+            for key in failing[path]:
+                failed_in[key].append(path)
 
 
 def _is_rerun(later: SourceRun, first: SourceRun, failed: set[_TestKey]) -> bool:
-    if not 0 < len(later.run.tests) <= len(failed) or later.format != first.format or later.run.crashed:
+    if len(later.run.tests) > len(failed) or later.format != first.format or later.run.crashed:
         return False
     retries = _unique_tests(later.run)
     if len(retries) < len(later.run.tests) or not retries.keys() <= failed:

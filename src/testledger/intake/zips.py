@@ -69,6 +69,8 @@ class Unpacker:
             raise UnreadableZip(
                 f"{label} is cut off, damaged or packed by a rare method. Download it again, or unpack it yourself."
             ) from None
+        except PermissionError:
+            raise UnreadableZip(f"{label} may not be read. Correct its permissions.") from None
         return True
 
     def _check_limits(self, entries: list[ZipInfo], label: str) -> None:
