@@ -14,7 +14,7 @@ from testledger.intake import metadata, names
 from testledger.intake.checkout import Checkout
 from testledger.intake.discovery import RUN_FILE, Discovery, RunFolder, Source
 from testledger.intake.metadata import Grouping, Labels
-from testledger.intake.source_runs import SourceRun, modified, read_sources, refuse_unrecognised
+from testledger.intake.source_runs import SourceRun, modified, read_sources, refuse_unrecognised, sharing_a_suite
 from testledger.model import Run
 from testledger.model.merge import merge_infos, merge_runs
 from testledger.model.run import attachments_of
@@ -168,7 +168,7 @@ class Assembly:
             yield from (self._merged(group, [part], []) for part in parts)
             return
         if not group.run_folders and self._grouping != "one_run":
-            match _pair_with_same_tests(kept):
+            match _pair_with_same_tests(sharing_a_suite(kept)):
                 case (one, other, True) if self._grouping == "auto":
                     raise LedgerError(
                         f"{one.label} and {other.label} hold the same tests, hours apart, so they look like "
@@ -193,7 +193,7 @@ class Assembly:
         if not any(folder.info and folder.info.source_folder for folder in group.run_folders):
             self._checkout.set_source_folder(parts)
         if len(parts) > 1:
-            name_variants(parts)
+            name_variants(sharing_a_suite(parts))
         run = merge_runs([part.run for part in parts])
         run.notices += tuple(notices)
         return self.labelled(run, group.run_folders, [part.source.path for part in parts])

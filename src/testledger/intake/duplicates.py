@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from testledger.intake.source_runs import SourceRun
+from testledger.intake.source_runs import SourceRun, sharing_a_suite
 from testledger.model import FAILING, Run, TestResult
 from testledger.model.wording import count
 
@@ -81,10 +81,11 @@ def _without_aggregated(reports: list[SourceRun]) -> tuple[list[SourceRun], list
     def breadth(report: SourceRun) -> tuple[bool, int]:
         return report.source.path.name.startswith("TESTS-"), len({test.suite for test in report.run.tests})
 
-    breadths = {report.source.path: breadth(report) for report in reports}
+    candidates = sharing_a_suite(reports)
+    breadths = {report.source.path: breadth(report) for report in candidates}
     holders: dict[object, tuple[SourceRun, Counter[tuple[object, ...]]]] = {}
     left_out: dict[Path, SourceRun] = {}
-    for report in sorted(reports, key=lambda report: breadths[report.source.path], reverse=True):
+    for report in sorted(candidates, key=lambda report: breadths[report.source.path], reverse=True):
         results = Counter(map(_exact_result, report.run.tests))
         if not results:
             continue

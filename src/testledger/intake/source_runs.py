@@ -2,8 +2,10 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
+from operator import attrgetter
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
@@ -47,6 +49,13 @@ class SourceRun(NamedTuple):
     @property
     def started(self) -> datetime:
         return self.run.info.started or modified(self.source.path)
+
+
+def sharing_a_suite(parts: Sequence[SourceRun]) -> list[SourceRun]:
+    """Only these can have a test in common. With a file for each class, that saves comparing any tests."""
+    suites = [set(map(attrgetter("suite"), part.run.tests)) for part in parts]
+    shared = {suite for suite, holders in Counter([*held for held in suites]).items() if holders > 1}
+    return [part for part, held in zip(parts, suites, strict=True) if not held.isdisjoint(shared)]
 
 
 def modified(path: Path) -> datetime:
