@@ -1,7 +1,7 @@
 """Which names say that their value is a secret."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum, auto
 from functools import lru_cache
 from typing import NamedTuple
@@ -125,10 +125,23 @@ class Keys:
         nouns.append(any_of(_PHRASE_USES) + rb"[ _-]?phrase")
         self.trigger = rb"(?i:(?:%b)[\w.-]*|%b\d?)" % (b"|".join(nouns), any_of(_SHORT_PASSWORDS))
         """Matches from a secret word to the end of its key."""
+        stems = b"|".join(
+            [any_of(f"{_PASSWORDS} {_TOKENS} {_SHORT_PASSWORDS} authorization cookie code_?verifier"), *own]
+        )
+        self._loose_trigger = rb"(?i:(?:%b|(?:[a-z\d]+[ _.-]?)(?:key|code|phrase))[\w.-]*)" % stems
         self.hint_trigger = rb"(?i:%b(?:[_.-]?(?:id|data|\d+))?)" % any_of(f"{_HINTS} key")
         self.label_trigger = rb"(?i:%b)" % b"|".join([_LABEL, *own])
         """A shorter pattern than `trigger`, for rules that go on to ask `labels`."""
         self._label_kind = lru_cache(maxsize=4096)(self._kind_of_label)
+
+    def screen_for(self, patterns: Sequence[bytes]) -> list[bytes]:
+        """Patterns that match wherever these do, and compile in a fraction of the time: `trigger` occurs only once."""
+        after_key = [pattern.removeprefix(self.trigger) for pattern in patterns if pattern.startswith(self.trigger)]
+        others = [pattern for pattern in patterns if not pattern.startswith(self.trigger)]
+        return [
+            b"%b(?:%b)" % (self.trigger, b"|".join(after_key)),
+            *(pattern.replace(self.trigger, self._loose_trigger) for pattern in others),
+        ]
 
     def labels(self, data: bytes, start: int, end: int) -> Iterator[SecretLabel]:
         """The words that name a secret, such as `Password`, `API key` or the id `login-password-input`."""

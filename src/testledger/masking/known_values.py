@@ -57,6 +57,7 @@ class KnownValueMatcher:
         self._secrets = sorted(self.secrets)
         short = [literal(form) for secret in self._secrets for form in _plain_forms(secret) if len(form) < SHORTEST]
         self._short = re2.compile(b"|".join(sorted(short, reverse=True)), options()) if short else None
+        self.has_short_values = bool(short)
         self._reversed = sorted(secret[::-1] for secret in self._secrets)
         self._forms = sorted({piece for secret in self._secrets for form in _forms(secret) for piece in _pieces(form)})
         heads = {form[:SHORTEST] for form in self._forms}

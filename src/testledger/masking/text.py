@@ -12,7 +12,7 @@ from testledger.masking import preprocess
 from testledger.masking.keys import Keys
 from testledger.masking.known_values import KnownValueMatcher
 from testledger.masking.matches import MaskRule, Match, apply_masks
-from testledger.masking.regex import Searcher, compile_re2, compile_re2_set, options, to_bytes, to_text
+from testledger.masking.regex import PatternSet, Searcher, compile_re2, options, to_bytes, to_text
 from testledger.masking.rules import commands, token_formats
 from testledger.masking.rules.comparisons import ComparisonRules
 from testledger.masking.rules.context import ContextRules
@@ -36,17 +36,16 @@ _LONGEST_LINE = 2000
 
 
 class Scanner:
+    """Runs every rule over a text. A few fast passes tell which rules need to look at it at all."""
+
     def __init__(self, keys: Keys, patterns: tuple[str, ...]) -> None:
-        self._rules = [
-            *token_formats.RULES,
-            *KeyValueRules(keys).rules(),
-            *KeyNearbyRules(keys).rules(),
-            *TableRules(keys).rules(),
-            *commands.RULES,
-            *TypedValueRules(keys).rules(),
-            *ComparisonRules(keys).rules(),
-            *ContextRules(keys).rules(),
+        # One automaton for all triggers would have so many states that building them took far longer than three passes.
+        groups = [
+            [*token_formats.RULES, *commands.RULES, *TypedValueRules(keys).rules()],
+            [*KeyValueRules(keys).rules(), *KeyNearbyRules(keys).rules(), *TableRules(keys).rules()],
+            [*ComparisonRules(keys).rules(), *ContextRules(keys).rules()],
         ]
+        self._rules = [rule for group in groups for rule in group]
         self._own = [_own_pattern(pattern, number) for number, pattern in enumerate(patterns, start=1)]
         self._escaped = (
             rb"""(?:%b|%b|(?i:bearer|basic)|KEY-+)["' :=|>]*(?:%b)"""
@@ -54,32 +53,38 @@ class Scanner:
             % (keys.trigger, keys.hint_trigger, preprocess.ESCAPE)
         )
         self._opening = preprocess.openings(keys.trigger)
-        self._triggers = compile_re2_set(
-            (*(rule.trigger for rule in self._rules), self._escaped, self._opening, preprocess.COLOUR)
-        )
+        by_shape, by_key, by_place = ([rule.trigger for rule in group] for group in groups)
+        by_key += self._escaped, self._opening
+        self._by_shape = PatternSet([*by_shape, preprocess.COLOUR])
+        self._by_key = PatternSet(by_key, screen=keys.screen_for(by_key))
+        self._by_place = PatternSet(by_place)
 
     def may_match(self, joined: bytes) -> bool:
         """Whether any of the texts joined by newlines may hold a secret."""
         # A user's pattern may be anchored to a whole text, which joining would hide.
-        return bool(self._own or self._triggers.Match(joined))
+        return bool(self._own or self._fired(joined))
 
     def matches(self, data: bytes) -> list[Match]:
-        fired = self._triggers.Match(data) or ()
-        if len(self._rules) + 2 in fired:
+        fired = self._by_shape.found_in(data)
+        if preprocess.COLOUR in fired:
             return preprocess.through_colour(data, self._search)
-        return self._run(data, fired, 0)
+        return self._run(data, fired + self._by_key.found_in(data) + self._by_place.found_in(data), 0)
+
+    def _fired(self, data: bytes) -> list[bytes]:
+        return self._by_shape.found_in(data) + self._by_key.found_in(data) + self._by_place.found_in(data)
 
     def _search(self, data: bytes, depth: int = 0) -> list[Match]:
-        return self._run(data, self._triggers.Match(data) or (), depth)
+        return self._run(data, self._fired(data), depth)
 
-    def _run(self, data: bytes, fired: Sequence[int], depth: int) -> list[Match]:
+    def _run(self, data: bytes, fired: list[bytes], depth: int) -> list[Match]:
         matches: list[Match] = []
-        for number in sorted(fired):
-            if number < len(self._rules):
-                matches += _apply(self._rules[number], data)
-            elif number == len(self._rules) and depth < _DEEPEST_ESCAPING:
+        if fired:
+            for rule in self._rules:
+                if rule.trigger in fired:
+                    matches += _apply(rule, data)
+            if self._escaped in fired and depth < _DEEPEST_ESCAPING:
                 matches += self._in_escaped_lines(data, depth + 1)
-            elif number == len(self._rules) + 1 and depth < _DEEPEST_ESCAPING:
+            if self._opening in fired and depth < _DEEPEST_ESCAPING:
                 matches += preprocess.through_log_prefixes(
                     data, self._opening, lambda text: self._search(text, _DEEPEST_ESCAPING)
                 )
@@ -188,7 +193,8 @@ class TextSet:
             if not new:
                 break
             rules += new
-            matches = self._all_matches(data, matcher)
+            # A new mask cannot complete a known value, but it can make a short one a whole word.
+            matches = self._all_matches(data, matcher if matcher and matcher.has_short_values else None)
         return MaskedText(to_text(data) if rules else text, rules)
 
 

@@ -29,11 +29,15 @@ _NOT_A_CREDENTIAL = (
     rb"|[\w.$]*\(.*\)?|.*[{<].*[>}].*|[a-z_-]+=.*[^=]|[#.][a-z][\w-]*|\d+(?:px|em|ms|x\d+)"  # Code and selectors.
     rb"|[\w.$]+@[0-9a-f]{5,8}|[@\w/.-]+@\d+\.[\w.-]+|/?(?:[a-z][\w.-]*/)+[a-z\d_.?=&-]*"  # Objects, packages, routes.
     rb"|[A-Za-z]*(?:OAuth|Base|Int|Float|Utf|Sha|SHA|Md|Http|Ipv|Argon|Pbkdf|X|S|V)\d{1,3}(?:[A-Z][a-z]{2,})*"
+    rb"|[a-z][a-z\d]*(?:[_.][a-z][a-z\d]*){2,}|(?:[A-Z]{2,3}|i)?(?:[A-Z][a-z]{2,}){2,}"  # Identifiers.
+    rb"|[\w.$]*\[[\w.\[]*\]?\)?|.*![rs]\}.*|data:.*"
     rb"|(?:[Tt]est|should)_?[A-Za-z]+(?:_?[A-Z_][a-z]+\d*){2,}"
 )
 _ERROR_CODE = rb"(?i)(?:[a-z]+[._])*(?:too[_-]?(?:short|long|weak|common)|m(?:in|ax)[_-]?length|required|mismatch)"
 # Signs that belong to a syntax: inner classes, issue numbers, percent escapes and entities.
-_SIGNED_NAME = rb"\w+(?:\$+[A-Za-z_]\w*)*\$\d{1,2}(?:\$\w+)*|[A-Za-z]+#\d{1,2}|(?:\w*%[0-9A-F]{2})+\w*|.*&#\d+"
+_SIGNED_NAME = (
+    rb"\w+(?:\$+[A-Za-z_]\w*)*\$\d{1,2}(?:\$\w+)*|[A-Za-z]+#\d{1,2}|(?:\w*%[0-9A-F]{2})+\w*|.*&#\d+|[!%_][\w$]+"
+)
 
 
 def is_placeholder(value: bytes) -> bool:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from enum import Enum
-from itertools import compress
+from itertools import chain, compress
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -30,8 +30,10 @@ def columns(facts: Sequence[Struct]) -> Iterator[FieldColumn]:
     for start in range(0, len(facts), _BATCH):
         batch = facts[start : start + _BATCH]
         model = type(batch[0])
-        for field, values in zip(model.__struct_fields__, zip(*map(astuple, batch), strict=True), strict=True):
-            if not any(values) or (model, field) in _NOT_FROM_INPUT:
+        cells = list(chain.from_iterable(map(astuple, batch)))
+        for position, field in enumerate(model.__struct_fields__):
+            values = cells[position :: len(model.__struct_fields__)]
+            if _are_empty(values) or (model, field) in _NOT_FROM_INPUT:
                 continue
             filled = list(filter(None, values))
             types = set(map(type, filled))
@@ -41,6 +43,11 @@ def columns(facts: Sequence[Struct]) -> Iterator[FieldColumn]:
                 yield from columns([item for value in filled for item in value])
             elif any(issubclass(kind, (str, *_CONTAINERS)) and not issubclass(kind, Enum) for kind in types):
                 yield FieldColumn(list(compress(batch, values)), field, filled, is_text=types == {str})
+
+
+def _are_empty(values: list[Json]) -> bool:
+    # Most fields hold their default throughout, and counting one object is the fastest way to see that.
+    return (not values[0] and values.count(values[0]) == len(values)) or not any(values)
 
 
 def strings_in(value: Json, found: list[str]) -> None:

@@ -42,6 +42,7 @@ _QUOTED_USER = rb"""["'][^"'\n]+["'][A-Za-z ,/]+["']"""
 _BARE_USER = rb"[\w.@-]+(?: with | and | / |[/:])"
 _SIGNS = rb"[!@#$%^&*?]"
 _WORD = rb"[\w!@#$%^&*?+]*"
+_WORD_END = rb"""(?:[\s"'`)\],|<;-]|\.\s|\.?$)"""
 _LABEL_REACH = 160
 _TALK_REACH = 600
 
@@ -51,34 +52,31 @@ class ContextRules:
         self._keys = keys
 
     def rules(self) -> list[MaskRule]:
+        return [*self._label_rules(), *self._login_rules()]
+
+    def _label_rules(self) -> list[MaskRule]:
         label = self._keys.label_trigger
         same_line = rb"[^\n]*?%b%b" % (_BEFORE_VALUE, _MIXED)
         next_line = rb"%b(?:[^\n]*?(?:%b|\} = )|[ \t+-]*[\"']?)%b" % (_LABEL_END, _BEFORE_VALUE, _MIXED)
-        digit_and_sign = rb"(?:\d%b%b|%b%b\d)" % (_WORD, _SIGNS, _SIGNS, _WORD)
+        further_on = rb"(?:(?s:.*?)%b| [\"'])%b" % (_BEFORE_VALUE, _GENERATED)
         return [
             MaskRule("label nearby", rb"%b(?:%b|%b)" % (label, same_line, next_line), self._after_label),
-            MaskRule(
-                "login",
-                rb"""(?i:%b)\w*["']?(?: ?[:=] ?)?[(\[](?:[^\n()]|\n )*?,\s*b?["'`]""" % _TAKES_ACCOUNT,
-                _in_arguments,
-            ),
-            MaskRule(
-                "login",
-                rb"(?i:%b):?(?: [A-Za-z]+)* (?:%b|%b%b)" % (_LOG_IN, _QUOTED_USER, _BARE_USER, _MIXED),
-                _after_user,
-            ),
-            MaskRule("login", rb"(?i:%b) (?:with|using) [\"']?%b" % (_LOG_IN, _MIXED), _without_user),
-            MaskRule("login", rb"""%b,\s*(?:[+-] +)?["'][^\s"']{8,}["'][\s,)\]]""" % _USER_NAME, _in_pair),
-            MaskRule("login", rb"(?:(?i:%b)|%b)\w*\[[^\s\]]*%b" % (_LOG_IN, label, _MIXED), _in_test_id),
+            MaskRule("label nearby", rb"(?:%b|(?i: key))%b" % (label, further_on), _token),
+        ]
+
+    def _login_rules(self) -> list[MaskRule]:
+        log_in = rb"(?i:%b)" % _LOG_IN
+        arguments = rb"""\w*["']?(?: ?[:=] ?)?[(\[](?:[^\n()]|\n )*?,\s*b?["'`]"""
+        user = rb":?(?: [A-Za-z]+)* (?:%b|%b%b)" % (_QUOTED_USER, _BARE_USER, _MIXED)
+        strong = rb"%b(?:\d%b%b|%b%b\d)%b" % (_WORD, _WORD, _SIGNS, _SIGNS, _WORD, _WORD)
+        return [
+            MaskRule("login", rb"(?i:%b)%b" % (_TAKES_ACCOUNT, arguments), _in_arguments),
+            MaskRule("login", log_in + user, _after_user),
+            MaskRule("login", log_in + rb" (?:with|using) [\"']?" + _MIXED, _without_user),
+            MaskRule("login", _USER_NAME + rb""",\s*(?:[+-] +)?["'][^\s"']{8,}["'][\s,)\]]""", _in_pair),
+            MaskRule("login", rb"(?:%b|%b)\w*\[[^\s\]]*%b" % (log_in, self._keys.label_trigger, _MIXED), _in_test_id),
             MaskRule("label nearby", _PIN + _PIN_LINK + rb"\d{3}", _pin),
-            MaskRule(
-                "label nearby", rb"(?:%b|(?i: key))(?:(?s:.*?)%b| [\"'])%b" % (label, _BEFORE_VALUE, _GENERATED), _token
-            ),
-            MaskRule(
-                "password shape",
-                rb"""(?:^|[\s"'`(\[,|=:>/-])%b%b%b(?:[\s"'`)\],|<;-]|\.\s|\.?$)""" % (_WORD, digit_and_sign, _WORD),
-                _unmistakable,
-            ),
+            MaskRule("password shape", rb"""(?:^|[\s"'`(\[,|=:>/-])%b%b""" % (strong, _WORD_END), _unmistakable),
         ]
 
     def _after_label(self, data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
@@ -178,22 +176,22 @@ def _without_user(data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
 
 def _in_pair(data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
     """A name and then a password, in any list near talk of logging in. An email address is talk enough."""
-    user, *_, span = value_spans.literals(data, start, end - 1)
+    user = ValueSpan(start + 1, data.index(b",", start) - 1)
+    span = ValueSpan(max(data.rfind(quote, start, end - 2) for quote in (b'"', b"'")) + 1, end - 2)
     value, name = data[span.start : span.end], data[user.start : user.end]
-    if (
-        not _has_own_key(data, user.start, user.end)
-        and values.is_chosen_password(value)
-        and not values.is_uuid(value)
-        and not _is_account(value)
-    ):
+    follows_another = compile_re(rb"""["'],\s*$""").search(data, max(0, start - 40), start)
+    is_long_list = follows_another and compile_re(rb""".,\s*["']""").match(data, span.end)
+    is_password = not is_long_list and values.is_chosen_password(value) and not _is_id(value)
+    if is_password and not _has_own_key(data, user.start, user.end):
         talk = compile_re(_PASSWORD_TALK).search(data, max(0, start - _TALK_REACH), end + _TALK_REACH)
         if talk or (b"@" in name and values.has_mixed_case(value)):
             yield span
     yield ValueSpan(span.start - 1, span.start - 1)
 
 
-def _is_account(value: bytes) -> bool:
-    return compile_re(rb"[a-z]{2,8}_[A-Za-z\d]{10,}|(?i:(?:test)?user)[a-z]*\d+").fullmatch(value) is not None
+def _is_id(value: bytes) -> bool:
+    named = compile_re(rb"[a-z]{2,8}_[A-Za-z\d]{10,}|(?i:(?:test)?user)[a-z]*\d+")
+    return values.is_uuid(value) or named.fullmatch(value) is not None
 
 
 def _in_test_id(data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
