@@ -37,9 +37,9 @@ def failed(name="adds", **facts):
     return TestResult(name, Status.FAILED, **{"message": "wrong total"} | facts)
 
 
-def published(workspace, *tests, crashed=None, summary=lambda room: "# Failed", **environ):
+def published(workspace, *tests, crashed=None, folder=None, summary=lambda room: "# Failed", **environ):
     assign_test_ids(tests)
-    run = Run(list(tests), RunInfo(id="a", started=datetime(2026, 12, 9, tzinfo=UTC)), crashed)
+    run = Run(list(tests), RunInfo(id="a", started=datetime(2026, 12, 9, tzinfo=UTC), source_folder=folder), crashed)
     lines = []
     environ = {"GITHUB_WORKSPACE": str(workspace)} | environ
     publish(run, judge_alone(run, Settings()), summary, environ, lines.append)
@@ -100,6 +100,23 @@ def test_without_a_checkout_a_relative_path_is_trusted(tmp_path):
     lines = published(tmp_path, failed(file="tests/test_tax.py", line=3), failed("b", file="/app/test_tax.py"))
     assert lines[0].startswith("::error file=tests/test_tax.py,line=3,")
     assert lines[1].startswith("::error title=")
+
+
+@pytest.mark.parametrize("checked_out", [True, False])
+@pytest.mark.parametrize("file", ["e2e/pay.spec.js", "web/e2e/pay.spec.js", "../web/e2e/pay.spec.js"])
+def test_the_package_folder_of_a_monorepo_is_kept(tmp_path, monkeypatch, checked_out, file):
+    monkeypatch.chdir(tmp_path)
+    for name in (".git/HEAD", "e2e/pay.spec.js", "web/e2e/pay.spec.js", "admin/e2e/pay.spec.js") * checked_out:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    [line] = published(tmp_path, failed(file=file, line=3), folder="web")
+    assert line.startswith("::error file=web/e2e/pay.spec.js,line=3,")
+
+
+def test_the_source_folder_decides_between_files_of_one_name_but_invents_none(workspace):
+    tests = failed(file="TotalTest.java"), failed("b", file="e2e/gone.spec.js")
+    lines = published(workspace, *tests, folder="api/src/test/java/shop/tax")
+    assert [line.partition("title=")[0] for line in lines] == [f"::error file={SOURCES[4]},", "::error "]
 
 
 def test_text_from_results_stays_inside_its_annotation(workspace):

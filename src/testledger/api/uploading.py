@@ -1,10 +1,8 @@
-"""Sending standalone reports and digests to SharePoint."""
+"""Sending standalone reports and digests to a target that keeps them, and noting that in the archive."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
-from functools import partial
 from typing import NamedTuple
 
 from testledger.api.digests import render_digest
@@ -12,9 +10,8 @@ from testledger.api.reports import render_report
 from testledger.api.selection import NO_LABELS, Inputs, Selected, as_list, select_runs
 from testledger.api.stored import StoredRuns
 from testledger.archive import Archive, DamagedRun, StoredRun
-from testledger.delivery.sharepoint import names
-from testledger.delivery.sharepoint.destination import Destination, Placed
-from testledger.delivery.sharepoint.libraries import parse_address
+from testledger.delivery import Receipt, ReportFile, ReportTarget, sender
+from testledger.delivery.sharepoint import SharePoint
 from testledger.errors import LedgerError
 from testledger.gate import is_empty
 from testledger.history.model import JudgedRun
@@ -30,13 +27,6 @@ class Uploaded(NamedTuple):
     path: str  # Within the library; in a dry run, below the place that `site_url` and `library` name.
     url: str | None  # Opens the viewer. None in a dry run.
     size: int
-
-
-class _Parcel(NamedTuple):
-    run_id: str | None
-    path: tuple[str, ...]
-    content: bytes
-    note: Callable[[Placed], None] | None = None
 
 
 def upload(
@@ -58,124 +48,114 @@ def upload(
     settings = settings or load_settings()
     if sum(map(bool, (run, pending, digest is not None, as_list(inputs)))) > 1:
         raise LedgerError("Name one thing to upload: result files, --run, --pending or --digest.")
+    uploader = _Uploader(_target(settings, progress), settings, progress)
     if digest is not None:
-        parcels = _digest(digest, settings, progress)
+        items = uploader.of_digest(digest)
     elif as_list(inputs):
-        parcels = _of_inputs(select_runs(inputs, None, labels, grouping, settings, False, progress), settings, progress)
+        items = uploader.of_inputs(select_runs(inputs, None, labels, grouping, settings, False, progress))
+    elif pending:
+        items = uploader.of_pending()
     else:
-        parcels = _of_archive(None if pending else run or "latest", labels, settings, progress)
-    return _send(parcels, dry_run, settings, progress)
+        items = uploader.of_reference(run or "latest", labels)
+    return uploader.send(items, dry_run=dry_run)
 
 
 def upload_runs(
     runs: Sequence[StoredRun], stored: StoredRuns, settings: Settings, progress: Progress
 ) -> list[Uploaded]:
-    parcels = (parcel for run in runs for parcel in _of_stored(run, stored, settings, progress))
-    return _send(parcels, False, settings, progress)
+    uploader = _Uploader(_target(settings, progress), settings, progress)
+    return uploader.send((item for run in runs for item in uploader.of_stored(run, stored)), dry_run=False)
 
 
-def _send(parcels: Iterable[_Parcel], dry_run: bool, settings: Settings, progress: Progress) -> list[Uploaded]:
-    """Parcels are made one at a time, and only once the settings are known to be sound."""
-    names.check_templates(settings.sharepoint)
-    if dry_run:
-        return _rehearse(parcels, settings, progress)
-    sent = []
-    with closing(Destination(settings.sharepoint, os.environ, progress)) as destination:
-        for parcel in _noticing_clashes(parcels, progress):
-            placed = destination.put(parcel.path, parcel.content)
-            progress.say(f"Uploaded {placed.path}")
-            progress.say(f"View {placed.url}")
-            if parcel.note:
-                parcel.note(placed)
-            sent.append(Uploaded(parcel.run_id, placed.path, placed.url, len(parcel.content)))
-    return sent
+def _target(settings: Settings, progress: Progress) -> ReportTarget:
+    return SharePoint(settings.sharepoint, settings.zone, os.environ, progress)
 
 
-def _rehearse(parcels: Iterable[_Parcel], settings: Settings, progress: Progress) -> list[Uploaded]:
-    address = parse_address(settings.sharepoint.site_url)
-    place = "/".join(filter(None, (address.host, *address.path, settings.sharepoint.library)))
-    planned = []
-    for parcel in _noticing_clashes(parcels, progress):
-        path = "/".join(names.within_library(address.path, parcel.path))
-        progress.say(f"Would upload {path} ({len(parcel.content):,} bytes) to {place}")
-        planned.append(Uploaded(parcel.run_id, path, None, len(parcel.content)))
-    return planned
+class _UploadItem(NamedTuple):
+    file: ReportFile
+    stored: tuple[Archive, StoredRun] | None = None  # Where to note the upload.
 
 
-def _noticing_clashes(parcels: Iterable[_Parcel], progress: Progress) -> Iterator[_Parcel]:
-    taken = set()
-    for parcel in parcels:
-        if (path := "/".join(parcel.path).casefold()) in taken:
-            progress.warn(f"Run {parcel.run_id} replaces another's report. Put {{run_id}} in `sharepoint.file_name`.")
-        taken.add(path)
-        yield parcel
+class _Uploader:
+    """The `of_` methods are generators, so that reports are rendered one at a time, after the target is opened."""
 
+    def __init__(self, target: ReportTarget, settings: Settings, progress: Progress) -> None:
+        self._target = target
+        self._settings = settings
+        self._progress = progress
 
-def _digest(period: str, settings: Settings, progress: Progress) -> Iterator[_Parcel]:
-    path = names.digest_path(period, datetime.now(UTC), settings.sharepoint, settings.zone)
-    yield _Parcel(None, path, render_digest(period, "html", settings, progress))
+    def send(self, items: Iterable[_UploadItem], *, dry_run: bool) -> list[Uploaded]:
+        sent = []
+        with sender(self._target, dry_run=dry_run) as send:
+            for file, stored in items:
+                if receipt := send(file):
+                    if stored and not dry_run:
+                        self._note(*stored, receipt)
+                    run_id = file.run.info.id if file.run else None
+                    sent.append(Uploaded(run_id, receipt.place, receipt.url, len(file.content)))
+        return sent
 
+    def of_digest(self, period: str) -> Iterator[_UploadItem]:
+        yield _UploadItem(ReportFile(render_digest(period, "html", self._settings, self._progress), period=period))
 
-def _of_inputs(runs: Iterable[Selected], settings: Settings, progress: Progress) -> Iterator[_Parcel]:
-    for selected in runs:
-        if _is_due(selected.judged, settings):
-            yield _report(selected, settings)
+    def of_inputs(self, runs: Iterable[Selected]) -> Iterator[_UploadItem]:
+        for selected in runs:
+            if self._is_wanted(selected.judged):
+                yield _UploadItem(self._report(selected))
+            else:
+                self._say_skipped(selected.judged)
+
+    def of_reference(self, reference: str, labels: Labels) -> Iterator[_UploadItem]:
+        stored = StoredRuns(self._settings, self._progress)
+        yield from self.of_stored(stored.find(reference, labels), stored)
+
+    def of_pending(self) -> Iterator[_UploadItem]:
+        """The runs that this target does not have yet, oldest first."""
+        stored = StoredRuns(self._settings, self._progress)
+        wanted = [stored.history.stored[judged.info.id] for judged in stored.history.runs if self._is_wanted(judged)]
+        pending = [run for run in wanted if not self._was_sent(run)]
+        if not pending:
+            self._progress.say("There is nothing to upload.")
+        for run in pending:
+            try:
+                yield from self.of_stored(run, stored)
+            except DamagedRun as error:
+                self._progress.warn(str(error))
+
+    def of_stored(self, run: StoredRun, stored: StoredRuns) -> Iterator[_UploadItem]:
+        if self._is_wanted(judged := stored.judged(run)):
+            yield _UploadItem(self._report(stored.in_full(run)), (stored.archive, run))
         else:
-            progress.say(_held_back(selected.judged))
+            self._say_skipped(judged)
 
+    def _report(self, selected: Selected) -> ReportFile:
+        return ReportFile(render_report(selected, "html", self._settings), selected.judged)
 
-def _of_archive(reference: str | None, labels: Labels, settings: Settings, progress: Progress) -> Iterator[_Parcel]:
-    """With no reference, the runs not yet sent, oldest first."""
-    stored = StoredRuns(settings, progress)
-    if reference:
-        yield from _of_stored(stored.find(reference, labels), stored, settings, progress)
-        return
-    due = [stored.history.stored[judged.info.id] for judged in stored.history.runs if _is_due(judged, settings)]
-    pending = [run for run in due if not _was_sent(run)]
-    if not pending:
-        progress.say("There is nothing to upload.")
-    for run in pending:
-        try:
-            yield from _of_stored(run, stored, settings, progress)
-        except DamagedRun as damage:
-            progress.warn(str(damage))
+    def _is_wanted(self, judged: JudgedRun) -> bool:
+        went_wrong = judged.totals.failed > 0 or judged.verdict is Verdict.CRASHED or is_empty(judged.totals)
+        return went_wrong or not self._target.only_failures
 
-
-def _of_stored(run: StoredRun, stored: StoredRuns, settings: Settings, progress: Progress) -> Iterator[_Parcel]:
-    if _is_due(judged := stored.judged(run), settings):
-        yield _report(stored.in_full(run), settings)._replace(note=partial(_note, stored.archive, run))
-    else:
-        progress.say(_held_back(judged))
-
-
-def _report(selected: Selected, settings: Settings) -> _Parcel:
-    path = names.run_path(selected.judged, settings.sharepoint, settings.zone)
-    return _Parcel(selected.judged.info.id, path, render_report(selected, "html", settings))
-
-
-def _note(archive: Archive, run: StoredRun, placed: Placed) -> None:
-    covers = _parts_of(run)
-    if all((earlier.url, earlier.covers) != (placed.url, covers) for earlier in run.uploads):
-        archive.note_upload(
-            run, Upload(datetime.now(UTC).replace(microsecond=0), placed.path, placed.url, covers=covers)
+    def _say_skipped(self, judged: JudgedRun) -> None:
+        self._progress.say(
+            f"Run {judged.info.id} has no failure, so it is not uploaded. To send it anyway, pass --when always."
         )
 
+    def _note(self, archive: Archive, run: StoredRun, receipt: Receipt) -> None:
+        now = datetime.now(UTC).replace(microsecond=0)
+        note = Upload(now, receipt.place, receipt.url or "", self._target.name, _parts_digest(run))
+        if all((earlier.url, earlier.covers) != (note.url, note.covers) for earlier in self._uploads(run)):
+            archive.note_upload(run, note)
 
-def _parts_of(run: StoredRun) -> str:
-    """Names the parts that were sent, so that a later shard makes the run pending again and thinning does not."""
+    def _was_sent(self, run: StoredRun) -> bool:
+        """An upload that the test runner made itself does not say which parts it covers, and counts for all."""
+        uploads = self._uploads(run)
+        covered = {upload.covers for upload in uploads if upload.covers}
+        return _parts_digest(run) in covered if covered else bool(uploads)
+
+    def _uploads(self, run: StoredRun) -> list[Upload]:
+        return [upload for upload in run.uploads if upload.target == self._target.name]
+
+
+def _parts_digest(run: StoredRun) -> str:
+    """Changes when the run gains a shard, which makes it pending again, but not when its logs are pruned."""
     return digest_of(sorted(record.part for record in run.records), length=10)
-
-
-def _was_sent(run: StoredRun) -> bool:
-    """A runner's own upload names no parts."""
-    ours = {upload.covers for upload in run.uploads if upload.covers}
-    return _parts_of(run) in ours if ours else bool(run.uploads)
-
-
-def _is_due(judged: JudgedRun, settings: Settings) -> bool:
-    went_wrong = judged.totals.failed > 0 or judged.verdict is Verdict.CRASHED or is_empty(judged.totals)
-    return went_wrong or settings.sharepoint.when == "always"
-
-
-def _held_back(judged: JudgedRun) -> str:
-    return f"Run {judged.info.id} has no failure, so it is not uploaded. To send it anyway, pass --when always."

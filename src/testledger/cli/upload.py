@@ -1,11 +1,13 @@
+"""The `upload` command."""
+
 import click
 
-from testledger.api import uploading
 from testledger.cli import options
 from testledger.cli.terminal import Terminal
 from testledger.errors import LedgerError
 from testledger.intake import Grouping, Labels
 from testledger.settings import Settings
+lazy from testledger.api import uploading
 
 EXAMPLE = """\b
 Example:

@@ -1,6 +1,7 @@
 """What GitHub Actions shows of a run: the job summary, and annotations on the lines where tests failed."""
 
 import os
+import posixpath
 import re
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
@@ -17,7 +18,7 @@ from testledger.model.wording import count
 SUMMARY_BYTES = 1024**2
 ERRORS_PER_STEP = 10
 
-_LEAST_USEFUL_SUMMARY = 2000
+_MIN_SUMMARY_BYTES = 2000
 _MESSAGE_LENGTH = 1000
 _FRAMES_TRIED = 50
 _NOT_SOURCES = frozenset({"node_modules", "site-packages", "__pycache__"})
@@ -37,7 +38,8 @@ def publish(
                 write(_command("warning", "This step's job summary is full. Run testledger in a step of its own."))
         except OSError as error:
             write(_command("warning", f"The job summary could not be written: {error.strerror}."))
-    for line in _annotations(run, judged, _Checkout(Path(environ.get("GITHUB_WORKSPACE") or "."))):
+    checkout = _Checkout(Path(environ.get("GITHUB_WORKSPACE") or "."), run.info.source_folder or "")
+    for line in _annotations(run, judged, checkout):
         write(line)
 
 
@@ -46,7 +48,7 @@ def _append_summary(file: Path, summary: Callable[[int], str]) -> bool:
         # A blank line ends whatever block the file's earlier text left open.
         gap = b"\n\n" if stream.tell() else b""
         room = SUMMARY_BYTES - stream.tell() - len(gap)
-        if room < _LEAST_USEFUL_SUMMARY or len(content := summary(room).encode()) > room:
+        if room < _MIN_SUMMARY_BYTES or len(content := summary(room).encode()) > room:
             return False
         stream.write(gap + content)
     return True
@@ -67,16 +69,20 @@ def _annotations(run: MaskedRun, judged: JudgedRun, checkout: _Checkout) -> Iter
 
 
 class _Checkout:
-    """Runners name files from their own folder, a container's root or not even that; GitHub wants the repository's."""
+    """Turns a runner's paths into the ones that GitHub wants, which start at the repository's root.
 
-    def __init__(self, root: Path) -> None:
+    A runner's path may start at the folder where it ran (`source_folder`), at a container's root, or be a bare name.
+    """
+
+    def __init__(self, root: Path, source_folder: str) -> None:
         self._root = root.resolve()
+        self._source_folder = PurePosixPath(source_folder)
 
     def place_of(self, test: TestResult) -> dict[str, str]:
         in_trace = frames(plain(test.trace or test.message))
         places = [(self._find(frame.file, test), frame.line) for frame in in_trace[:_FRAMES_TRIED] if frame.in_project]
         found = [(file, line) for file, line in places if file]
-        # The failing line of the test itself says most, then where the test starts, then any line of ours.
+        # Prefer the failing line in the test's file, then the test's first line, then any line in the project.
         if own := self._find(test.file, test):
             file, line = next((place for place in found if place[0] == own), (own, test.line or 0))
         elif found:
@@ -89,19 +95,26 @@ class _Checkout:
         path = PurePosixPath(stated.replace("\\", "/"))
         if not path.name:
             return None
-        for base in (Path.cwd().resolve(), self._root):
+        own_folder = [self._root / self._source_folder] if self._source_folder.parts else []
+        for base in (*own_folder, Path.cwd().resolve(), self._root):
             full = Path(os.path.normpath(base / path))
             if full.is_relative_to(self._root) and os.path.isfile(full):  # noqa: PTH113  # Never raises on a bad name.
                 return full.relative_to(self._root).as_posix()
         if not self._files_by_name:
             # A job that only gathers results has no checkout to look in.
+            if not path.is_relative_to(self._source_folder):
+                path = PurePosixPath(posixpath.normpath(self._source_folder / path))
             return None if path.is_absolute() or ".." in path.parts or ":" in stated else str(path)
-        return self._likeliest(path, _words(test.suite))
+        return self._best_match(path, _words(test.suite))
 
-    def _likeliest(self, path: PurePosixPath, suite: set[str]) -> str | None:
-        """Among the files that end as `path` does, or as which it ends, the one that the suite's name points to."""
+    def _best_match(self, path: PurePosixPath, suite: set[str]) -> str | None:
+        """The one file whose path ends like `path`. If several do, the source folder and the suite's name decide."""
         scores = {
-            file: (min(len(file.parts), len(path.parts)), len(suite.intersection(file.parts)))
+            file: (
+                min(len(file.parts), len(path.parts)),
+                file.is_relative_to(self._source_folder),
+                len(suite.intersection(file.parts)),
+            )
             for file in self._files_by_name.get(path.name, ())
             if all(ours == theirs for ours, theirs in zip(file.parts[::-1], path.parts[::-1], strict=False))
         }

@@ -1,4 +1,4 @@
-"""Folder and file names from templates. Values come from results, so they can neither add a folder nor be refused."""
+"""Folder and file names from templates. A value from results cannot add a folder or make a name invalid."""
 
 import re
 from collections.abc import Mapping
@@ -41,7 +41,7 @@ def check_templates(settings: SharePointSettings) -> None:
 def run_path(judged: JudgedRun, settings: SharePointSettings, zone: tzinfo) -> tuple[str, ...]:
     info = judged.info
     values = {
-        "run_id": _distinct(info.id),
+        "run_id": _unique_name(info.id),
         "verdict": judged.verdict.value,
         "environment": info.environment,
         "branch": info.branch,
@@ -49,7 +49,7 @@ def run_path(judged: JudgedRun, settings: SharePointSettings, zone: tzinfo) -> t
         "kind": info.kind,
         "build": info.build,
         "commit": (info.commit or "")[:12],
-        **_moment(judged.ref.started, zone),
+        **_date_and_time(judged.ref.started, zone),
     }
     return _path(_folders(settings.folder), settings.file_name, values)
 
@@ -58,7 +58,7 @@ def digest_path(period: str, now: datetime, settings: SharePointSettings, zone: 
     """A digest spans runs, so it goes above the first folder that is named after one."""
     folders = _folders(settings.folder)
     fixed = next((depth for depth, folder in enumerate(folders) if _PLACEHOLDER.search(folder)), len(folders))
-    return _path(folders[:fixed], settings.digest_name, {"period": period, **_moment(now, zone)})
+    return _path(folders[:fixed], settings.digest_name, {"period": period, **_date_and_time(now, zone)})
 
 
 def within_library(library: tuple[str, ...], path: tuple[str, ...]) -> tuple[str, ...]:
@@ -74,13 +74,13 @@ def within_library(library: tuple[str, ...], path: tuple[str, ...]) -> tuple[str
     return path
 
 
-def _moment(moment: datetime, zone: tzinfo) -> dict[str, str]:
+def _date_and_time(moment: datetime, zone: tzinfo) -> dict[str, str]:
     local = moment.astimezone(zone)
     return {"date": f"{local:%Y-%m-%d}", "time": f"{local:%H-%M-%S}"}
 
 
-def _distinct(run_id: str) -> str:
-    """SharePoint ignores case and we replace characters, so an id that either would change gets a mark of its own."""
+def _unique_name(run_id: str) -> str:
+    """SharePoint ignores case and we replace characters, so an id that either would change gets a hash added."""
     if len(run_id) <= _VALUE_LENGTH and re.fullmatch(r"[a-z0-9]+([._-][a-z0-9]+)*", run_id) and "_vti" not in run_id:
         return run_id
     return f"{run_id[: _VALUE_LENGTH - 9]}-{digest(run_id, length=8)}"
@@ -97,10 +97,10 @@ def _path(folders: list[str], file_name: str, values: Mapping[str, str | None]) 
     # The template decides the extension, so that a value cannot choose how the file is served.
     if not file_name.lower().rstrip().endswith((".html", ".htm")):
         file_name += ".html"
-    return tuple(_acceptable(filled(template)) for template in (*folders, file_name))
+    return tuple(_valid_name(filled(template)) for template in (*folders, file_name))
 
 
-def _acceptable(name: str) -> str:
+def _valid_name(name: str) -> str:
     name = "".join(letter if letter.isprintable() else "-" for letter in _REFUSED_CHARACTERS.sub("-", name))
     name = name.lstrip().rstrip(". ") or "none"
     name = f"_{name}" if _RESERVED.fullmatch(name) else name

@@ -1,14 +1,15 @@
-"""Putting one file in a library: in one request when it is small, else in chunks that survive a bad connection."""
+"""Putting one file in a library, in resumable chunks if it is large, and checking the stored copy."""
 
 import re
+from base64 import b64encode
 from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
-from requests import Response
+lazy from requests import Response
 
-from testledger.delivery.sharepoint.graph import Graph, encoded, expect, has_code, refusal
-from testledger.delivery.sharepoint.transport import PASSING_TROUBLE, Transport, Unreachable, body_of
+from testledger.delivery.graph import Graph, encoded, has_code
+from testledger.delivery.http import RETRYABLE_STATUSES, NoAnswerError, body_of
 from testledger.errors import RemoteError
 
 SIMPLE_UPLOAD_BYTES = 4 * 1024**2
@@ -16,25 +17,64 @@ CHUNK_BYTES = 16 * 327_680
 """Graph takes only multiples of 320 KiB."""
 
 _CONFLICT = "@microsoft.graph.conflictBehavior"
-_PERHAPS_NO_FOLDER = (404, 409)
+_MISSING_FOLDER_STATUSES = (404, 409)
+_HASH_BITS = 160
+_HASH_SHIFT = 11
 
 
 def send_file(graph: Graph, drive_id: str, path: tuple[str, ...], content: bytes) -> dict[str, Any]:
     """Returns the stored item. A file of that name is replaced, so that trying twice does no harm."""
-    drive = f"/drives/{quote(drive_id, safe='!')}"
-    item, doing = f"{drive}/root:/{encoded(path)}:", f"upload {'/'.join(path)}"
+    drive = _drive(drive_id)
+    item, action = f"{drive}/root:/{encoded(path)}:", f"upload {'/'.join(path)}"
 
     def send() -> Response:
         if len(content) > SIMPLE_UPLOAD_BYTES:
-            return _through_sessions(graph, item, content, doing)
+            return _through_sessions(graph, item, content, action)
         headers = {"Content-Type": "text/html"}
         return graph.send("PUT", f"{item}/content?{_CONFLICT}=replace", data=content, headers=headers)
 
     response = send()
-    if response.status_code in _PERHAPS_NO_FOLDER:
+    if response.status_code in _MISSING_FOLDER_STATUSES:
         _make_folders(graph, drive, path[:-1])
         response = send()
-    return expect(response, doing, "webUrl")
+    return graph.expect(response, action, "webUrl")
+
+
+def is_intact(graph: Graph, drive_id: str, path: tuple[str, ...], content: bytes, item: dict[str, Any]) -> bool | None:
+    """Whether the stored `item` shows the page that was sent. None if that cannot be found out.
+
+    SharePoint writes a library's columns into the <html> tag and the head of a page, which changes its checksum and
+    does no harm. So when the checksums differ, the copy is downloaded and its body is compared.
+    """
+    if ((item.get("file") or {}).get("hashes") or {}).get("quickXorHash") == quick_xor_hash(content):
+        return True
+    try:
+        copy = graph.send("GET", f"{_drive(drive_id)}/root:/{encoded(path)}:/content")
+        if copy.status_code == 302:
+            # This URL needs no token, and must not be given ours.
+            copy = graph.http.send("GET", copy.headers.get("Location", ""))
+    except RemoteError:
+        return None
+    body = content[max(content.find(b"<body"), 0) :]
+    return b"".join(body.split()) in b"".join(copy.content.split()) if copy.status_code == 200 else None
+
+
+def quick_xor_hash(content: bytes) -> str:
+    """The one checksum that SharePoint reports for every file."""
+    # Bytes 160 apart land on the same bits, so rows of 160 are folded into one first.
+    row = 0
+    for start in range(0, len(content), _HASH_BITS):
+        row ^= int.from_bytes(content[start : start + _HASH_BITS], "little")
+    spread = 0
+    for position, byte in enumerate(row.to_bytes(_HASH_BITS, "little")):
+        spread ^= byte << (position * _HASH_SHIFT % _HASH_BITS)
+    wrapped = (spread ^ (spread >> _HASH_BITS)) % (1 << _HASH_BITS)
+    with_length = wrapped ^ (len(content) << (_HASH_BITS - 64))
+    return b64encode(with_length.to_bytes(_HASH_BITS // 8, "little")).decode()
+
+
+def _drive(drive_id: str) -> str:
+    return f"/drives/{quote(drive_id, safe='!')}"
 
 
 def _make_folders(graph: Graph, drive: str, folders: tuple[str, ...]) -> None:
@@ -43,42 +83,43 @@ def _make_folders(graph: Graph, drive: str, folders: tuple[str, ...]) -> None:
         folder = {"name": name, "folder": {}, _CONFLICT: "fail"}
         response = graph.send("POST", f"{drive}/{parent}/children", json=folder)
         if not has_code(response, "nameAlreadyExists"):
-            expect(response, f"create the folder {'/'.join(folders[: depth + 1])}")
+            graph.expect(response, f"create the folder {'/'.join(folders[: depth + 1])}")
 
 
-def _through_sessions(graph: Graph, item: str, content: bytes, doing: str) -> Response:
-    patience = graph.transport.patience()
+def _through_sessions(graph: Graph, item: str, content: bytes, action: str) -> Response:
+    budget = graph.http.retry_budget()
     while True:
         opened = graph.send("POST", f"{item}/createUploadSession", json={"item": {_CONFLICT: "replace"}})
         if opened.status_code != 200:
             return opened
-        session = _Session(graph.transport, str(expect(opened, doing, "uploadUrl")["uploadUrl"]), content, doing)
-        outcome = session.fill()
+        session = _UploadSession(graph, str(graph.expect(opened, action, "uploadUrl")["uploadUrl"]), content, action)
+        outcome = session.upload()
         # A session that is gone may have expired, or finished without our hearing of it. Starting over suits both.
         if outcome is not None and outcome.status_code != 404:
             return outcome
-        if not patience.wait(outcome):
-            raise RemoteError(f"Could not {doing}: SharePoint keeps losing the upload. Try again later.")
+        if not budget.wait_after(outcome):
+            raise RemoteError(f"Could not {action}: SharePoint keeps losing the upload. Try again later.")
 
 
-class _Session:
-    """Its address is its credential: no token goes there, and nobody is shown it."""
+class _UploadSession:
+    """The session's URL is its credential, so no token is sent to it and no message shows it."""
 
-    def __init__(self, transport: Transport, address: str, content: bytes, doing: str) -> None:
-        self._transport = transport
-        self._address = address
+    def __init__(self, graph: Graph, url: str, content: bytes, action: str) -> None:
+        self._graph = graph
+        self._http = graph.http
+        self._url = url
         self._content = content
-        self._doing = doing
+        self._action = action
 
-    def fill(self) -> Response | None:
-        """The session's last word, or None if it wants no more bytes and yet made no file."""
+    def upload(self) -> Response | None:
+        """Returns the final response, or None if the session has every byte and yet made no file."""
         outcome = None
         try:
             outcome = self._send_chunks()
         finally:
             if outcome is None or outcome.status_code not in (200, 201, 404):
                 with suppress(RemoteError):
-                    self._transport.send_once("DELETE", self._address)
+                    self._http.send_once("DELETE", self._url)
         return outcome
 
     def _send_chunks(self) -> Response | None:
@@ -86,22 +127,22 @@ class _Session:
         furthest = -1
         while start is not None:
             if start > furthest:
-                furthest, patience = start, self._transport.patience()
+                furthest, budget = start, self._http.retry_budget()
             try:
                 response = self._send_chunk(start)
-            except Unreachable:
-                if not patience.wait(None):
+            except NoAnswerError:
+                if not budget.wait_after(None):
                     raise
             else:
-                if response.status_code not in (202, 416, *PASSING_TROUBLE):
+                if response.status_code not in (202, 416, *RETRYABLE_STATUSES):
                     return response
                 if (wanted := self._first_missing(response)) and wanted > start:
                     start = wanted
                     continue
-                if not patience.wait(response):
-                    raise self._stuck(response)
+                if not budget.wait_after(response):
+                    raise self._no_progress(response)
             # The chunk may have arrived after all, so the server is asked where to go on.
-            state = self._transport.send("GET", self._address)
+            state = self._http.send("GET", self._url)
             if state.status_code != 200:
                 return state
             start = self._first_missing(state)
@@ -110,14 +151,14 @@ class _Session:
     def _send_chunk(self, start: int) -> Response:
         chunk = self._content[start : start + CHUNK_BYTES]
         headers = {"Content-Range": f"bytes {start}-{start + len(chunk) - 1}/{len(self._content)}"}
-        return self._transport.send_once("PUT", self._address, data=chunk, headers=headers)
+        return self._http.send_once("PUT", self._url, data=chunk, headers=headers)
 
     def _first_missing(self, response: Response) -> int | None:
         ranges = str(body_of(response).get("nextExpectedRanges"))
         starts = [int(start) for start in re.findall(r"(?<![0-9])([0-9]{1,18})-", ranges)]
         return min((start for start in starts if start < len(self._content)), default=None)
 
-    def _stuck(self, response: Response) -> RemoteError:
-        if response.status_code in PASSING_TROUBLE:
-            return refusal(response, self._doing)
-        return RemoteError(f"Could not {self._doing}: SharePoint keeps asking for the same bytes. Try again later.")
+    def _no_progress(self, response: Response) -> RemoteError:
+        if response.status_code in RETRYABLE_STATUSES:
+            return self._graph.error(response, self._action)
+        return RemoteError(f"Could not {self._action}: SharePoint keeps asking for the same bytes. Try again later.")

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from testledger.delivery.sharepoint import transfer
-from testledger.delivery.sharepoint.quick_xor import quick_xor_hash
+from testledger.delivery.sharepoint.transfer import quick_xor_hash
 from testledger.errors import LedgerError, RemoteError
-from tests.sharepoint.graph_stand_in import REQUEST_ID, SITE_HOST, checksum, error
-from tests.sharepoint.loopback import DROP, HANG, Reply
+from tests.delivery.fake_graph import REQUEST_ID, SITE_HOST, checksum, error
+from tests.delivery.loopback import DROP, HANG, Reply
 
 STORED = "/sites/QA/Shared Documents/Reports/run.html"
 UNIT = 327_680
@@ -65,7 +65,7 @@ def test_a_folder_in_the_files_place(tenant):
 
 
 @pytest.mark.parametrize(
-    ("reply", "waits"),
+    ("reply", "seconds"),
     [
         (error(429, "activityLimitReached", Retry_After=31), [31, 31, 31]),
         (error(503, "serviceNotAvailable", Retry_After=120), [120, 120, 120]),
@@ -76,10 +76,10 @@ def test_a_folder_in_the_files_place(tenant):
         (DROP, [1, 2, 4]),
     ],
 )
-def test_passing_trouble_is_waited_out(tenant, reply, waits):
+def test_a_temporary_error_is_retried(tenant, reply, seconds):
     tenant.graph.inject("PUT", "content", reply, times=3)
     tenant.put(b"report")
-    assert tenant.waits == waits
+    assert tenant.waits == seconds
     assert tenant.graph.files == {STORED: b"report"}
 
 
@@ -103,7 +103,7 @@ def test_passing_trouble_is_waited_out(tenant, reply, waits):
         (DROP, 6, "dropped the connection"),
     ],
 )
-def test_lasting_trouble_ends_with_its_remedy(tenant, reply, tries, remedy):
+def test_a_lasting_error_ends_with_its_remedy(tenant, reply, tries, remedy):
     tenant.graph.inject("PUT", "content", reply, times=99)
     assert remedy in tenant.failure(RemoteError)
     assert len(tenant.graph.seen("PUT")) == tries
@@ -215,11 +215,38 @@ def test_a_netrc_file_adds_no_login(tenant, small_chunks, tmp_path, monkeypatch)
     assert not any("Authorization" in request.headers for request in tenant.login.requests + tenant.uploads.requests)
 
 
-@pytest.mark.parametrize(("file", "warning"), [({"hashes": {"quickXorHash": "AAAA"}}, "differs"), ({}, "no checksum")])
-def test_a_wrong_or_absent_checksum_is_only_a_warning(tenant, file, warning):
-    tenant.graph.inject("PUT", "content", Reply(201, {"webUrl": f"https://{SITE_HOST}/a b.html?x=1", "file": file}))
+PAGE = b"<!doctype html>\n<html lang=en>\n<head><title>Run</title></head>\n<body><p>3 failed</p>\n</body></html>\n"
+
+
+def with_columns(page):
+    columns = b"<!--[if gte mso 9]><xml>\r\n<mso:CustomDocumentProperties/>\r\n</xml><![endif]-->\r\n</head>"
+    return page.replace(b"<html", b'<html xmlns:mso="urn:schemas-microsoft-com:office:office"').replace(
+        b"</head>", columns
+    )
+
+
+@pytest.mark.parametrize(
+    ("rewrite", "damaged"),
+    [
+        (with_columns, False),
+        (lambda page: b"\xef\xbb\xbf" + page.replace(b"\n", b"\r\n"), False),
+        (lambda page: with_columns(page)[:-20], True),
+        (lambda page: page.replace(b"3 failed", b"0 failed"), True),
+        (lambda page: b"", True),
+    ],
+    ids=["columns", "line ends", "cut off", "changed", "empty"],
+)
+def test_only_real_damage_to_the_stored_copy_is_warned_of(tenant, rewrite, damaged):
+    tenant.graph.sites["/sites/qa"][0].rewrite = rewrite
+    tenant.put(PAGE)
+    assert len(tenant.uploads.seen("GET", "download")) == 1
+    assert ["differs" in warning for warning in tenant.progress.warnings] == [True] * damaged
+
+
+def test_a_copy_that_has_no_checksum_and_cannot_be_read_is_no_sign_of_damage(tenant):
+    tenant.graph.inject("PUT", "content", Reply(201, {"webUrl": f"https://{SITE_HOST}/a b.html?x=1", "file": {}}))
     assert tenant.put().url == f"https://{SITE_HOST}/a%20b.html?x=1&web=1"
-    assert warning in tenant.progress.warnings[0]
+    assert not tenant.progress.warnings
 
 
 def test_a_link_that_is_not_https_is_not_passed_on(tenant):
@@ -227,7 +254,7 @@ def test_a_link_that_is_not_https_is_not_passed_on(tenant):
     assert "no https link" in tenant.failure(RemoteError)
 
 
-def test_the_stand_in_refuses_what_sharepoint_does(tenant, monkeypatch):
+def test_the_fake_refuses_what_sharepoint_does(tenant, monkeypatch):
     for name in ("a#b.html", "~a.html", "aux", "a_vti_b.html", "dot."):
         assert "HTTP 400" in tenant.failure(RemoteError, path=(name,))
     url = tenant.uploads.open(tenant.graph.sites[""][0], "a.html")

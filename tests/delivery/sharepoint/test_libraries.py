@@ -1,8 +1,8 @@
 import pytest
 
 from testledger.errors import LedgerError, RemoteError
-from tests.sharepoint.graph_stand_in import SITE_HOST
-from tests.sharepoint.loopback import Reply, Service
+from tests.delivery.fake_graph import SITE_HOST
+from tests.delivery.loopback import Reply, Service
 
 DEFAULT = "/sites/QA/Shared Documents"
 RESULTS = "/sites/QA/Test Results"

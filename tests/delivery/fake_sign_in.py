@@ -1,4 +1,4 @@
-"""Stand-ins for Microsoft Entra's token service and for GitHub's OIDC endpoint."""
+"""Fakes of Microsoft Entra's token service and for GitHub's OIDC endpoint."""
 
 import secrets
 from base64 import urlsafe_b64encode
@@ -6,7 +6,7 @@ from base64 import urlsafe_b64encode
 import jwt
 from cryptography.hazmat.primitives import hashes
 
-from tests.sharepoint.loopback import Reply, Service
+from tests.delivery.loopback import Reply, Service
 
 TENANT = "11111111-2222-4333-8444-555555555555"
 CLIENT = "66666666-7777-4888-8999-000000000000"
@@ -23,7 +23,7 @@ class GitHub(Service):
     def __init__(self, tls):
         super().__init__(tls)
         self.request_token = secrets.token_urlsafe()
-        self.key = secrets.token_hex(32)
+        self.key = jwt.Key.load(secrets.token_hex(32), "HS256")
         self.issued = []
 
     def issue(self, audience=AUDIENCE, subject="repo:shop/shop:ref:refs/heads/main"):
@@ -91,7 +91,8 @@ class Login(Service):
     def _fault_in_signed(self, assertion):
         public = self.certificate.public
         try:
-            jwt.decode(assertion, public.public_key(), ["PS256"], audience=self.token_endpoint, issuer=CLIENT)
+            key = jwt.Key.load(public.public_key(), "PS256")
+            jwt.decode(assertion, key, ["PS256"], audience=self.token_endpoint, issuer=CLIENT)
         except jwt.InvalidTokenError:
             return 700027
         thumbprint = urlsafe_b64encode(public.fingerprint(hashes.SHA256())).decode().rstrip("=")

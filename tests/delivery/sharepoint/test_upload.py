@@ -1,12 +1,14 @@
 import json
+from datetime import UTC, datetime
 
 import pytest
 
 import testledger
 from testledger.archive import Archive
+from testledger.model import Upload
 from testledger.settings import load_settings
-from tests.sharepoint.graph_stand_in import SITE_HOST, error
-from tests.sharepoint.loopback import DROP
+from tests.delivery.fake_graph import SITE_HOST, error
+from tests.delivery.loopback import DROP
 
 LIBRARY = "/sites/QA/Shared Documents"
 
@@ -20,7 +22,7 @@ def results(folder, number, status="passed", **facts):
 
 @pytest.fixture
 def command(cli, tenant):
-    """The real command, led to the stand-ins. Nothing that it prints or writes may hold a credential."""
+    """The real command, led to the fakes. Nothing that it prints or writes may hold a credential."""
     settings = {f"TESTLEDGER_SHAREPOINT_{name.upper()}": value for name, value in tenant.settings.items()}
 
     def run(*args, env=None, **options):
@@ -89,7 +91,7 @@ def test_a_failed_upload_exits_3_after_the_site_is_written_and_can_be_caught_up(
     assert len(project.upload(pending=True)) == len(tenant.graph.files) == 1
 
 
-def test_a_large_report_that_fails_midway_does_not_show_its_upload_address(command, tenant, tmp_path):
+def test_a_large_report_that_fails_midway_does_not_show_its_upload_url(command, tenant, tmp_path):
     tests = [{"name": f"{number} {'long name ' * 20}", "status": "passed"} for number in range(20_000)]
     tenant.uploads.inject("PUT", "", DROP)
     done = command(
@@ -145,6 +147,15 @@ def test_sending_a_run_again_leaves_one_file_and_one_note(project, tenant):
     assert project.notes() == {"r1": 1}
 
 
+@pytest.mark.parametrize(("target", "pending"), [("sharepoint", []), ("drive", ["r1"])])
+def test_only_an_upload_to_this_target_counts_as_sent(project, tmp_path, target, pending):
+    project.add(1)
+    archive = Archive(tmp_path / "test-archive")
+    [run] = archive.listing().runs
+    archive.note_upload(run, Upload(datetime(2026, 12, 2, tzinfo=UTC), url="https://files.example/1", target=target))
+    assert project.upload(pending=True) == pending
+
+
 def test_only_on_failure(project, tenant):
     project.add(1, "failed")
     project.add(2, crashed="Killed.")
@@ -183,7 +194,7 @@ def test_two_things_at_once_are_refused(project):
         project.upload("latest", pending=True)
 
 
-def test_a_run_is_pending_again_once_it_gains_a_shard_but_not_once_it_is_thinned(project, tenant, tmp_path):
+def test_a_run_is_pending_again_once_it_gains_a_shard_but_not_once_its_logs_are_pruned(project, tenant, tmp_path):
     for shard, status in ((1, "passed"), (2, "failed")):
         labels = testledger.Labels(run_id="r", shard=str(shard))
         testledger.add(results(tmp_path, shard, status), labels=labels, settings=project.settings())
@@ -194,6 +205,6 @@ def test_a_run_is_pending_again_once_it_gains_a_shard_but_not_once_it_is_thinned
     assert project.upload(pending=True) == []
 
 
-def test_the_gates_no_outranks_a_failed_upload(command, tenant, tmp_path):
+def test_a_failed_gate_outranks_a_failed_upload(command, tenant, tmp_path):
     tenant.graph.inject("PUT", "content", error(507, "quotaLimitReached"))
     assert "storage is full" in command("build", results(tmp_path, 1, "failed"), "--upload", "--check", expect=1).stderr

@@ -11,7 +11,7 @@ from testledger.history import judge_alone
 from testledger.model import Run, RunInfo, Status, TestResult
 from testledger.settings import Settings
 from testledger.settings.delivery import SharePointSettings
-from tests.sharepoint.graph_stand_in import is_refused_name
+from tests.delivery.fake_graph import is_refused_name
 
 STARTED = datetime(2026, 12, 9, 23, 30, 5, tzinfo=UTC)
 AWKWARD = st.lists(

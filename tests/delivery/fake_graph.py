@@ -1,14 +1,14 @@
-"""Stand-ins for Microsoft Graph and SharePoint's upload host. They refuse what Microsoft documents as refused."""
+"""Fakes of Microsoft Graph and SharePoint's upload host. They refuse what Microsoft documents as refused."""
 
 import re
 import secrets
-from base64 import b64encode, urlsafe_b64decode
+from base64 import b64decode, b64encode, urlsafe_b64decode
 from dataclasses import dataclass, field
 from functools import reduce
 from operator import xor
 from urllib.parse import quote, unquote
 
-from tests.sharepoint.loopback import Reply, Service
+from tests.delivery.loopback import Reply, Service
 
 SITE_HOST = "shop.sharepoint.test"
 CONFLICT = "@microsoft.graph.conflictBehavior"
@@ -47,6 +47,7 @@ class Drive:
     id: str = field(default_factory=lambda: f"b!{secrets.token_urlsafe(12)}")
     files: dict = field(default_factory=dict)
     folders: set = field(default_factory=lambda: {""})
+    rewrite: object = bytes  # What the library does to a file as it stores it.
 
     def url(self, path=""):
         return f"https://{SITE_HOST}{quote(self.path)}/{quote(path)}".rstrip("/")
@@ -59,7 +60,7 @@ class Drive:
 
     def store(self, path, content):
         known = self.existing(path)
-        self.files[known or path] = content
+        self.files[known or path] = content = self.rewrite(content)
         parts = path.lower().split("/")
         self.folders |= {"/".join(parts[:depth]) for depth in range(len(parts))}
         item = {"id": "01ITEM", "size": len(content), "webUrl": self.url(known or path)}
@@ -84,6 +85,7 @@ class Graph(Service):
         }
         self.granted = set(self.sites)
         self.shared = {}
+        self.mailboxes = {"ci@shop.example": []}
         self.makes_parents = True
         self.next_page_host = self.host
 
@@ -103,6 +105,8 @@ class Graph(Service):
             ("GET", r"/shares/u!([\w-]+)/driveItem", self._share),
             ("GET", r"/drives/([^/]+)", lambda _, drive: Reply(200, self._drive(drive).described())),
             ("PUT", r"/drives/([^/]+)/root:/([^:]+):/content", self._put),
+            ("GET", r"/drives/([^/]+)/root:/([^:]+):/content", self._download),
+            ("POST", r"/users/([^/]+)/sendMail", self._send_mail),
             ("POST", r"/drives/([^/]+)/root:/([^:]+):/createUploadSession", self._open_session),
             ("POST", r"/drives/([^/]+)/root(?::/([^:]+):)?/children", self._make_folder),
         ):
@@ -159,6 +163,21 @@ class Graph(Service):
         # Stricter than Graph, whose default differs between the two ways to upload: it must be stated.
         return self._refusal(drive, names, request.query.get(CONFLICT)) or drive.store("/".join(names), request.body)
 
+    def _download(self, _, drive_id, path):
+        if (content := self._drive(drive_id).files.get(unquote(path))) is None:
+            return error(404, "itemNotFound")
+        return Reply(302, headers={"Location": self.uploads.offer(content)})
+
+    def _send_mail(self, request, user):
+        if unquote(user) not in self.mailboxes:
+            return error(404, "ErrorInvalidUser")
+        if len(request.body) > 4 * 1024**2:
+            return error(413, "RequestEntityTooLarge")
+        if request.headers["Content-Type"] != "text/plain" or not re.fullmatch(rb"[A-Za-z0-9+/]+=*", request.body):
+            return error(400, "ErrorMimeContentInvalidBase64String")
+        self.mailboxes[unquote(user)].append(b64decode(request.body))
+        return Reply(202)
+
     def _open_session(self, request, drive_id, path):
         drive, names = self._drive(drive_id), [unquote(name) for name in path.split("/")]
         if refusal := self._refusal(drive, names, request.json.get("item", {}).get(CONFLICT, "fail")):
@@ -187,6 +206,7 @@ class Uploads(Service):
     def __init__(self, tls):
         super().__init__(tls)
         self.sessions = {}
+        self.downloads = {}
         self.issued = []
 
     def open(self, drive, path):
@@ -194,10 +214,17 @@ class Uploads(Service):
         self.sessions[self.issued[-1]] = Session(drive, path)
         return f"https://{self.host}/_api/v2.0/uploadSession?tempauth={self.issued[-1]}"
 
+    def offer(self, content):
+        self.issued.append(secrets.token_urlsafe())
+        self.downloads[self.issued[-1]] = content
+        return f"https://{self.host}/_layouts/15/download.aspx?tempauth={self.issued[-1]}"
+
     def answer(self, request):
         key = request.query.get("tempauth")
         if "Authorization" in request.headers:
             return error(401, "unauthenticated")
+        if key in self.downloads:
+            return Reply(200, self.downloads[key].decode())
         if key not in self.sessions:
             return error(404, "itemNotFound", f"No session {key}.")
         if request.method == "DELETE":

@@ -1,11 +1,11 @@
 import pytest
 from cryptography.hazmat.primitives.serialization import BestAvailableEncryption, NoEncryption, pkcs12
 
-from testledger.delivery.sharepoint.credentials import audience
+from testledger.delivery.graph_sign_in import audience
 from testledger.errors import LedgerError, RemoteError
-from tests.sharepoint.graph_stand_in import error
-from tests.sharepoint.loopback import DROP, Reply
-from tests.sharepoint.sign_in_stand_in import CLIENT, TENANT, rejection
+from tests.delivery.fake_graph import error
+from tests.delivery.fake_sign_in import CLIENT, TENANT, rejection
+from tests.delivery.loopback import DROP, Reply
 
 
 @pytest.mark.parametrize("variable", ["AZURE_CLIENT_SECRET", "SHAREPOINT_CLIENT_SECRET"])
@@ -133,7 +133,7 @@ def test_national_clouds_have_their_own_audience():
         (None, {"tenant_id": "a/../b"}, "Directory (tenant) ID"),
         (None, {"client_id": None}, "Application (client) ID"),
         (None, {"site_url": None}, "Set `sharepoint.site_url`"),
-        (None, {"site_url": "http://shop.sharepoint.test"}, "https address"),
+        (None, {"site_url": "http://shop.sharepoint.test"}, "https URL"),
         (None, {"graph_host": "http://127.0.0.1"}, "`sharepoint.graph_host` is not valid"),
         (None, {"login_host": "user:word@127.0.0.1"}, "`sharepoint.login_host` is not valid"),
     ],

@@ -1,17 +1,19 @@
 import os
 import socket
 import ssl
+import warnings
 from contextlib import closing
+from datetime import UTC
 
 import pytest
 
-from testledger.delivery.sharepoint import transport
-from testledger.delivery.sharepoint.destination import Destination
+from testledger.delivery import http
+from testledger.delivery.sharepoint import SharePoint
 from testledger.progress import Progress
 from testledger.settings.delivery import SharePointSettings
-from tests.sharepoint.graph_stand_in import SITE_HOST, Graph, Uploads
-from tests.sharepoint.loopback import Certificate
-from tests.sharepoint.sign_in_stand_in import CLIENT, TENANT, GitHub, Login
+from tests.delivery.fake_graph import SITE_HOST, Graph, Uploads
+from tests.delivery.fake_sign_in import CLIENT, TENANT, GitHub, Login
+from tests.delivery.loopback import Certificate
 
 
 class Transcript(Progress):
@@ -25,16 +27,20 @@ class Transcript(Progress):
     def warn(self, message):
         self.warnings.append(message)
 
+    @property
+    def text(self):
+        return "\n".join(self.lines + self.warnings)
+
 
 class Tenant:
-    """The stand-ins together, with the settings and variables that lead to them."""
+    """The fakes together, with the settings and variables that lead to them."""
 
-    def __init__(self, tls, trusted, certificate):
+    def __init__(self, tls, certificate, network, waits):
         self.github = GitHub(tls)
         self.login = Login(tls, self.github, certificate)
         self.uploads = Uploads(tls)
         self.graph = Graph(tls, self.login, self.uploads)
-        self.network = {"REQUESTS_CA_BUNDLE": str(trusted), "NO_PROXY": "*"}
+        self.network = network
         self.environ = {"AZURE_CLIENT_SECRET": self.login.secret}
         self.settings = {
             "site_url": f"https://{SITE_HOST}/sites/QA",
@@ -44,14 +50,16 @@ class Tenant:
             "graph_host": self.graph.host,
         }
         self.progress = Transcript()
-        self.waits = []
+        self.waits = waits
 
     @property
     def services(self):
         return (self.github, self.login, self.graph, self.uploads)
 
     def destination(self, **settings):
-        return closing(Destination(SharePointSettings(**self.settings | settings), self.environ, self.progress))
+        target = SharePoint(SharePointSettings(**self.settings | settings), UTC, self.environ, self.progress)
+        target.open()
+        return closing(target)
 
     def put(self, content=b"<p>report", path=("Reports", "run.html"), **settings):
         with self.destination(**settings) as destination:
@@ -100,14 +108,27 @@ def tls(trusted, certificate):
 
 
 @pytest.fixture
-def tenant(tls, trusted, certificate, monkeypatch):
-    tenant = Tenant(tls, trusted, certificate)
+def progress():
+    return Transcript()
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """The pauses before retries, which are recorded and not slept."""
+    waits = []
+    monkeypatch.setattr(http, "sleep", waits.append)
+    return waits
+
+
+@pytest.fixture
+def network(trusted, monkeypatch):
+    """Trusts the fakes' certificate, and fails a test that tries to reach anything but loopback."""
+    variables = {"REQUESTS_CA_BUNDLE": str(trusted), "SSL_CERT_FILE": str(trusted), "NO_PROXY": "*"}
     for name in list(os.environ):
         if name.upper().endswith("_PROXY") or name.startswith(("AZURE_", "SHAREPOINT_", "ACTIONS_", "TESTLEDGER_")):
             monkeypatch.delenv(name)
-    for name, value in tenant.network.items():
+    for name, value in variables.items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr(transport, "sleep", tenant.waits.append)
     resolve = socket.getaddrinfo
 
     def resolve_loopback_only(host, *args, **options):
@@ -116,10 +137,18 @@ def tenant(tls, trusted, certificate, monkeypatch):
         return resolve(host, *args, **options)
 
     monkeypatch.setattr(socket, "getaddrinfo", resolve_loopback_only)
+    return variables
+
+
+@pytest.fixture
+def tenant(tls, certificate, network, waits):
+    tenant = Tenant(tls, certificate, network, waits)
+    # msal signs with a PEM key in a way that PyJWT deprecates.
+    warnings.filterwarnings("ignore", "Passing a key that is not a jwt.Key", module=r"msal\.")
     yield tenant
     for service in tenant.services:
         service.close()
-    tenant.assert_no_credential_in("\n".join(tenant.progress.lines + tenant.progress.warnings))
+    tenant.assert_no_credential_in(tenant.progress.text)
     for service in (tenant.github, tenant.login, tenant.uploads):
         assert not any(token in str(each.headers) for token in tenant.login.issued for each in service.requests)
     unused = [fault for service in tenant.services for fault in service.faults if fault.times == 1]
