@@ -1,6 +1,7 @@
 """Reading text and writing whole files, the same way in every stage."""
 
 import os
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
@@ -9,13 +10,16 @@ from pathlib import Path
 
 from w3lib.encoding import html_to_unicode
 
+_XML_DECLARATION = rb"<\?xml[^>]*\sencoding"
+
 
 def decode(content: bytes) -> str:
     return encoding_and_text(content)[1]
 
 
 def encoding_and_text(content: bytes) -> tuple[str, str]:
-    return html_to_unicode(None, content)
+    """UTF-8, unless a byte order mark or an XML declaration says otherwise. An invalid byte becomes U+FFFD."""
+    return html_to_unicode(None if re.match(_XML_DECLARATION, content) else "text/plain; charset=utf-8", content)
 
 
 def write_atomically(path: Path, chunks: Iterable[bytes], *, durable: bool = False) -> None:

@@ -77,11 +77,9 @@ def test_an_export_reads_back_with_its_tests_and_attempts(tmp_path, export):
     assert [(test.id, test.flaky, test.duration or 0) for test in back.tests] == [
         (test.id, test.flaky, test.duration or 0) for test in run.tests
     ]
-    skipped_too = {Status.NOT_RUN: Status.SKIPPED} if export is junit else {}
-    assert [skipped_too.get(test.status, test.status) for test in back.tests] == [
-        skipped_too.get(test.status, test.status) for test in run.tests
-    ]
-    for field in ("message", "trace", "error_type", "output", "error_output", "file", "line", "tags"):
+    assert [test.status for test in back.tests] == [test.status for test in run.tests]
+    assert back.tests[0].trace == ("no <price>\n\nat a.js:3" if export is junit else "at a.js:3")
+    for field in ("message", "error_type", "output", "error_output", "file", "line", "tags"):
         assert getattr(back.tests[0], field) == getattr(run.tests[0], field)
     assert [[(each.message, each.trace, each.output) for each in test.attempts] for test in back.tests[:2]] == [
         [("timed out", "at a.js:1", "waiting")] * count for count in (2, 1)
@@ -102,7 +100,7 @@ def test_ctrf_keeps_to_its_specification():
     run.tests.append(model.TestResult("", Status.PASSED))
     document = json.loads(ctrf.document(run))
     summary, tests = document["results"]["summary"], document["results"]["tests"]
-    assert (document["reportFormat"], document["specVersion"]) == ("CTRF", "1.0.0")
+    assert (document["reportFormat"], document["specVersion"]) == ("CTRF", "0.5.0")
     assert [summary[key] for key in ("tests", "passed", "failed", "skipped", "pending", "other")] == [9, 3, 3, 2, 0, 1]
     assert (summary["start"], summary["stop"]) == (1772357400000, 1772357400250)
     for test in tests:

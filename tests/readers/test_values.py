@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from testledger.readers.parsing.values import parse_datetime, parse_seconds, relative_path, stable_name
+from testledger.readers.parsing.names import relative_path, stable_name
+from testledger.readers.parsing.values import parse_datetime, parse_seconds
 
 
 @pytest.mark.parametrize(

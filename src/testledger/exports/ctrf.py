@@ -11,6 +11,8 @@ from testledger.exports import entries, full_name
 from testledger.model import Attachment, Attempt, Check, MaskedRun, RunInfo, Status, Step, TestResult
 from testledger.version import __version__
 
+SPEC_VERSION = "0.5.0"
+
 _STATUSES = {
     Status.PASSED: "passed",
     Status.FAILED: "failed",
@@ -29,7 +31,7 @@ def document(run: MaskedRun) -> bytes:
         **_stated(environment=_environment(run.info)),
         "tests": [_test(test) for test in tests],
     }
-    report = {"reportFormat": "CTRF", "specVersion": "1.0.0", "generatedBy": "testledger", "results": results}
+    report = {"reportFormat": "CTRF", "specVersion": SPEC_VERSION, "generatedBy": "testledger", "results": results}
     return msgspec.json.format(msgspec.json.encode(report)) + b"\n"
 
 

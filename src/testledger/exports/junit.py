@@ -75,7 +75,7 @@ def _add_case(suite: etree._Element, test: TestResult) -> None:
     tags = (("tag", tag) for tag in test.tags)
     _add_properties(case, (*tags, *(test.parameters or {}).items(), *(test.properties or {}).items()))
     if test.status in FAILING:
-        _add(case, _FAULTS[test.status], test.trace, message=test.message, type=test.error_type)
+        _add(case, _FAULTS[test.status], _failure_text(test), message=test.message, type=test.error_type)
     elif test.status is not Status.PASSED:
         _add(case, "skipped", message=test.message, type="" if test.status is Status.SKIPPED else test.status.value)
     failed = [attempt for attempt in test.attempts if attempt.status in FAILING]
@@ -84,6 +84,11 @@ def _add_case(suite: etree._Element, test: TestResult) -> None:
     for tag, text in (("system-out", test.output), ("system-err", test.error_output)):
         if text:
             _add(case, tag, text)
+
+
+def _failure_text(test: TestResult) -> str:
+    """GitLab shows the element's text and not its `message`."""
+    return test.trace if test.message in test.trace else f"{test.message}\n\n{test.trace}".rstrip()
 
 
 def _add_attempt(case: etree._Element, attempt: Attempt, kind: str) -> None:

@@ -1,6 +1,6 @@
 """Ids of tests and runs. Masking comes first, or a secret could be guessed from its hash."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC
 from hashlib import sha256
 from itertools import groupby, repeat
@@ -22,13 +22,15 @@ def default_test_id(test: TestResult) -> str:
 
 
 def assign_test_ids(tests: Sequence[TestResult]) -> None:
-    """Give each test an id, and number those that would share one."""
+    """Give each test an id. Those that would share one are told apart by qualifier or file, and only then numbered."""
     for test in tests:
         if not test.id:
             test.id = default_test_id(test)
-    taken = {test.id for test in tests}
-    if len(taken) == len(tests):
+    if len({test.id for test in tests}) == len(tests):
         return
+    _qualify(tests, attrgetter("qualifier"))
+    _qualify(tests, attrgetter("file"))
+    taken = {test.id for test in tests}
     last_number: dict[str, int] = {}
     for test in tests:
         shared = test.id
@@ -39,6 +41,20 @@ def assign_test_ids(tests: Sequence[TestResult]) -> None:
             last_number[shared] += 1
             test.id = f"{shared} #{last_number[shared]}"
         taken.add(test.id)
+
+
+def _qualify(tests: Sequence[TestResult], label_of: Callable[[TestResult], str]) -> None:
+    """Where tests share an id and differ in this label, add it: their order may change from run to run."""
+    labels: dict[str, set[str]] = {}
+    for test in tests:
+        labels.setdefault(test.id, set()).add(label_of(test))
+    for test in tests:
+        if len(labels[test.id]) > 1 and (label := label_of(test)):
+            if test.id == default_test_id(test):
+                test.variant = f"{test.variant}, {label}" if test.variant else label
+                test.id = default_test_id(test)
+            else:
+                test.id += f" [{label}]"
 
 
 def sorted_results(tests: Sequence[TestResult]) -> list[tuple[str, float]]:

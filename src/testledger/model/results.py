@@ -132,3 +132,4 @@ class TestResult(Fact):
     attachments: tuple[Attachment, ...] = ()
     passed_on_rerun: bool = False  # Failed in an earlier attempt of its CI job, which `attempts` then holds.
     load_error: bool = False  # No test, but a file or suite that failed to load or set up. It is absent once it loads.
+    qualifier: str = ""  # Such as a target framework. It joins the variant only if another test has the same id.

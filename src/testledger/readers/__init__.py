@@ -10,22 +10,24 @@ from typing import Protocol
 
 from testledger.errors import LedgerError
 from testledger.limits import MAX_FILE_BYTES
-from testledger.model import Run
+from testledger.model import FAILING, Run
 from testledger.model.merge import merge_runs
-from testledger.readers.parsing import errors, values, xml_files
+from testledger.readers import unreadable
+from testledger.readers.parsing import errors, failures, names, xml_files
 from testledger.readers.parsing.document import Document
-from testledger.readers.parsing.xml import XmlDocument
+from testledger.readers.parsing.xml import XmlDocument, XmlSource
 lazy from testledger.readers import (
     allure,
     ctrf,
     cucumber,
-    go_test,
+    dart,
     jest,
     junit,
     mocha,
     mochawesome,
     native,
     nunit,
+    open_test_reporting,
     playwright,
     pytest_json,
     robot,
@@ -36,15 +38,17 @@ lazy from testledger.readers import (
     trx,
     xunit,
 )
+lazy from testledger.readers.cucumber import messages as cucumber_messages
+lazy from testledger.readers.go import events as go_events
 lazy from testledger.readers.parsing.json import MID_LINE_OPENING, outline
 lazy from testledger.readers.postman import apidog, newman
+lazy from testledger.readers.robot import output_json as robot_json
 
 __all__ = ["FolderReader", "folder_reader", "read_file"]
 
 _RESULT_SUFFIXES = {".xml", ".trx", ".tap", ".json", ".jsonl", ".ndjson"}
 # Results may follow console text only in files like these. In source code or a manual, they are an example.
 _CAPTURE_SUFFIXES = {*_RESULT_SUFFIXES, "", ".txt", ".log", ".out", ".output", ".stdout", ".junit", ".results"}
-_RESULT_NAME = r"^test-.*\.xml$|(?:junit|result|report).*\.(?:xml|json)$|\.trx$|^output\.xml$"
 _JSON_START = r'[ \t]*+(?:\{\s*+(?:"|\Z)|\[\s*+(?:[{\]]|\Z))'
 _TAP_START = r"TAP version \d|1\.\.\d|(?:not )?ok\b"
 
@@ -74,14 +78,19 @@ class FolderReader(Protocol):
 def _xml_readers() -> Iterator[FileReader[XmlDocument]]:
     """A generator, so that the readers after the one that takes a file are never imported."""
     yield junit
-    yield from (trx, nunit, xunit, testng, robot)
+    yield from (trx, nunit, xunit, testng, robot, open_test_reporting)
+
+
+def _json_lines_readers() -> Iterator[FileReader[Document]]:
+    """Of streams with one event a line, which are never parsed as a whole."""
+    yield from (go_events, dart, cucumber_messages)
 
 
 def _json_readers() -> Iterator[FileReader[Document]]:
     """The first to recognise a file takes it. Apidog's report extends Newman's, and mochawesome's extends Mocha's."""
     yield from (native, ctrf, playwright, jest)
     yield from (mochawesome, mocha, pytest_json, rspec)
-    yield from (apidog, newman, cucumber)
+    yield from (apidog, newman, cucumber, robot_json)
 
 
 def folder_reader(folder: Path, file_names: Collection[str]) -> FolderReader | None:
@@ -94,17 +103,27 @@ def folder_reader(folder: Path, file_names: Collection[str]) -> FolderReader | N
 
 
 def read_file(path: Path, label: str) -> Run | None:
-    """The results in a file, or None if it is blank or holds something else. Messages call the file `label`."""
-    document = Document(path, label)
+    """The results in a file, or None if it is blank or holds something else. Messages call the file `label`.
+
+    Results that are cut off, or in a format that no reader takes, give a crashed run.
+    """
     try:
+        document = Document(path, label)
         runs = _read(document)
     except OSError as error:
         raise LedgerError(f"{label} cannot be read: {error.strerror}. Check the path and its permissions.") from None
     if not runs:
         return None
-    run = _joined(runs, label)
+    run = merge_runs(runs)
     errors.check_test_count(len(run.tests), label)
+    if run.formats != ("testledger",):  # Our own format states its names and values as they should be.
+        names.stabilise(run.tests)
+        failures.add_compared_values(run.tests)
+    if len(runs) > 1:
+        run.notices += (f"{label} holds {len(runs):,} documents, which were read as one run.",)
     run.notices += document.notices
+    if run.stopped_early and not run.crashed and not any(test.status in FAILING for test in run.tests):
+        run.crashed = f"{label} shows that the runner stopped before its last test, though no test failed."
     return run
 
 
@@ -126,7 +145,6 @@ def _read(document: Document) -> list[Run]:
     if may_be_capture and (runs := _read_xml_after_console_text(document)):
         return runs
     if run := _read_as([tap], document):
-        _stabilise_names(run)
         return [run]
     return _read_json(document) if re.search(f"\n{_JSON_START}|{MID_LINE_OPENING}", document.text) else []
 
@@ -146,48 +164,45 @@ def _read_as[Source: (Document, XmlDocument)](readers: Iterable[FileReader[Sourc
 
 def _read_plain_xml(document: Document) -> list[Run] | None:
     """None if the file does not start as XML after all."""
-    head = document.head.encode()
-    start = xml_files.root_at_start(head)
-    if start is not None and not xml_files.ends_before_its_root(head):
-        opening = XmlDocument(head, start, document.label)
-        if not any(reader.recognises(opening) for reader in _xml_readers()):
-            return []
-    content = document.as_utf8()
+    start = xml_files.root_at_start(document.head_bytes) if document.encoding == "utf-8" else None
+    if start is not None and not xml_files.ends_before_its_root(document.head_bytes):
+        return _read_xml(XmlSource(lambda: document.path.open("rb"), start), document.label)
+    content = document.text.encode()
     if xml_files.ends_before_its_root(content):
-        return _cut_off_too_early(document, is_result=b"<test" in content.lower())
+        return _as_list(unreadable.cut_off_xml(document))
     start = xml_files.root_at_start(content)
-    return None if start is None else _read_xml(content, start, document.label)
+    return None if start is None else _read_xml(XmlSource.of(content, start), document.label)
 
 
 def _read_xml_after_console_text(document: Document) -> list[Run]:
     content = document.text.encode()
     start = xml_files.root_after_console_text(content, must_end=document.path.suffix.lower() not in (".xml", ".trx"))
-    runs = [] if start is None else _read_xml(content, start, document.label)
+    runs = [] if start is None else _read_xml(XmlSource.of(content, start), document.label)
     if runs:
         runs[0].notices += (f"{document.label} has other text before its XML, which was left out.",)
     return runs
 
 
-def _read_xml(content: bytes, start: int, label: str) -> list[Run]:
+def _read_xml(source: XmlSource, label: str) -> list[Run]:
     def read(document: XmlDocument) -> Run | None:
         if run := _read_as(_xml_readers(), document):
             run.notices += tuple(document.notices)
         return run
 
-    runs = xml_files.read_documents(content, start, label, read)
-    for run in runs:
-        _stabilise_names(run)
-    return runs
+    opening = source.opening()
+    if run := unreadable.unsupported_xml(opening, label):
+        return [run]
+    return xml_files.read_documents(source, label, read) or _as_list(unreadable.unknown_xml(opening, label))
 
 
 def _read_json(document: Document) -> list[Run]:
-    if run := _read_as([go_test], document):  # A stream of lines, never parsed as a whole.
+    if run := _read_as(_json_lines_readers(), document):
         return [run]
     if _is_unrelated_and_past_a_limit(document):
         return []
     run = _read_as(_json_readers(), document)
     if not run:
-        return _cut_off_too_early(document, is_result=False) if document.json.cut_off else []
+        return _as_list(unreadable.unknown_json(document))
     run.notices += document.json.notices
     if document.json.cut_off:
         run.crashed = errors.cut_off_reason(document.label)
@@ -207,29 +222,5 @@ def _is_unrelated_and_past_a_limit(document: Document) -> bool:
     return False
 
 
-def _cut_off_too_early(document: Document, *, is_result: bool) -> list[Run]:
-    """Too little is left to tell its format. Passing over a shard like that would turn its run green."""
-    if is_result or re.search(_RESULT_NAME, document.path.name.lower()):
-        return [Run(crashed=errors.cut_off_reason(document.label))]
-    return []
-
-
-def _stabilise_names(run: Run) -> None:
-    places = {test.suite for test in run.tests} | {test.variant for test in run.tests}
-    if changed := {place: stable for place in places if (stable := values.stable_name(place)) != place}:
-        for test in run.tests:
-            test.suite, test.variant = changed.get(test.suite, test.suite), changed.get(test.variant, test.variant)
-    if not values.may_be_unstable("\n".join([test.name for test in run.tests])):
-        return
-    for test in run.tests:
-        reported, test.name = values.without_colour(test.name), values.stable_name(test.name)
-        if test.name != reported:
-            test.properties = {**(test.properties or {}), "reported as": reported}
-
-
-def _joined(runs: list[Run], label: str) -> Run:
-    """The documents of one file are shards of one run."""
-    run = merge_runs(runs)
-    if len(runs) > 1:
-        run.notices += (f"{label} holds {len(runs):,} documents, which were read as one run.",)
-    return run
+def _as_list(run: Run | None) -> list[Run]:
+    return [run] if run else []

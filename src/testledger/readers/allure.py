@@ -10,20 +10,19 @@ from testledger.limits import MAX_FILE_BYTES
 from testledger.model import FAILING, MASK, Attachment, Json, Run, RunInfo, Status, Step, TestResult
 from testledger.model.wording import count
 from testledger.readers.parsing.errors import too_large
-from testledger.readers.parsing.failures import error_type_from
+from testledger.readers.parsing.failures import UNLIKE_JSON, add_compared_values, error_type_from, set_compared
 from testledger.readers.parsing.json import parse_json
-from testledger.readers.parsing.results import OUTSIDE_TESTS, checked_run, name_of, status_of, suite_of, with_attempts
-from testledger.readers.parsing.values import (
-    JsonObject,
-    as_dict,
-    as_dicts,
-    as_text,
-    as_texts,
-    elapsed,
-    parse_datetime,
-    relative_path,
-    stable_name,
+from testledger.readers.parsing.names import relative_path, stabilise, stable_name
+from testledger.readers.parsing.results import (
+    OUTSIDE_TESTS,
+    checked_run,
+    load_error,
+    name_of,
+    status_of,
+    suite_of,
+    with_attempts,
 )
+from testledger.readers.parsing.values import JsonObject, as_dict, as_dicts, as_text, as_texts, elapsed, parse_datetime
 
 NAME = "allure"
 IS_WHOLE_RUN = False
@@ -105,6 +104,8 @@ def read(folder: Path, label: str) -> Run:
         histories[as_text(result.get("historyId")) or position].append(attempt)
     tests = [with_attempts(last, earlier) for *earlier, last in histories.values()]
 
+    stabilise(tests)
+    add_compared_values(tests)
     run = checked_run([*tests, *errors], _info(results, files), label)
     run.formats = (NAME,)
     run.properties = _environment(files) or None
@@ -150,7 +151,7 @@ def _attempt(result: JsonObject) -> TestResult:
     if links := as_texts([link.get("url") for link in as_dicts(result.get("links"))]):
         properties["links"] = "\n".join(links)
     message = as_text(details.get("message")).strip()
-    return TestResult(
+    test = TestResult(
         name=name,
         status=status_of(result.get("status"), _STATUSES) or Status.ERROR,
         suite=suite_of(*(levels or labels.get("feature") or [file or full_name.rpartition("#")[0]])),
@@ -161,8 +162,6 @@ def _attempt(result: JsonObject) -> TestResult:
         message=message,
         trace=as_text(details.get("trace")),
         error_type=error_type_from(message) or error_type_from(as_text(details.get("trace"))),
-        expected=details.get("expected"),
-        actual=details.get("actual"),
         description=as_text(result.get("description")),
         tags=tuple(dict.fromkeys(labels.get("tag", []))),
         parameters=_parameters(as_dicts(result.get("parameters"))) or None,
@@ -170,6 +169,9 @@ def _attempt(result: JsonObject) -> TestResult:
         steps=tuple(map(_step, as_dicts(result.get("steps")))),
         attachments=_attachments(result),
     )
+    if not re.search(UNLIKE_JSON, message):  # The JavaScript adapters write the values as JSON.
+        set_compared(test, details.get("expected"), details.get("actual"))
+    return test
 
 
 def _file(result: JsonObject) -> str:
@@ -247,12 +249,4 @@ def _has_evidence(fixture: JsonObject) -> bool:
 
 
 def _error(details: JsonObject, name: str, suite: str) -> TestResult:
-    message = as_text(details.get("message")).strip()
-    return TestResult(
-        name,
-        Status.ERROR,
-        suite,
-        message=message,
-        trace=as_text(details.get("trace")),
-        error_type=error_type_from(message),
-    )
+    return load_error(suite, as_text(details.get("message")).strip(), as_text(details.get("trace")), name=name)

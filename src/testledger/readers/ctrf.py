@@ -3,6 +3,7 @@
 from testledger.model import FAILING, Attachment, Json, Run, RunInfo, Status, Step, TestResult
 from testledger.readers.parsing.document import Document
 from testledger.readers.parsing.failures import error_type_from, paragraphs
+from testledger.readers.parsing.names import relative_path
 from testledger.readers.parsing.results import (
     checked_run,
     embedded_attachment,
@@ -23,7 +24,6 @@ from testledger.readers.parsing.values import (
     elapsed,
     parse_datetime,
     parse_milliseconds,
-    relative_path,
 )
 
 NAME = "ctrf"

@@ -1,14 +1,16 @@
 """The JSON report of Jest and of Vitest."""
 
+import re
 from collections.abc import Iterator
 from textwrap import dedent
 
-from testledger.model import Attempt, Run, RunInfo, Status, TestResult
+from testledger.model import Attempt, Json, Run, RunInfo, Status, TestResult
 from testledger.readers.parsing.document import Document
-from testledger.readers.parsing.failures import before_frames, error_type_from, paragraphs
+from testledger.readers.parsing.failures import UNLIKE_JSON, before_frames, error_type_from, paragraphs, set_compared
+from testledger.readers.parsing.names import relative_path
 from testledger.readers.parsing.results import (
-    OUTSIDE_TESTS,
     checked_run,
+    load_error,
     name_of,
     status_of,
     suite_of,
@@ -24,7 +26,6 @@ from testledger.readers.parsing.values import (
     elapsed,
     parse_datetime,
     parse_milliseconds,
-    relative_path,
     without_colour,
 )
 
@@ -32,6 +33,7 @@ NAME = "jest"
 
 _STATUSES = {"passed": Status.PASSED, "failed": Status.FAILED}
 _STATUSES |= dict.fromkeys(("pending", "skipped", "todo", "disabled"), Status.SKIPPED)
+_EQUALITY_MATCHERS = ("toBe", "toEqual", "toStrictEqual", "toMatchSnapshot", "toMatchInlineSnapshot")
 _FILE_FAILED = "Test suite failed to run"
 
 
@@ -53,6 +55,9 @@ def read(document: Document) -> Run:
     run = checked_run(entries, info, document.label, claims_tests=claims_tests, claims_failure=failed)
     if report.get("wasInterrupted"):
         run.crashed = f"{document.label} says that the run was interrupted."
+    # After --bail, Jest leaves out the files that it did not reach, and Vitest lists their tests as pending.
+    lacks_files = "wasInterrupted" in report and as_int(report.get("numTotalTestSuites")) > len(files)
+    run.stopped_early = lacks_files or any(test.status is Status.NOT_RUN for test in run.tests)
     return run
 
 
@@ -74,15 +79,15 @@ def _entries(file: JsonObject) -> Iterator[TestResult | None]:
 def _file_error(path: str, report: str) -> TestResult:
     detail = dedent(without_colour(report).rpartition(_FILE_FAILED)[2]).strip()
     message = before_frames(detail).partition("\n\n")[0] or "A hook failed, or the file did not load."
-    return TestResult(
-        OUTSIDE_TESTS, Status.ERROR, path, file=path, message=message, trace=detail, error_type=error_type_from(detail)
-    )
+    return load_error(path, message, detail, file=path)
 
 
 def _test(case: JsonObject, path: str) -> TestResult | None:
     status = status_of(case.get("status"), _STATUSES)
     if status is None:
         return None
+    if case["status"] == "pending" and "meta" in case:  # Only Vitest has `meta`, and it calls a skip "skipped".
+        status = Status.NOT_RUN
     test = TestResult(
         name=name_of(case.get("title") or case.get("fullName")),
         status=status,
@@ -112,8 +117,22 @@ def _add_failure(test: TestResult, errors: list[str], details: list[JsonObject])
     test.message, test.error_type = before_frames(errors[0]), error_type_from(errors[0])
     test.trace = paragraphs(dict.fromkeys(errors))
     compared = as_dict(details[0].get("matcherResult") or details[0]) if details else {}
-    if not compared.get("pass"):  # After `.not`, "expected" is the very value that was not wanted.
-        test.expected, test.actual = compared.get("expected"), compared.get("actual")
+    values = compared.get("expected"), compared.get("actual")
+    is_equality = compared.get("name", "toEqual") in _EQUALITY_MATCHERS and not compared.get("pass")
+    if is_equality and (all(isinstance(value, str) for value in values) or _survived_as_json(values, test.message)):
+        set_compared(test, *map(_with_sorted_keys, values))
+
+
+def _survived_as_json(values: tuple[Json, Json], message: str) -> bool:
+    """The report has `{}` for a Set or a Date, null for NaN, and a matcher's own fields for `expect.any(String)`."""
+    return not re.search(UNLIKE_JSON, without_colour(message)) and not re.search(r'\{\}|"inverse":', as_text(values))
+
+
+def _with_sorted_keys(value: Json) -> Json:
+    """As Jest compares and prints objects."""
+    if isinstance(value, dict):
+        return {key: _with_sorted_keys(value[key]) for key in sorted(value)}
+    return list(map(_with_sorted_keys, value)) if isinstance(value, list) else value
 
 
 def _attempt(stack: str) -> Attempt:

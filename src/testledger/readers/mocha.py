@@ -1,8 +1,11 @@
 """Mocha's JSON report. An entry has no status: the list that it is in gives it."""
 
+import re
+
 from testledger.model import Run, RunInfo, Status, TestResult
 from testledger.readers.parsing.document import Document
-from testledger.readers.parsing.failures import before_frames, error_type_from
+from testledger.readers.parsing.failures import before_frames, error_type_from, set_compared
+from testledger.readers.parsing.names import relative_path
 from testledger.readers.parsing.results import checked_run, name_of, suite_of, unrecorded_attempts
 from testledger.readers.parsing.values import (
     JsonObject,
@@ -12,11 +15,12 @@ from testledger.readers.parsing.values import (
     as_text,
     parse_datetime,
     parse_milliseconds,
-    relative_path,
 )
 
 NAME = "mocha"
 
+_EQUALITY_OPERATORS = ("strictEqual", "deepStrictEqual", "deepEqual", "equal", "==", "===")
+_INEQUALITY = r" to (?:not|be (?:above|below|at least|at most)|include|match)\b"
 _LISTS = {"failures": Status.FAILED, "pending": Status.SKIPPED, "passes": Status.PASSED}
 
 
@@ -66,6 +70,15 @@ def _evident_status(case: JsonObject) -> Status | None:
     return Status.PASSED if "speed" in case else Status.SKIPPED
 
 
+def _compares_for_equality(error: JsonObject) -> bool:
+    """Chai gives both values for `above` and `not.equal` too, and Mocha prints every Set as `[object Set]`."""
+    operator = as_text(error.get("operator"))
+    is_equality = (
+        operator in _EQUALITY_OPERATORS if operator else not re.search(_INEQUALITY, as_text(error.get("message")))
+    )
+    return is_equality and error.get("showDiff") is not False and "[object " not in as_text(error.get("actual"))
+
+
 def _test(case: JsonObject, status: Status | None) -> TestResult | None:
     if status is None:
         return None
@@ -78,10 +91,12 @@ def _test(case: JsonObject, status: Status | None) -> TestResult | None:
         file=path,
         attempts=unrecorded_attempts(as_int(case.get("currentRetry"))),
     )
+    test.load_error = status is Status.ERROR  # A hook.
     test.flaky = status is Status.PASSED and bool(test.attempts)
     if status is not Status.PASSED and (error := as_dict(case, "err")):
         test.trace = as_text(error.get("stack"))
         test.message = as_text(error.get("message")).strip() or before_frames(test.trace)
         test.error_type = as_text(error.get("name")) or error_type_from(test.trace)
-        test.expected, test.actual = error.get("expected"), error.get("actual")
+        if _compares_for_equality(error):
+            set_compared(test, error.get("expected"), error.get("actual"))
     return test

@@ -8,16 +8,9 @@ from testledger.readers.mocha import run_of
 from testledger.readers.parsing.document import Document
 from testledger.readers.parsing.failures import error_type_from, paragraphs
 from testledger.readers.parsing.json import parse_embedded
+from testledger.readers.parsing.names import relative_path
 from testledger.readers.parsing.results import embedded_attachment, name_of, suite_of
-from testledger.readers.parsing.values import (
-    JsonObject,
-    as_dict,
-    as_dicts,
-    as_list,
-    as_text,
-    parse_milliseconds,
-    relative_path,
-)
+from testledger.readers.parsing.values import JsonObject, as_dict, as_dicts, as_list, as_text, parse_milliseconds
 
 NAME = "mochawesome"
 
@@ -33,7 +26,9 @@ def read(document: Document) -> Run:
     report = document.data
     roots = as_dicts(report.get("results") or report.get("suites"))  # The latter before version 4.
     entries = [entry for root in roots for entry in _entries(root, "", (), document.label)]
-    return run_of(entries, as_dict(report, "stats"), document.label)
+    run = run_of(entries, as_dict(report, "stats"), document.label)
+    run.stopped_early = any(test.status is Status.NOT_RUN for test in run.tests)
+    return run
 
 
 def _entries(suite: JsonObject, path: str, titles: tuple[str, ...], label: str) -> Iterator[TestResult | None]:
@@ -79,6 +74,7 @@ def _test(case: JsonObject, status: Status, suite: str, path: str, label: str) -
         message=as_text(error.get("message")).strip(),
         trace=paragraphs((stack, as_text(error.get("diff")))),
         error_type=error_type_from(stack),
+        load_error=status is Status.ERROR,  # A hook.
     )
     if context := as_text(case.get("context")):
         items = parse_embedded(context, label)

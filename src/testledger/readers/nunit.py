@@ -5,8 +5,9 @@ from pathlib import PureWindowsPath
 
 from testledger.model import FAILING, Attachment, Check, Run, Status, TestResult
 from testledger.readers.parsing.failures import error_type_from, paragraphs, titled
+from testledger.readers.parsing.names import relative_path, target_framework
 from testledger.readers.parsing.results import note_start, state_properties
-from testledger.readers.parsing.values import parse_datetime, parse_int, relative_path
+from testledger.readers.parsing.values import parse_datetime, parse_int
 from testledger.readers.parsing.xml import (
     CUT_OFF,
     Element,
@@ -35,11 +36,14 @@ _STATUSES_2 = {
 
 
 def recognises(document: XmlDocument) -> bool:
+    if document.root == "test-suite":  # What the engine gives for one assembly.
+        return bool(re.search(r"\s(?:testcasecount|runstate|result|fullname)=|<test-case\s", document.opening))
     return document.root in ("test-run", "test-results")
 
 
 def read(document: XmlDocument) -> Run:
-    return _read_version_2(document) if document.root == "test-results" else _read_version_3(document)
+    is_version_2 = document.root == "test-results" or bool(re.match(r"[^>]*\s(?:executed|success)=", document.opening))
+    return _read_version_2(document) if is_version_2 else _read_version_3(document)
 
 
 def _read_version_3(document: XmlDocument) -> Run:
@@ -58,7 +62,7 @@ def _read_version_3(document: XmlDocument) -> Run:
         if element.get("type") == "Assembly":
             properties += [pair for pair in named_values(element, "properties/property") if pair[0][:1] != "_"]
             properties += [pair for found in element.iterfind("environment") for pair in attributes_of(found).items()]
-        if element.tag == "test-run":
+        if element.getparent() is None:
             early_start = f"{element.get('run-date')}T{element.get('start-time')}"
             note_start(run, parse_datetime(element.get("start-time")) or parse_datetime(early_start))
             run.info.duration = _duration(element, document)
@@ -92,15 +96,18 @@ def _test(case: Element, document: XmlDocument) -> TestResult:
         test.attachments = tuple(map(_attachment, case.iterfind("attachments/attachment")))
         assertions = case.findall("assertions/assertion")
         test.checks = tuple(map(_check, assertions)) if len(assertions) > 1 else ()  # One would repeat the message.
-    test.tags = tuple(dict.fromkeys([*_inherited_categories(case, document), *test.tags]))
+    suites = document.ancestors(case, "test-suite")
+    test.tags = tuple(dict.fromkeys([*_inherited_categories(suites), *test.tags]))
+    assemblies = (suite for suite in suites if suite.get("type") == "Assembly")
+    test.qualifier = next((target_framework(assembly.get("fullname", "")) for assembly in assemblies), "")
     return test
 
 
-def _inherited_categories(case: Element, document: XmlDocument) -> list[str]:
+def _inherited_categories(suites: list[Element]) -> list[str]:
     """A suite's properties are its first child, so they are known before its tests."""
     return [
         value
-        for suite in document.ancestors(case, "test-suite")
+        for suite in suites
         if suite[0].tag == "properties"
         for name, value in named_values(suite[0], "property")
         if name == "Category"
@@ -173,7 +180,7 @@ class _NunitResults:
         is_explained = element in self._explained or element.get(CUT_OFF)
         self._explained.discard(element)
         if failed and not is_explained:
-            entry = _described(TestResult("(suite)", Status.ERROR, place), element)
+            entry = _described(TestResult("(suite)", Status.ERROR, place, load_error=True), element)
             entry.message = entry.message or "The suite is reported as failed, but none of its tests is."
             self.add(entry, element)
 

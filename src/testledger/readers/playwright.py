@@ -1,15 +1,17 @@
 """Playwright's JSON report. A test is one spec in one project, and its `results` are its attempts."""
 
+import re
 from collections.abc import Iterator
 from posixpath import dirname
 
 from testledger.model import FAILING, Attachment, Json, Run, RunInfo, Status, Step, TestResult
 from testledger.readers.parsing.document import Document
 from testledger.readers.parsing.failures import before_frames, error_type_from, paragraphs
+from testledger.readers.parsing.names import relative_path
 from testledger.readers.parsing.results import (
-    OUTSIDE_TESTS,
     checked_run,
     embedded_attachment,
+    load_error,
     name_of,
     status_of,
     suite_of,
@@ -24,7 +26,6 @@ from testledger.readers.parsing.values import (
     as_texts,
     parse_datetime,
     parse_milliseconds,
-    relative_path,
     without_colour,
 )
 
@@ -32,7 +33,9 @@ NAME = "playwright"
 
 _OUTCOMES = {"expected": Status.PASSED, "flaky": Status.PASSED, "unexpected": Status.FAILED, "skipped": Status.SKIPPED}
 _UNFINISHED = {"skipped": Status.SKIPPED, "interrupted": Status.NOT_RUN}
-_NOT_FAILURES = ("Error: No tests found", "Testing stopped early")
+_STOPPED_EARLY = "Testing stopped early"
+_NOT_FAILURES = ("Error: No tests found", _STOPPED_EARLY)
+_GLOBAL_TIMEOUT = r"Timed out waiting \S+ for the (?:entire test run|test suite to run)"
 
 
 def recognises(document: Document) -> bool:
@@ -60,10 +63,13 @@ def read(document: Document) -> Run:
     info.duration = parse_milliseconds(stats.get("duration"))
     run = checked_run(entries, info, document.label, claims_failure=as_int(stats.get("unexpected")) > 0)
     run.output = paragraphs(remarks)
+    run.stopped_early = any(remark.startswith(_STOPPED_EARLY) for remark in remarks)
     # Reaching --max-failures interrupts tests too, but that is a run which failed, not one which broke.
     attempts = (result for case, _, _ in found for result in as_dicts(case.get("results")))
     if not remarks and any(result.get("status") == "interrupted" for result in attempts):
         run.crashed = f"{document.label} says that the run was interrupted."
+    if any(test.load_error and re.match(_GLOBAL_TIMEOUT, without_colour(test.message)) for test in run.tests):
+        run.crashed = f"{document.label} says that the run reached its global timeout."
     return run
 
 
@@ -189,13 +195,4 @@ def _attachment(attached: JsonObject) -> Attachment:
 def _run_error(error: JsonObject, root: str, folder: str) -> TestResult:
     """A file that did not load, a failed global setup, a web server that did not start."""
     path = relative_path(as_text(as_dict(error, "location").get("file")), root)
-    message = _message(error)
-    return TestResult(
-        name=OUTSIDE_TESTS,
-        status=Status.ERROR,
-        suite=path,
-        file=path and folder + path,
-        message=message,
-        trace=_trace(error),
-        error_type=error_type_from(message),
-    )
+    return load_error(path, _message(error), _trace(error), file=path and folder + path)

@@ -6,6 +6,7 @@ from datetime import timedelta
 from testledger.model import FAILING, Json, Run, RunInfo, Status, TestResult
 from testledger.readers.parsing.document import Document
 from testledger.readers.parsing.failures import paragraphs
+from testledger.readers.parsing.names import relative_path
 from testledger.readers.parsing.results import OUTSIDE_TESTS, checked_run, name_of, suite_of, unrecorded_attempts
 from testledger.readers.parsing.values import (
     JsonObject,
@@ -16,7 +17,6 @@ from testledger.readers.parsing.values import (
     as_texts,
     parse_datetime,
     parse_seconds,
-    relative_path,
 )
 
 NAME = "pytest"
@@ -38,7 +38,8 @@ def recognises(document: Document) -> bool:
 def read(document: Document) -> Run:
     report, label = document.data, document.label
     project = re.split(r"[/\\]", as_text(report.get("root")))[-1]
-    entries = [_test(case, project) for case in as_dicts(report.get("tests"))]
+    cases = as_dicts(report.get("tests"))
+    entries = [_test(case, project) for case in cases]
     collectors = as_dicts(report.get("collectors"))
     entries += [_collection_error(each) for each in collectors if each.get("outcome") == "failed"]
 
@@ -50,6 +51,11 @@ def read(document: Document) -> Run:
     run = checked_run(entries, info, label, claims_tests=as_int(summary.get("total")) > 0, claims_failure=failed)
     if breakdown := _BREAKDOWNS.get(as_int(code)):
         run.crashed = f"pytest {breakdown}, says {label} (exit code {code})."
+        for case, test in zip(cases, entries, strict=False):
+            if test and test.status is Status.PASSED and "call" not in case:  # It was running at the time.
+                test.status = Status.NOT_RUN
+    selected = as_int(summary.get("collected")) - as_int(summary.get("deselected"))
+    run.stopped_early = failed and as_int(summary.get("total")) < selected
     if code == _TESTS_FAILED and summary.keys() & {"subtests passed", "subtests skipped"}:
         run.notices = (f"{label} records only the last subtest of a unittest test, so earlier ones may have failed.",)
     run.properties = as_dict(report, "environment") or None
@@ -165,4 +171,5 @@ def _collection_error(collector: JsonObject) -> TestResult:
         message=message,
         trace=trace,
         error_type=_error_type(message),
+        load_error=True,
     )

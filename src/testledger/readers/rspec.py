@@ -3,7 +3,8 @@
 from testledger.model import Run, RunInfo, Status, TestResult
 from testledger.readers.parsing.document import Document
 from testledger.readers.parsing.failures import paragraphs
-from testledger.readers.parsing.results import OUTSIDE_TESTS, checked_run, name_of, status_of, suite_of
+from testledger.readers.parsing.names import relative_path
+from testledger.readers.parsing.results import checked_run, load_error, name_of, status_of, suite_of
 from testledger.readers.parsing.values import (
     JsonObject,
     as_dict,
@@ -12,7 +13,6 @@ from testledger.readers.parsing.values import (
     as_text,
     as_texts,
     parse_seconds,
-    relative_path,
     without_colour,
 )
 
@@ -78,4 +78,4 @@ def _outside_error(report: str) -> TestResult:
     headline = trace.partition("\n")[0]
     path = relative_path(headline.partition("while loading ")[2].removesuffix("."))
     message = trace.partition("\n# ")[0].strip()
-    return TestResult(OUTSIDE_TESTS, Status.ERROR, path, file=path, message=message, trace=trace)
+    return load_error(path, message, trace, file=path)

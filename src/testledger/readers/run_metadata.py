@@ -9,8 +9,9 @@ import msgspec
 lazy from pydantic import BeforeValidator, TypeAdapter, ValidationError, with_config
 
 from testledger.errors import LedgerError
+from testledger.files import decode
 from testledger.model import RunInfo, Status
-from testledger.readers.parsing.document import Document
+from testledger.readers.parsing.json import parse_json
 from testledger.readers.parsing.values import JsonObject, parse_datetime
 
 _SET_BY_THE_ARCHIVE = {"added"}
@@ -31,7 +32,7 @@ _TYPE_WORDS: dict[object, str] = {
 
 def read(path: Path, label: str) -> RunInfo | None:
     """None if the file only shares the name: ronsel's, a result file, or another tool's."""
-    parsed = Document(path, label).json
+    parsed = parse_json(decode(path.read_bytes()), label)
     raw = parsed.value
     if isinstance(raw, list) or (raw and (raw.keys() & _KEYS_OF_RESULTS or not raw.keys() & _OUR_KEYS)):
         return None

@@ -10,8 +10,9 @@ from testledger.model import FAILING, Run, Status, TestResult
 from testledger.model.wording import count
 from testledger.readers.parsing import errors
 from testledger.readers.parsing.document import Document
-from testledger.readers.parsing.failures import error_type_from, message_from, paragraphs
-from testledger.readers.parsing.values import parse_milliseconds, parse_seconds, relative_path, without_colour
+from testledger.readers.parsing.failures import error_type_from, message_from, paragraphs, set_compared
+from testledger.readers.parsing.names import relative_path
+from testledger.readers.parsing.values import parse_milliseconds, parse_seconds, without_colour
 
 NAME = "tap"
 
@@ -23,6 +24,7 @@ _DIRECTIVE = re.compile(r"(?i)(?:^|(?<=\s))#\s*+(?:(skip|todo)(?:ped|ping)?\b:?|
 _FOOTER = re.compile(r"# (?:tests|suites|pass|fail|cancelled|skip|skipped|todo|duration_ms) ++[\d.]++$|# ok$")
 _SCRIPT = re.compile(r"\S+\.(?:[cm]?[jt]sx?|t)")
 
+_EQUALITY = r"(?i)(?:deep|strict|loose)*equals?|ok|same|is|={2,3}"
 _FIELD = re.compile(r"([\w-]++):(?: ++(.*)|$)")
 
 
@@ -241,6 +243,8 @@ def _entries(point: _Point) -> list[TestResult]:
     if fields or point.comments:
         _describe(test, fields, "\n".join(point.comments))
     if not is_group:
+        # node lists a file as a test only when its process failed.
+        test.load_error = test.status in FAILING and "exitCode" in fields and bool(_SCRIPT.fullmatch(test.name))
         return [test]
     is_script = bool(_SCRIPT.fullmatch(test.name))
     group = relative_path(test.name) if is_script else test.name
@@ -250,6 +254,7 @@ def _entries(point: _Point) -> list[TestResult]:
         if point.is_todo and subtest.status in FAILING:
             subtest.status = Status.SKIPPED
     if test.status in FAILING and (failed_itself or not any(subtest.status in FAILING for subtest in subtests)):
+        test.load_error = True  # While it passes, a group is not listed.
         return [*subtests, test]
     return subtests
 
@@ -293,7 +298,9 @@ def _describe(test: TestResult, fields: dict[str, str], comments: str) -> None:
     if (duration := parse_milliseconds(take("duration_ms"))) is not None:
         test.duration = duration
     take("type")
-    test.expected, test.actual = take("expected", "wanted", "expect") or None, take("actual", "found", "got") or None
+    compared_values = take("expected", "wanted", "expect") or None, take("actual", "found", "got") or None
+    if re.fullmatch(_EQUALITY, fields.get("operator", "equal")):
+        set_compared(test, *compared_values)
     message, test.trace = take("message", "error"), take("stack")
     if test.status in FAILING:
         difference = take("diff")  # All that node-tap says of the cause: its stack has only frames.

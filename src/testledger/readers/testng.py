@@ -2,8 +2,9 @@
 
 from testledger.model import FAILING, Attempt, Run, Status, TestResult
 from testledger.readers.parsing.failures import paragraphs
+from testledger.readers.parsing.names import stable_name
 from testledger.readers.parsing.results import note_end, note_start
-from testledger.readers.parsing.values import parse_datetime, parse_int, parse_milliseconds, stable_name
+from testledger.readers.parsing.values import parse_datetime, parse_int, parse_milliseconds
 from testledger.readers.parsing.xml import (
     CUT_OFF,
     Element,
@@ -45,6 +46,7 @@ def read(document: XmlDocument) -> Run:
             if element.get("is-config") == "true":
                 if test.status in FAILING:
                     test.name, test.status = f"{test.name} (configuration)", Status.ERROR
+                    test.load_error = True
                     run.tests.append(test)
             elif element.get("retried") == "true":
                 retried.setdefault(_key(test), []).append(test)

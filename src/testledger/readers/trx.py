@@ -5,6 +5,7 @@ from pathlib import PurePosixPath
 
 from testledger.model import FAILING, Attachment, Run, Status, TestResult
 from testledger.readers.parsing.failures import error_type_from, paragraphs
+from testledger.readers.parsing.names import target_framework
 from testledger.readers.parsing.results import note_end, note_start
 from testledger.readers.parsing.values import parse_datetime, parse_int
 from testledger.readers.parsing.xml import (
@@ -107,7 +108,7 @@ def _in_place_of(parent: tuple[str, TestResult], rows: list[tuple[str, TestResul
 def _definition(element: Element) -> TestResult:
     """What the file says about a test, as opposed to its result."""
     method = element.find("TestMethod")
-    class_name = "" if method is None else method.get("className", "")
+    class_name, assembly = ("" if method is None else method.get(name, "") for name in ("className", "codeBase"))
     pairs = [(text_at(item, "Key"), text_at(item, "Value")) for item in element.iterfind("Properties/Property")]
     pairs += [("owner", owner.get("name", "")) for owner in element.iterfind("Owners/Owner")]
     return TestResult(
@@ -117,6 +118,7 @@ def _definition(element: Element) -> TestResult:
         description=text_at(element, "Description"),
         tags=tuple(item.get("TestCategory", "") for item in element.iterfind("TestCategory/TestCategoryItem")),
         properties=as_properties(pairs),
+        qualifier=target_framework(assembly or element.get("storage", "")),
     )
 
 
@@ -124,6 +126,7 @@ def _defined(test: TestResult, definition: TestResult | None) -> TestResult:
     if definition:
         test.suite, test.description, test.tags = definition.suite, definition.description, definition.tags
         test.properties = dict(definition.properties) if definition.properties else None
+        test.qualifier = definition.qualifier
         test.name = test.name.removeprefix(f"{test.suite}.") or test.name
     return test
 

@@ -7,8 +7,9 @@ from pathlib import PureWindowsPath
 
 from testledger.model import FAILING, Attachment, Run, Status, TestResult
 from testledger.readers.parsing.failures import paragraphs
+from testledger.readers.parsing.names import relative_path, target_framework
 from testledger.readers.parsing.results import note_start, state_properties
-from testledger.readers.parsing.values import parse_datetime, parse_int, relative_path
+from testledger.readers.parsing.values import parse_datetime, parse_int
 from testledger.readers.parsing.xml import (
     CUT_OFF,
     Element,
@@ -44,6 +45,9 @@ def read(document: XmlDocument) -> Run:
             run.tests.append(unless_cut_off(_test(element, document), element))
         elif element.tag == "assembly":
             run.tests += _failures_outside_tests(element, run.tests[assembly_start:])
+            framework = target_framework(element.get("name", "")) or element.get("target-framework", "")
+            for test in run.tests[assembly_start:]:
+                test.qualifier = framework
             date_and_time = f"{element.get('run-date')}T{element.get('run-time')}"
             note_start(run, parse_datetime(element.get("start-rtf")) or parse_datetime(date_and_time))
             run.info.duration = None if assembly_start else document.seconds(element.get("time"))
@@ -99,11 +103,14 @@ def _failures_outside_tests(assembly: Element, tests: list[TestResult]) -> list[
     """Failed clean-up of a fixture, or failures that the header counts and no test shows."""
     place = PureWindowsPath(assembly.get("name", "")).stem
     entries = [
-        _read_failure(error, TestResult(f"({error.get('type', 'error')})", Status.ERROR, error.get("name") or place))
+        _read_failure(
+            error,
+            TestResult(f"({error.get('type', 'error')})", Status.ERROR, error.get("name") or place, load_error=True),
+        )
         for error in assembly.iterfind("errors/error")
     ]
     claims_failure = any(parse_int(assembly.get(name)) for name in ("failed", "errors")) and not assembly.get(CUT_OFF)
     if claims_failure and not entries and not any(test.status in FAILING for test in tests):
         message = "The assembly reports failures that none of its tests shows."
-        return [TestResult("(suite)", Status.ERROR, place, message=message)]
+        return [TestResult("(suite)", Status.ERROR, place, message=message, load_error=True)]
     return entries

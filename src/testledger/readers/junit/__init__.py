@@ -5,11 +5,12 @@ from functools import cache
 
 from testledger.model import FAILING, Run, Status, TestResult
 from testledger.model.wording import count
-from testledger.readers.junit.cases import read_children, read_faults
-from testledger.readers.junit.dialects import fold_repeats
+from testledger.readers.junit import dialects
+from testledger.readers.junit.cases import explain_from_output, read_children, read_faults
 from testledger.readers.parsing.failures import paragraphs, titled
+from testledger.readers.parsing.names import relative_path, stable_name
 from testledger.readers.parsing.results import note_start, state_properties
-from testledger.readers.parsing.values import parse_datetime, parse_int, relative_path
+from testledger.readers.parsing.values import parse_datetime, parse_int
 from testledger.readers.parsing.xml import (
     CUT_OFF,
     Element,
@@ -36,6 +37,9 @@ _KNOWN_ATTRIBUTES |= {"assertions", "duration", "value_param", "type_param", CUT
 # Names of the runner or of nothing, which would put every test in one module.
 _MEANINGLESS = {"", "pytest", "rspec", "Mocha Tests", "Root Suite", "undefined", "(empty)", "CLI Arguments"}
 _SOURCE_FILE = r"[^\n]*\.(?:[cm]?[jt]sx?|py|rb|php|bats|feature|exs|dart|lua|ps1)"
+# In this order, they give pytest away when `junit_suite_name` is set.
+_PYTEST_ATTRIBUTES = ["name", "errors", "failures", "skipped", "tests", "time", "timestamp", "hostname"]
+_XCODE_RUN = r"All tests|Selected tests|.+\.xctest"
 _TIME_SUFFIX = r"-\d{14}$"
 
 
@@ -54,7 +58,9 @@ class _JunitReader:
         self.suites: dict[Element, _SuiteElement] = {}  # Those that are open.
         self.suites_seen = 0
         self.root_suite_file = ""
-        self.last_fault = -1  # The position of the latest test that failed, if only in an earlier attempt.
+        self.innermost: list[
+            tuple[str, int, int]
+        ] = []  # Each suite without others in it: its path and its tests' range.
         self.logs: list[str] = []
         self.properties: list[tuple[str, str]] = []
         self.relative_path = cache(relative_path)
@@ -68,10 +74,9 @@ class _JunitReader:
             if parent is None or element.tag != "testcase":
                 self._end_suite(element)
                 continue
-            test = self._test(element, self.suites.get(parent) or self._suite(parent))
-            if test.status in FAILING or test.attempts:
-                self.last_fault = len(tests)
-            tests.append(test)
+            suite = self.suites.get(parent) or self._suite(parent)
+            tests.append(self._test(element, suite))
+        self._qualify_repeated_names()
         self.run.output = paragraphs(self.logs)
         state_properties(self.run, self.properties)
         return self.run
@@ -100,6 +105,13 @@ class _JunitReader:
             self._read_attributes(attributes_of(case), test, suite)
         if len(case):
             read_children(case, test)
+        elif has_only_those:
+            return test
+        if test.status in FAILING:
+            suite.has_failure = True
+            test.load_error = test.load_error or dialects.is_load_error(name, classname)
+        elif test.attempts:
+            suite.has_failure = True
         return test if has_only_those else unless_cut_off(test, case)
 
     def _read_attributes(self, attributes: dict[str, str], test: TestResult, suite: _SuiteElement) -> None:
@@ -121,18 +133,26 @@ class _JunitReader:
         del self.suites[element]
         if suite.name == "Root Suite":
             self.root_suite_file = suite.file  # Cypress names the spec file only on this empty first suite.
-        if suite.is_pytest and element.tag == "testsuite":
-            self._fold_pytest_repeats(element, suite)
         note_start(run, self.moment(element.get("timestamp")))
-        faults, logs = [], []
+        faults, logs, properties = [], [], []
         for child in element:
             if child.tag in ("failure", "error"):
                 faults.append(child)
             elif child.tag in ("system-out", "system-err"):
                 logs.append(text_of(child))
             elif child.tag == "properties":
-                self.properties += named_values(child, "property")
+                properties += named_values(child, "property")
+        self.properties += properties
+        is_innermost = self.suites_seen == suite.position + 1
+        if is_innermost:
+            run.tests[suite.first_test :] = self._in_dialect(run.tests[suite.first_test :], element, suite, properties)
+            self.innermost.append((suite.path, suite.first_test, len(run.tests)))
         self._place_log(paragraphs(logs), suite, self._add_own_failure(element, suite, faults))
+        if suite.has_failure:
+            for outer in self.suites.values():
+                outer.has_failure = True
+            if is_innermost or element.getparent() is None:
+                explain_from_output(run.tests[suite.first_test :])
         if element.getparent() is None:
             run.info.duration = self.seconds(element.get("time")) or run.info.duration
             if run_id := element.get("uuid"):
@@ -140,18 +160,44 @@ class _JunitReader:
         else:
             run.info.duration = self.seconds(element.get("time")) if suite.first_test == 0 else None
 
-    def _fold_pytest_repeats(self, element: Element, suite: _SuiteElement) -> None:
+    def _in_dialect(
+        self, tests: list[TestResult], element: Element, suite: _SuiteElement, properties: list[tuple[str, str]]
+    ) -> list[TestResult]:
+        if suite.is_pytest:
+            tests = dialects.read_pytest(tests, parse_int(element.get("tests")), self.run, self.document.label)
+        elif suite.is_playwright and "hostname" in element.attrib and not element.get("timestamp", "").isdecimal():
+            # Old versions, whose times are numbers, do not mark a test that was skipped on purpose.
+            dialects.read_playwright(tests, self.run)
+        elif dialects.is_go(tests, properties):
+            return dialects.read_go(tests)
+        if not suite.has_failure:
+            return tests
+        stated = sum(parse_int(element.get(name)) or 0 for name in ("failures", "errors"))
+        if "flakes" in element.attrib or "failures" in element.attrib:
+            dialects.read_flaky_marks(tests, counts_flakes="flakes" in element.attrib, stated_failures=stated)
+        has_empty_properties = not properties and element.find("properties") is not None
+        is_gradle = element.getparent() is None and has_empty_properties and "hostname" in element.attrib
+        return dialects.fold_retries(tests, has_unique_names=suite.is_pytest or suite.is_xcode, is_gradle=is_gradle)
+
+    def _qualify_repeated_names(self) -> None:
+        """Flank, for one, writes a suite for each device. Only the suite's name tells its tests from the others."""
         tests = self.run.tests
-        tests[suite.first_test :] = fold_repeats(tests[suite.first_test :], parse_int(element.get("tests")))
-        self.last_fault = min(self.last_fault, len(tests) - 1)
+        if len(self.innermost) < 2 or len({test.name for test in tests}) == len(tests):
+            return
+        first_paths: dict[tuple[str, str, str], tuple[str, TestResult]] = {}
+        for path, start, end in self.innermost:
+            for test in tests[start:end]:
+                first_path, first = first_paths.setdefault((test.suite, test.name, test.variant), (path, test))
+                if first_path != path:
+                    first.qualifier, test.qualifier = stable_name(first_path), stable_name(path)
 
     def _add_own_failure(self, element: Element, suite: _SuiteElement, faults: list[Element]) -> TestResult | None:
         """An entry for a suite that failed outside its tests, or that counts failures and shows none."""
         failures, errors = parse_int(element.get("failures")) or 0, parse_int(element.get("errors")) or 0
         if element.getparent() is None:
             # When a test fails after its subtests passed, node says so only in its closing comments.
-            failures += sum(map(int, re.findall(r"<!-- (?:fail|cancelled) (\d{1,9}) -->", self.document.ending)))
-        is_unexplained = failures + errors > 0 and self.last_fault < suite.first_test
+            failures += sum(map(int, re.findall(rb"<!-- (?:fail|cancelled) (\d{1,9}) -->", self.document.ending)))
+        is_unexplained = failures + errors > 0 and not suite.has_failure
         if not faults and (not is_unexplained or element.get(CUT_OFF)):
             return None
         entry = TestResult("(suite)", Status.ERROR, suite.path or suite.name, file=suite.file, variant=suite.variant)
@@ -161,7 +207,7 @@ class _JunitReader:
             claimed = [count(number, noun) for number, noun in ((failures, "failure"), (errors, "error")) if number]
             entry.message = f"The suite reports {' and '.join(claimed)} that none of its test cases shows."
             entry.status = Status.FAILED if failures else Status.ERROR
-        self.last_fault = len(self.run.tests)
+        entry.load_error = suite.has_failure = True
         self.run.tests.append(entry)
         return entry
 
@@ -180,8 +226,12 @@ class _SuiteElement:
     def __init__(self, lineage: list[Element], first_test: int, inherited_file: str, position: int) -> None:
         root, element = lineage[0], lineage[-1]
         self.first_test = first_test
+        self.position = position
+        self.has_failure = False  # At any depth, if only in an earlier attempt.
         self.name = element.get("name", "").strip()
         self.is_pytest = self.name == "pytest" or root.get("name") == "pytest tests"
+        self.is_pytest |= len(element.attrib) == len(_PYTEST_ATTRIBUTES) and element.keys() == _PYTEST_ATTRIBUTES
+        self.is_xcode = bool(re.fullmatch(_XCODE_RUN, root.get("name", "")))
         names = [_tidy(suite.get("name", "")) for suite in lineage if not suite.tag.endswith("testsuites")]
         self.path = " > ".join(name for name in names if name not in _MEANINGLESS)
         self._named_after_file = bool(re.fullmatch(_SOURCE_FILE, self.name))
@@ -189,11 +239,13 @@ class _SuiteElement:
         self.file = relative_path(stated_file) or inherited_file
         # Newman and Apidog write a suite for each request, with the request's id.
         self._is_request = element is not root and len(element.get("id", "")) == 36
+        # Vitest names its suites after files too, but its root has no id.
+        self.is_playwright = self._named_after_file and root.get("id") is not None and element is not root
         self.variant = ""
         if self._is_request and not self.name:
             self.variant = f"step {position}"
-        elif self._named_after_file and root.get("id") is not None and element is not root:
-            self.variant = element.get("hostname", "")  # Playwright's project. Vitest's root has no id.
+        elif self.is_playwright:
+            self.variant = element.get("hostname", "")  # The project.
         self._places: dict[str, str] = {}
 
     def place(self, classname: str, name: str) -> str:

@@ -1,10 +1,17 @@
 """What the children of a JUnit `testcase` say: its status, its evidence and its earlier attempts."""
 
 import re
+from collections.abc import Sequence
 
 from testledger.model import FAILING, Attachment, Attempt, Status, TestResult
-from testledger.readers.parsing.failures import error_type_from, message_from, paragraphs
-from testledger.readers.parsing.values import parse_seconds
+from testledger.readers.parsing.failures import (
+    error_type_from,
+    message_from,
+    message_in_output,
+    paragraphs,
+    set_compared,
+)
+from testledger.readers.parsing.values import parse_seconds, without_colour
 from testledger.readers.parsing.xml import (
     Element,
     as_properties,
@@ -20,7 +27,17 @@ _RETRIES = {
     "rerunFailure": Status.FAILED,
     "rerunError": Status.ERROR,
 }
-_PLACEHOLDER_MESSAGES = {"", "Failed", "Skipped", "true"}
+_PLACEHOLDER_MESSAGES = {"", "Failed", "failed", "FAILED", "Skipped", "true"}
+# What Bazel, CTest and nextest say of any test whose process failed.
+_NO_REASON = (
+    r"(?i)|(?:test )?fail(?:ed|ure)\.?|exited with error code \d+|process exited with .{1,30}"
+    r"|(?:subprocess |child )?aborted|segfault"
+)
+_PANIC_HEADLINE = r"thread '.*' (?:\(\d+\) )?panicked at \S+"
+_PLAYWRIGHT_ERROR = (
+    r"(?s)\n\n    (\S.*?)(?:\n\n +(?:> )? *\d+ \||\n {8}at |\n\n    (?:Error Context:|attachment #|Retry #)|\Z)"
+)
+_SEARCHED_CHARACTERS = 20_000
 _PLACEHOLDER_TYPES = {"failure", "error", "FAILURE", "failed", "testCodeFailure", "test failure"}
 # CTest fails a test that it cannot start, yet writes it as skipped.
 _COULD_NOT_START = {"Unable to find executable", "Required Files Missing"}
@@ -68,8 +85,9 @@ def read_faults(faults: list[Element], test: TestResult) -> None:
     test.message = paragraphs(message for message, _, _ in described)
     test.trace = paragraphs(trace for _, trace, _ in described)
     test.error_type = described[0][2]
+    test.load_error = faults[0].get("message") == "collection failure"
     if len(faults[0]):
-        test.expected, test.actual = text_at(faults[0], "expected") or None, text_at(faults[0], "actual") or None
+        set_compared(test, text_at(faults[0], "expected") or None, text_at(faults[0], "actual") or None)
 
 
 def _describe(fault: Element) -> tuple[str, str, str]:
@@ -80,13 +98,36 @@ def _describe(fault: Element) -> tuple[str, str, str]:
     if not trace and message.startswith("Traceback (most recent call last):\n"):
         message, trace = "", message
     only_names_the_test = fault.get("type") == "failed" and message.startswith("failed ")  # Cucumber for Ruby.
-    if message in _PLACEHOLDER_MESSAGES or only_names_the_test:
+    if " › " in trace[:500] and (printed := _playwright_error(trace)):
+        message = printed
+    elif message in _PLACEHOLDER_MESSAGES or only_names_the_test or re.fullmatch(_PANIC_HEADLINE, message):
         message = message_from(trace) or message
+    elif message == "internal error":
+        message = message_from(trace).partition("\n")[0] or message
     elif message == "collection failure" and (cause := re.findall(r"(?m)^E   (\w.*)", trace)):
         message = cause[-1]
     stated_type = fault.get("type", "")
     error_type = "" if stated_type in _PLACEHOLDER_TYPES else stated_type
     return message, trace, error_type or error_type_from(message)
+
+
+def _playwright_error(trace: str) -> str:
+    """Its `message` attribute has only the first line, without the values."""
+    heading, _, rest = without_colour(trace[:_SEARCHED_CHARACTERS]).partition("\n")
+    found = re.search(r":\d+:\d+ › ", heading) and re.match(_PLAYWRIGHT_ERROR, f"\n{rest}")
+    return found[1].replace("\n    ", "\n").strip() if found else ""
+
+
+def explain_from_output(tests: Sequence[TestResult]) -> None:
+    """Where a failure has no reason of its own, take one from what the test printed."""
+    for test in tests:
+        if test.status in FAILING and (test.output or test.error_output) and _gives_no_reason(test.message):
+            test.message = message_in_output(test.output, test.error_output) or test.message
+            test.error_type = test.error_type or error_type_from(test.message)
+
+
+def _gives_no_reason(message: str) -> bool:
+    return len(message) < 200 and bool(re.fullmatch(f"{_NO_REASON}|{_PANIC_HEADLINE}", message))
 
 
 def _read_skip(skip: Element, test: TestResult) -> None:

@@ -27,3 +27,7 @@ def too_deep(label: str) -> LedgerError:
 
 def cut_off_reason(label: str) -> str:
     return f"{label} is cut off: the runner stopped while writing it."
+
+
+def invalid_bytes_notice(label: str) -> str:
+    return f"{label} has bytes that are not valid in its encoding; each is shown as \ufffd. Write the file as UTF-8."

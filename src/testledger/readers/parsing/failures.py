@@ -1,8 +1,9 @@
 """Filling in what a format leaves out of a failure from the text that it does give."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
+from testledger.model import FAILING, Json, TestResult
 from testledger.readers.parsing.values import without_colour
 
 _FRAME = r"(?m)^[ \t]*+(?:at |❯ |File \"|# \S+:\d)"
@@ -13,6 +14,30 @@ _PREAMBLE = r"[\w\\]++::\w++(?: with data set .*)?\n|\s*+Scenario(?s:.*?)\nMessa
 _BARE_FRAME = r"(?m)^\S{1,500}:\d++(?:$|:in )"
 _ERROR_TYPE = r"\s*+((?:[\w$]++(?:\.|::|\\))*+[\w$]*(?:Error|Exception|Failure))(?: \[\w+\])? ?(?::|\r?\n|$)"
 _SEARCHED_CHARACTERS = 20_000
+_RUST_PANIC = r"(?s)thread '[^\n]*?' (?:\(\d+\) )?panicked at \S+:\n(.*?)(?:\n *(?:note: |stack backtrace:)|\n\n|\Z)"
+_GOOGLETEST_FAILURE = r"(?s):\d+: Failure\n(.*?)(?:\n\n|\n\[|\n\S+:\d+: Failure|\Z)"
+# A runner's own progress and totals, which say that something failed but not why.
+_SUMMARY_LINE = (
+    r"(?i)(?:test \S+ \.\.\. |test result:|failures:|running \d+ test"
+    r"|\[[ =-]*+[A-Z]*+[ =-]*+\] (?=\d+ test|\S+(?: \(|$))"
+    r"|(?:FAIL(?:ED)?|PASS|exit status \d+)(?:$|\t| \()|[-=~.*]{3}|\d+ (?:failed )?tests?\b|note: )"
+)
+_ERROR_LINE = (
+    r"(?i)error\b(?!s)|exception\b|\bfatal|\bpanic|\bassert|\bfail(?:ed|ure|s)?\b|\babort|segmentation|timed out"
+)
+
+UNLIKE_JSON = (
+    r"\b(?:NaN|Infinity|undefined|Anything|Any<|Symbol\(|\w+Containing|\w+Matching|NumberCloseTo|\d+n\b)|\[Function"
+    r"|\b(?!Object\b|Array\b)[A-Z]\w*(?:\(\d+\))? [{\[]|\[object |\.not\."
+)
+"""How JavaScript runners print a value that JSON cannot hold, or a comparison whose values should have differed."""
+
+# Failed comparisons whose two values are only in the message, by a text that each message has.
+_COMPARISONS = {
+    "Assert.AreEqual": r"(?s)Assert\.AreEqual failed\. Expected:<(.*)>\. (?:Case is [^<]*+)?Actual:<(.*?)>\.(?:\s|\Z)",
+    "] but found [": r"(?s)(?<!not )\bexpected \[(.*)\] but found \[(.*)\]\s*\Z",
+    "Not equal:": r"Not equal: *\n\s*expected: (.*)\n\s*actual *: (.*)",
+}
 
 
 def message_from(trace: str) -> str:
@@ -21,6 +46,8 @@ def message_from(trace: str) -> str:
         last_frame = trace.rfind('\n  File "')
         after_frames = re.compile(r"\n\S").search(trace, last_frame + 1)
         return trace[after_frames.start() + 1 :] if after_frames else ""
+    if "' " in trace[:300] and (panic := re.match(_RUST_PANIC, trace[:_SEARCHED_CHARACTERS].lstrip())):
+        return _unindented(panic[1])
     if preamble := re.compile(_PREAMBLE).match(trace, 0, _SEARCHED_CHARACTERS):
         return re.split(_BARE_FRAME, trace[preamble.end() :], maxsplit=1)[0].strip()
     frame = re.compile(_FRAME).search(trace, 0, _SEARCHED_CHARACTERS)
@@ -29,6 +56,41 @@ def message_from(trace: str) -> str:
         if not line[0].startswith(_NOISE):
             return before[line.start() :].rstrip() if frame else line[0].rstrip()
     return ""
+
+
+def message_in_output(*streams: str) -> str:
+    """The likeliest cause in what a failed test printed: a known kind of report, an error line, or its last line."""
+    text = without_colour("\n".join(stream[-_SEARCHED_CHARACTERS:] for stream in streams))
+    if report := re.search(_RUST_PANIC, text) or re.search(_GOOGLETEST_FAILURE, text):
+        return _unindented(report[1])
+    if (start := text.rfind("Traceback (most recent call last)")) >= 0 and (raised := message_from(text[start:])):
+        return raised.partition("\n")[0]
+    lines = [line for line in map(str.strip, text.splitlines()) if line and not re.match(_SUMMARY_LINE, line)]
+    errors = [
+        line for line in lines if re.search(_ERROR_LINE, line) and not line.startswith(("at ", "WARN", "warning"))
+    ]
+    return errors[0] if errors else lines[-1] if lines else ""
+
+
+def _unindented(text: str) -> str:
+    return "\n".join(map(str.strip, text.strip().splitlines()))
+
+
+def add_compared_values(tests: Sequence[TestResult]) -> None:
+    """Take `expected` and `actual` from the messages of MSTest, TestNG and testify."""
+    for test in [test for test in tests if test.message]:
+        for mark, pattern in _COMPARISONS.items():
+            # With the mark twice, it is unknown where one value ends.
+            if test.message.count(mark) == 1 and test.status in FAILING and test.expected is None:
+                found = len(test.message) < _SEARCHED_CHARACTERS and re.search(pattern, test.message)
+                if found and test.message.count("Actual:<") < 2:
+                    set_compared(test, found[1], found[2])
+
+
+def set_compared(test: TestResult, expected: Json, actual: Json) -> None:
+    """A missing value, or two that look the same, would give a diff that misleads."""
+    if expected is not None and actual is not None and (expected != actual or type(expected) is not type(actual)):
+        test.expected, test.actual = expected, actual
 
 
 def before_frames(stack: str) -> str:

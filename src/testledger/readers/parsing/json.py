@@ -173,3 +173,16 @@ def _joined(first: Any, second: Any) -> Any:
     if isinstance(first, int | float) and isinstance(second, int | float):
         return max(first, second)
     return second if first is None else first
+
+
+def json_lines(text: str) -> Iterator[dict[str, Any] | None]:
+    """The object on each line that has one, and None for a line that starts as an object and is not valid."""
+    decoder = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
+    for line in re.finditer(r"[^\r\n]++", _without_lone_surrogates(text)):
+        if (start := line[0].find('{"')) < 0 and line[0] != "{":
+            continue
+        try:
+            yield decoder.raw_decode(line[0], max(start, 0))[0]  # A CI log puts its own time before each line.
+        except ValueError, RecursionError:
+            if start <= 0:
+                yield None

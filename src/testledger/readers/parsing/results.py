@@ -8,7 +8,9 @@ from datetime import datetime
 from testledger.files import decode
 from testledger.model import FAILING, Attachment, Attempt, Run, RunInfo, Status, TestResult
 from testledger.model.wording import count
-from testledger.readers.parsing.values import as_text, stable_name
+from testledger.readers.parsing.failures import error_type_from
+from testledger.readers.parsing.names import stable_name
+from testledger.readers.parsing.values import as_text
 from testledger.readers.parsing.xml import as_properties
 
 OUTSIDE_TESTS = "(outside any test)"
@@ -31,6 +33,13 @@ def suite_of(*levels: str) -> str:
 def status_of(word: object, words: Mapping[str, Status]) -> Status | None:
     """None where there is no word. One that the format does not define is an error, never a pass."""
     return words.get(word.strip().lower(), Status.ERROR) if word and isinstance(word, str) else None
+
+
+def load_error(suite: str, message: str, trace: str = "", *, name: str = OUTSIDE_TESTS, file: str = "") -> TestResult:
+    """The entry for a file, suite or hook that failed outside any test."""
+    entry = TestResult(name, Status.ERROR, suite, file=file, message=message, trace=trace, load_error=True)
+    entry.error_type = error_type_from(message) or error_type_from(trace)
+    return entry
 
 
 def embedded_attachment(name: str, media_type: str, content: str) -> Attachment:

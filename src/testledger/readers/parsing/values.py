@@ -1,4 +1,4 @@
-"""Values as runners write them: numbers, times, names, and JSON or YAML of any shape.
+"""Values as runners write them: numbers, times, and JSON or YAML of any shape.
 
 Nothing here raises. A `parse_` function gives None for what it cannot read, and an `as_` function gives an empty value.
 """
@@ -21,21 +21,6 @@ _ZONES |= {"HKT": 8, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13, "BRT": -3}
 _ZONES |= {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
 
 _COLOUR = r"\x1b\[[0-9;:]*[A-Za-z]"
-_ADDRESS = r"(?<= at )0x[0-9A-Fa-f]{6,16}\b|(?<=\w:)0x[0-9a-f]{8,16}\b|\b0xc0[0-9a-f]{8}\b|(?<=\$/)0x[0-9a-f]{16}\b"
-_JAVA_HASH = r"((?:\b[A-Z][\w$]{0,200};?|\[[BCDFIJSZ])@)[0-9a-f]{5,8}\b(?![.-]\w)"
-_RANDOM_ID = r"(?i)\b[0-9a-f]{8}-[0-9a-f]{4}-[47][0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}\b"
-# Only folders that belong to a machine: `/api/users/1` in a name is a route, and stays.
-_MACHINE_PATH = (
-    r"(?<![\w./:])(?:file://)?(?:/(?:home|Users|builds|workspaces?|__w|var|private|opt|mnt)/[^\s/]{1,200}|/tmp|/root"
-    r"|[A-Za-z]:)[/\\][^\s\"'<>|,()\[\]]{1,400}\.[A-Za-z]\w{0,9}\b"
-)
-_UNSTABLE_HINTS = ("\x1b", "0x", "@", "-4", "-7", "/", "\\")
-
-_CHECKOUT = (
-    r"(?i)(?:/home/runner/work|/users/runner/work|/__w|[a-z]:/a)/[^/]+/[^/]+/|.*?/_?work/\d+/s/"
-    r"|/usr/src/[^/]+/|/var/lib/|/app/|/(?:home|users)/[^/]+/(?:src/)?"
-)
-_SOURCE_ROOTS = {"src", "test", "tests", "spec", "specs", "__tests__", "e2e", "cypress", "features", "packages", "apps"}
 
 type JsonObject = dict[str, Any]
 
@@ -118,43 +103,6 @@ def _spelled_moment(text: str) -> datetime:
 
 def without_colour(text: str) -> str:
     return re.sub(_COLOUR, "", text) if "\x1b" in text else text
-
-
-def may_be_unstable(text: str) -> bool:
-    """Whether `stable_name` could change it; cheap enough to ask of many names joined together."""
-    return any(hint in text for hint in _UNSTABLE_HINTS)
-
-
-def stable_name(name: str) -> str:
-    """A name without what differs between runs or machines: colour, object addresses, random ids, checkout folders."""
-    name = without_colour(name)
-    if "0x" in name:
-        name = re.sub(_ADDRESS, "0x…", name)
-    if "@" in name:
-        name = re.sub(_JAVA_HASH, r"\1…", name)
-    if name.count("-") > 3:
-        name = re.sub(_RANDOM_ID, "<uuid>", name)
-    if "." in name and ("/" in name or "\\" in name):
-        name = re.sub(_MACHINE_PATH, lambda path: relative_path(path[0]), name)
-    return name
-
-
-def relative_path(path: str, root: str = "") -> str:
-    """A source file's path within its project, with forward slashes.
-
-    Where the results do not state the project's `root`, an absolute path is kept from its first conventional source
-    folder, or else reduced to the file's name, so that it is the same in every checkout.
-    """
-    path = re.sub(r"^file://(/(?=[A-Za-z]:))?", "", path.replace("\\", "/"))
-    root = root.replace("\\", "/").rstrip("/")
-    if root and path.startswith(f"{root}/"):
-        return path[len(root) + 1 :]
-    if not path.startswith("/") and path[1:3] != ":/":
-        return path.removeprefix("./")
-    checkout = re.match(_CHECKOUT, path)
-    parts = [part for part in path[checkout.end() if checkout else 0 :].split("/") if part]
-    start = next((index for index, part in enumerate(parts) if part.lower() in _SOURCE_ROOTS), -1)
-    return "/".join(parts[start:])
 
 
 def as_dict(value: Any, *keys: str) -> JsonObject:

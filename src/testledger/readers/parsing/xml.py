@@ -1,9 +1,10 @@
 """One XML document, streamed: an element is handed over when it ends and released straight after."""
 
 import re
-from collections.abc import Iterator
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from io import BytesIO
+from typing import Any, BinaryIO, NamedTuple, Self
 
 from lxml import etree
 
@@ -19,27 +20,59 @@ CUT_OFF = "testledger-cut-off"
 _CHUNK_BYTES = 64 * 1024
 _EXCERPT_BYTES = 4096
 _FEW_ATTRIBUTES = 100
+_TIME_ATTRIBUTE = rb""" (?:time|duration)=["']([\d,.]++)"""
 _GROUPED_OR_DECIMAL = r"[1-9]\d{0,2},\d{3}"
 
 
+class XmlSource(NamedTuple):
+    """UTF-8 that can be read several times without being held in memory."""
+
+    open: Callable[[], BinaryIO]
+    start: int  # Where the root begins. The parser never sees a DTD, so no entity exists.
+
+    @classmethod
+    def of(cls, content: bytes, start: int = 0) -> Self:
+        return cls(partial(BytesIO, content), start)
+
+    def chunks(self) -> Iterator[bytes]:
+        """Each ends before a space or a tag, so none splits a character or a character reference."""
+        with self.open() as file:
+            file.seek(self.start)
+            rest = b""
+            while block := file.read(_CHUNK_BYTES + len(rest)):
+                end = max(block.rfind(b" "), block.rfind(b"<"))
+                if end < 0:
+                    rest += block
+                else:
+                    yield rest + block[:end]
+                    rest = block[end:]
+            yield rest
+
+    def opening(self) -> str:
+        with self.open() as file:
+            file.seek(self.start)
+            return file.read(_EXCERPT_BYTES).decode(errors="ignore")
+
+
 class XmlDocument:
-    def __init__(self, content: bytes, start: int, label: str) -> None:
-        """`content` is UTF-8 and `start` is where the root begins. The parser never sees a DTD, so no entity exists."""
+    def __init__(self, source: XmlSource, label: str, clean: Callable[[bytes], bytes] = bytes) -> None:
+        """Each chunk passes through `clean` on its way to the parser."""
         self.label = label
-        self.opening = content[start : start + _EXCERPT_BYTES].decode(errors="ignore")
-        self.ending = content[-_EXCERPT_BYTES:].decode(errors="ignore")
+        self.opening = source.opening()
+        self.ending = b""  # The last of what has been parsed.
         root = re.match(r"<(?:[\w.-]+:)?([\w.-]+)", self.opening)
         self.root = root[1] if root else ""
         self.notices: dict[str, None] = {}
-        self._content = content
-        self._start = start
+        self._source = source
+        self._clean = clean
 
     def elements(self, test_tag: str, *other_tags: str) -> Iterator[Element]:
         """Each element with one of these names, without namespaces and without those that were yielded before it.
 
         Its ancestors have their attributes. Raises `etree.XMLSyntaxError` where the document needs repair.
         """
-        errors.check_test_count(self._content.count(f"<{test_tag}".encode()), self.label)
+        start_tag = f"<{test_tag}".encode()
+        errors.check_test_count(sum(chunk.count(start_tag) for chunk in self._source.chunks()), self.label)
         has_namespaces = False
         previous = None
         for event, found in self._events([f"{{*}}{tag}" for tag in (test_tag, *other_tags)]):
@@ -66,8 +99,9 @@ class XmlDocument:
             remove_pis=True,
             collect_ids=False,
         )
-        for offset in range(self._start, len(self._content), _CHUNK_BYTES):
-            parser.feed(self._content[offset : offset + _CHUNK_BYTES])
+        for chunk in self._source.chunks():
+            parser.feed(self._clean(chunk))
+            self.ending = self.ending[-_EXCERPT_BYTES:] + chunk[-_EXCERPT_BYTES:]
             yield from parser.read_events()
         parser.close()
         yield from parser.read_events()
@@ -89,9 +123,9 @@ class XmlDocument:
 
     @cached_property
     def _comma_groups_thousands(self) -> bool:
-        time = rb""" (?:time|duration)=["']"""
-        has_decimal_comma = re.search(time + rb"""(?:0,|\d+,(?!\d{3}[.,"']))""", self._content)
-        return not has_decimal_comma and bool(re.search(time + rb"[\d,]+\.\d", self._content))
+        times = {time for chunk in self._source.chunks() for time in re.findall(_TIME_ATTRIBUTE, chunk)}
+        has_decimal_comma = any(re.match(rb"0,|\d+,(?!\d{3}(?:[.,]|$))", time) for time in times)
+        return not has_decimal_comma and any(re.match(rb"[\d,]+\.\d", time) for time in times)
 
 
 def local_name(element: Element) -> str:

@@ -1,19 +1,23 @@
 """Finding the XML documents in a file and getting each to a reader, repaired if the parser will not take it."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 
 import msgspec
 from lxml import etree
 
 from testledger.model import Run
 from testledger.readers.parsing import errors
-from testledger.readers.parsing.xml import XmlDocument
+from testledger.readers.parsing.xml import XmlDocument, XmlSource
 lazy from testledger.readers.parsing.xml_repair import ESCAPE_REPLACEMENT, rebuild, with_legal_characters
 
-ReadXml = Callable[[XmlDocument], Run | None]
+type ReadXml = Callable[[XmlDocument], Run | None]
 
-_ROOTS = b"testsuites testsuite TestRun test-results test-run testng-results robot assemblies assembly".split()
+_ROOTS = (
+    b"testsuites testsuite TestRun test-results test-run test-suite testng-results robot assemblies assembly".split()
+)
+_ROOTS += (b"e:events", b"h:execution")
 _PROLOG = (
     rb"(?s)(?:\s++|\xef\xbb\xbf|<\?.*?(?:\?>|\Z)|<!--.*?(?:-->|\Z)|<!DOCTYPE[^\[>]*+(?:\[.*?(?:\]\s*+>|\Z)|>|\Z))*+"
 )
@@ -49,46 +53,77 @@ def ends_before_its_root(content: bytes) -> bool:
     return content.find(b">", start) < 0 and any(tag.startswith(fragment) or fragment.startswith(tag) for tag in tags)
 
 
-def read_documents(content: bytes, start: int, label: str, read: ReadXml) -> list[Run]:
+def read_documents(source: XmlSource, label: str, read: ReadXml) -> list[Run]:
     """A run for each document that `read` knows. None of them, if it does not know the first."""
-    try:
-        run = read(XmlDocument(content, start, label))
-    except etree.XMLSyntaxError:
-        pass  # Repair starts outside this block, which lets go of what was read so far.
-    else:
+    # Each repair starts after its `with` block, which lets go of what was read so far.
+    with suppress(etree.XMLSyntaxError):
+        run = read(XmlDocument(source, label))
         return [run] if run else []
-    legal = with_legal_characters(content[start:])
-    if len(legal) == len(content) - start and content.endswith(legal):
-        del legal
-        return list(_read_rebuilt(content, start, label, read))
-    try:
-        runs = [read(XmlDocument(legal, 0, label)) or Run()]
-    except etree.XMLSyntaxError:
-        runs = []
-    runs = runs or list(_read_rebuilt(legal, 0, label, read))
-    runs[0].notices += (f"{label} has characters that XML forbids; colour codes were kept, others made visible.",)
-    # An element cannot hold the escape character, so it goes back in once the elements are read.
-    return msgspec.json.decode(msgspec.json.encode(runs).replace(ESCAPE_REPLACEMENT, rb"\u001b"), type=list[Run])
+    cleaner = _Cleaner(label)
+    runs = []
+    with suppress(etree.XMLSyntaxError):
+        runs = [read(XmlDocument(source, label, cleaner.clean)) or Run()]
+    runs = runs or list(_read_rebuilt(map(cleaner.clean, source.chunks()), label, read))
+    runs[0].notices += tuple(cleaner.notices)
+    return list(map(_with_escapes, runs)) if cleaner.notices else runs
 
 
-def _read_rebuilt(content: bytes, start: int, label: str, read: ReadXml) -> Iterator[Run]:
-    next_root = re.compile(_RESULT_ROOT)
+class _Cleaner:
+    """Replaces invalid bytes and the characters that XML forbids, and remembers that it did."""
+
+    def __init__(self, label: str) -> None:
+        self._label = label
+        self.notices: dict[str, None] = {}
+
+    def clean(self, chunk: bytes) -> bytes:
+        valid = chunk.decode(errors="replace").encode()
+        if valid != chunk:
+            self.notices[errors.invalid_bytes_notice(self._label)] = None
+        legal = with_legal_characters(valid)
+        if legal != valid:
+            notice = f"{self._label} has characters that XML forbids; colour codes were kept, others made visible."
+            self.notices[notice] = None
+        return legal
+
+
+def _with_escapes(run: Run) -> Run:
+    """An element cannot hold the escape character, so it goes back in once the elements are read."""
+
+    def restored[Kind](fact: Kind) -> Kind:
+        encoded = msgspec.json.encode(fact)
+        if ESCAPE_REPLACEMENT not in encoded:
+            return fact
+        return msgspec.json.decode(encoded.replace(ESCAPE_REPLACEMENT, rb"\u001b"), type=type(fact))
+
+    # One test at a time, so that a large run is never in memory twice.
+    tests, run.tests = run.tests, []
+    for position, test in enumerate(tests):
+        tests[position] = restored(test)
+    return msgspec.structs.replace(restored(run), tests=tests)
+
+
+def _read_rebuilt(chunks: Iterable[bytes], label: str, read: ReadXml) -> Iterator[Run]:
+    content, start = b"".join(chunks), 0
     while True:
         rebuilt = rebuild(content, start)
+        following = re.compile(_RESULT_ROOT).search(content, rebuilt.end)
+        between = content[rebuilt.end : following.start() if following else None]
+        if not following:
+            content = b""  # It may be very large.
+        repaired = b"".join(rebuilt.pieces)
+        rebuilt.pieces.clear()
         try:
-            run = (read(XmlDocument(rebuilt.content, 0, label)) if rebuilt.content else None) or Run()
+            run = (read(XmlDocument(XmlSource.of(repaired), label)) if repaired else None) or Run()
         except etree.XMLSyntaxError:
             raise errors.too_deep(label) from None  # The only limit that the parser has left to meet.
-        following = next_root.search(content, rebuilt.end)
-        between = content[rebuilt.end : following.start() if following else None]
-        between = between[_after_prolog(between) :]
-        if rebuilt.cut_off or not rebuilt.content or (not following and _starts_a_document(content, rebuilt.end)):
+        other_text = between[_after_prolog(between) :]
+        if rebuilt.cut_off or not repaired or (not following and _starts_a_document(between.strip())):
             run.crashed = errors.cut_off_reason(label)
-        elif rebuilt.damaged or re.search(rb"<(?:test[\w-]*|failure|error)[ />]", between):
+        elif rebuilt.damaged or re.search(rb"<(?:test[\w-]*|failure|error)[ />]", other_text):
             run.crashed = f"{label} has tags that do not match, so results may be missing from it."
         elif rebuilt.escaped:
             run.notices += (f"{label} has unescaped markup or entities in its text; they were kept as written.",)
-        if between and not run.crashed:
+        if other_text and not run.crashed:
             run.notices += (f"{label} has other text after its XML, which was left out.",)
         yield run
         if not following:
@@ -96,7 +131,6 @@ def _read_rebuilt(content: bytes, start: int, label: str, read: ReadXml) -> Iter
         start = following.start()
 
 
-def _starts_a_document(content: bytes, position: int) -> bool:
+def _starts_a_document(rest: bytes) -> bool:
     """Whether what is left is the beginning of another document, which breaks off."""
-    rest = content[position:].strip()
     return rest.startswith((b"<", b"\xef\xbb\xbf<")) and ends_before_its_root(rest) and not rest.endswith(b"-->")

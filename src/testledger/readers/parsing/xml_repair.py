@@ -6,7 +6,6 @@ failure.
 
 import re
 from collections import Counter
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from testledger.readers.parsing.xml import CUT_OFF
@@ -34,12 +33,12 @@ _MARKUP = re.compile(rb"<[A-Za-z/!]")
 _TEXT_HOLDERS = frozenset(
     b"failure error skipped system-out system-err flakyFailure flakyError rerunFailure rerunError stackTrace "
     b"expected actual message stack-trace output reason Message StackTrace StdOut StdErr Text full-stacktrace "
-    b"line value msg doc arg status".split()
+    b"line value msg doc arg status throwable".split()
 )
 
 
 class Rebuilt(NamedTuple):
-    content: bytes
+    pieces: list[bytes | memoryview]
     end: int  # Where the document ended in the original.
     cut_off: bool
     damaged: bool
@@ -99,15 +98,15 @@ class _Rebuilder:
             if markup == len(content) or (content.startswith(b"<?xml ", markup) and not self._in_text()):
                 break  # A declaration means that the writer died and another began.
             position = self._markup(markup)
-        return Rebuilt(b"".join(self._closed()), position, bool(self.open), self.damaged, self.escaped)
+        return Rebuilt(self._closed(), position, bool(self.open), self.damaged, self.escaped)
 
-    def _closed(self) -> Iterator[bytes | bytearray]:
-        done = 0
+    def _closed(self) -> list[bytes | memoryview]:
+        output, done = memoryview(self.output), 0
+        pieces: list[bytes | memoryview] = []
         for _, name_end in self.open:
-            yield self.output[done:name_end] + f' {CUT_OFF}="true"'.encode()
+            pieces += (output[done:name_end], f' {CUT_OFF}="true"'.encode())
             done = name_end
-        yield self.output[done:]
-        yield from (b"</%b>" % name for name, _ in reversed(self.open))
+        return [*pieces, output[done:], *(b"</%b>" % name for name, _ in reversed(self.open))]
 
     def _markup(self, start: int) -> int:
         """Take whatever begins with the `<` at `start`, and return where it ends."""

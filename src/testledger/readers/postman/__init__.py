@@ -18,9 +18,17 @@ from testledger.readers.parsing.values import (
     parse_datetime,
     without_colour,
 )
-from testledger.readers.postman.http import request_of, response_of
+from testledger.readers.postman.http import path_variables, request_of, response_of
 
 _COMPARED_TEXTS = re.compile(r"expected '([^\n]{0,1000}?)' to (?:deeply )?equal '([^\n]{0,1000})'\Z")
+_BETWEEN_NOUN_PHRASES = (
+    r"(?i)(?:\s*+(?:[:,()=]|\b(?:is|are|was|were|be|has|have|should|must|equals?|match(?:es)?|gives?|returns?|returned"
+    r"|contains?|includes?|stays?|of|in|for|from|with|to|and|after|not)\b))++\s*+"
+)
+_ENDS_IN_A_CREDENTIAL = (
+    r"(?i)(?:token|secret|password|passphrase|key|credential|cookie|session|auth\w*|jwt|otp|pin)s?"
+    r"(?: (?:value|header|id))?\W*$"
+)
 _SCRIPT_ERRORS = ("prerequestScript", "testScript", "scriptErrors")
 
 
@@ -92,6 +100,7 @@ def test_of(call: Call, collection: str, folders: tuple[str, ...], iterations: i
         description=as_text(description.get("content") if isinstance(description, dict) else description),
         request=request,
         response=response,
+        parameters=path_variables(call.item.get("request"), execution.get("request")) or None,
     )
     if iterations <= 1 and not call.iteration:
         # A lone iteration needs no label, but keeps its id for the day that a second row of data is added.
@@ -174,6 +183,14 @@ def _message(error: JsonObject) -> str:
     return message if code in message else f"{message} ({code})" if message else code
 
 
+def _subject(title: str) -> str:
+    """What a check compares, which only its title tells: "Access token" in "Access token is the stored one"."""
+    phrases = [phrase for phrase in re.split(_BETWEEN_NOUN_PHRASES, title) if phrase]
+    return next(
+        (phrase for phrase in phrases if re.search(_ENDS_IN_A_CREDENTIAL, phrase)), phrases[0] if phrases else ""
+    )
+
+
 def _check(assertion: JsonObject) -> Check:
     name = as_text(assertion.get("assertion") or assertion.get("name"))
     if assertion.get("error"):
@@ -193,5 +210,5 @@ def _broken_check(error: JsonObject) -> Check:
     elif compared := _COMPARED_TEXTS.search(message[:3000]):
         check.actual, check.expected = compared.groups()
     if isinstance(check.expected, str) or isinstance(check.actual, str):
-        check.subject = name  # The only word on what was compared, and so on whether it is a secret.
+        check.subject = _subject(name)
     return check

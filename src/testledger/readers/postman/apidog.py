@@ -51,7 +51,8 @@ def read(document: Document) -> Run:
         test = postman.test_of(call, name, folders.get(as_text(call.item.get("id")), ()), iterations)
         test.module = name
         test.checks += tuple(_contracts(call.execution, test))
-        test.parameters = dict(rows[call.iteration]) if call.iteration < len(rows) else None
+        if call.iteration < len(rows):
+            test.parameters = rows[call.iteration] | (test.parameters or {})
         tests.append(test)
     unnamed = _unnamed_steps(tests, outcome, name, document.label)
 

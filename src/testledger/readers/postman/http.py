@@ -41,6 +41,19 @@ def request_of(request: Any) -> Request | None:
     )
 
 
+def path_variables(written: Any, sent: Any) -> JsonObject:
+    """The value of each `:name` in the path. The URL that was sent has lost the name, which may say it is secret."""
+    names, values = (list(map(as_text, as_list(as_dict(request, "url").get("path")))) for request in (written, sent))
+    found: JsonObject = {}
+    for request in (written, sent):
+        found |= _table(as_dict(request, "url").get("variable")) or {}
+    # From the end, since a variable in the host may add segments at the start.
+    for name, value in zip(reversed(names), reversed(values), strict=False):
+        if name.startswith(":") and not value.startswith(":") and len(values) >= len(names):
+            found[name[1:]] = value
+    return found
+
+
 def response_of(response: JsonObject) -> Response | None:
     if not response:
         return None
@@ -115,7 +128,7 @@ def _received_body(response: JsonObject, media_type: str) -> Json:
         content = bytes(data)
     except TypeError, ValueError:
         return "The report holds this body in a form that cannot be read."
-    decoded = html_to_unicode(media_type, content)[1]
+    decoded = html_to_unicode(f"{media_type}; charset=utf-8", content)[1]
     start = decoded[:_SNIFFED_CHARACTERS]
     if "\0" in start or start.count("\ufffd") > max(2, len(start) // 4):
         kind = media_type.partition(";")[0].strip() or "binary data"

@@ -49,7 +49,10 @@ def read(document: Document) -> Run:
     owners += [as_dict(owner, "request") for owner in (*owners, *executions)]
     properties = {"collection": name} if name else {}
     environment = as_dict(report, "environment").get("name")
-    return postman.run_of(tests, outcome, environment, properties | secret_properties(variables, owners))
+    run = postman.run_of(tests, outcome, environment, properties | secret_properties(variables, owners))
+    errors = (as_dict(failure, "error") for failure in as_dicts(outcome.get("failures")))
+    run.stopped_early = any(error.get("name") == "AssertionFailure" for error in errors)  # Only --bail raises that.
+    return run
 
 
 def _identity(item: JsonObject) -> tuple[str, str]:
@@ -70,4 +73,8 @@ def _unexplained_failure(outcome: JsonObject, collection: str) -> list[TestResul
     if not any(postman.stated(outcome, kind, "failed") for kind in as_dict(outcome, "stats")):
         return []
     message = "The report counts failures, but does not say in which requests."
-    return [TestResult("Failures without details", Status.ERROR, collection, module=collection, message=message)]
+    return [
+        TestResult(
+            "Failures without details", Status.ERROR, collection, module=collection, message=message, load_error=True
+        )
+    ]

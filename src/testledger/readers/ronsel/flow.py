@@ -55,13 +55,13 @@ def _set_status(test: TestResult, outcomes: list[StepOutcome], entry: JsonObject
     stated = (entry.get("status"), record.get("status"))
     error = without_step_prefix(as_text(entry.get("error") or record.get("error")))
     if failed := next((outcome for outcome in outcomes if outcome.step.status in FAILING), None):
-        step, test.error_type = failed
+        step, test.error_type = failed.step, failed.error_type
         test.status, test.message, test.trace = step.status, step.message or error, step.trace
     elif "failed" in stated or error or as_int(as_dict(entry, "steps").get("failed")):
         test.status = Status.FAILED if error.startswith("Test failed for step") else Status.ERROR
         test.message = error
     elif "passed" in stated:
-        test.status, test.flaky = Status.PASSED, any(step.retries for step in test.steps)
+        test.status, test.flaky = Status.PASSED, any(each.step.retries and not each.polls for each in outcomes)
     elif "running" in stated:
         test.message = "The run stopped while this flow was running."
     elif entry:

@@ -28,6 +28,7 @@ _PATH_IN_MESSAGE = re.compile(r"Missing key '(.*)' in |.*? at (.+)")
 class StepOutcome(NamedTuple):
     step: Step
     error_type: str = ""
+    polls: bool = False  # It repeats until its assertions hold, so a second try is no sign of flakiness.
 
 
 def read_step(written: WrittenStep, number: int, label: str) -> StepOutcome:
@@ -60,7 +61,7 @@ def read_step(written: WrittenStep, number: int, label: str) -> StepOutcome:
         step.status = Status.SKIPPED
     if step.retries and (step.status is Status.FAILED or step.message == "max retries reached"):
         step.retries -= 1  # The recorded try is among the failed ones.
-    return StepOutcome(step, error_type)
+    return StepOutcome(step, error_type, polls=bool(as_dict(definition, "test").get("retry")))
 
 
 def without_step_prefix(message: str) -> str:

@@ -6,17 +6,16 @@ from collections import defaultdict
 import msgspec
 
 from testledger.model import FAILING, Run, RunInfo, Status, TestResult
+from testledger.readers import go
 from testledger.readers.parsing.document import Document
-from testledger.readers.parsing.results import OUTSIDE_TESTS, name_of, with_attempts
-from testledger.readers.parsing.values import elapsed, parse_datetime, parse_seconds, relative_path
+from testledger.readers.parsing.names import relative_path
+from testledger.readers.parsing.results import load_error, name_of, with_attempts
+from testledger.readers.parsing.values import elapsed, parse_datetime, parse_seconds
 
 NAME = "go"
 
 _VERDICTS = {"pass": Status.PASSED, "bench": Status.PASSED, "fail": Status.FAILED, "skip": Status.SKIPPED}
 _ACTIONS = {*_VERDICTS, "start", "run", "pause", "cont", "output", "build-output", "build-fail"}
-_FRAMING = r"(?m)^[ \t]*(?:=== (?:RUN|PAUSE|CONT|NAME|ATTR) |--- (?:PASS|FAIL|SKIP|BENCH): ).*\n?"
-_LOGGED = r"(?m)^[ \t]+(?:Test\S*: )?[\w./-]+\.go:\d+: ?"
-_MESSAGE_ENTRIES = 3
 _NOT_BUILT = r"FAIL\s+(\S+) \[(?:build|setup) failed\]"
 
 
@@ -49,10 +48,10 @@ _decode = msgspec.json.Decoder(_GoEvent, strict=False).decode
 
 
 def recognises(document: Document) -> bool:
-    text = document.text.replace("\r", "\n")
-    found = text.find('"Action"')
+    found = document.text.find('"Action"')
     if found < 0:
         return False
+    text = document.text.replace("\r", "\n")
     end = text.find("\n", found)
     event = _event(text[text.rfind("\n", 0, found) + 1 : end if end > 0 else None])
     return bool(event and event.action in _ACTIONS and (event.package or event.test or event.import_path or event.time))
@@ -147,17 +146,14 @@ class _GoEvents:
             self._fail_package(event.package, output or "\n".join(self.stray[self.unexplained :]))
 
     def _fail_package(self, package: str, output: str) -> None:
-        lines = (line for line in output.splitlines() if line.strip() and not line.startswith(("#", "PASS", "FAIL")))
-        message = _panic(output) or next(lines, "The package failed outside its tests.")
-        error = TestResult(OUTSIDE_TESTS, Status.ERROR, _suite(package), message=message, trace=output.strip())
+        error = load_error(_suite(package), go.package_failure(output), output.strip())
         self.errors.setdefault(package, error)
 
     def run(self, label: str) -> Run:
-        tests = []
-        for tries in self.tries.values():
-            *earlier, last = map(_described, tries)
-            tests.append(with_attempts(last, earlier) if earlier else last)
-        _explain_parents(tests)
+        attempts = [[_with_output(tried) for tried in tries] for tries in self.tries.values()]
+        go.describe([*tries for tries in attempts])
+        tests = [with_attempts(last, earlier) if earlier else last for *earlier, last in attempts]
+        go.fail_parents_of_failures(tests)
         started, ended = parse_datetime(self.first_time), parse_datetime(self.last_time)
         info = RunInfo(started=started, duration=elapsed(started, ended))
         run = Run([*tests, *self.errors.values()], info, output="\n".join(self.stray))
@@ -171,36 +167,10 @@ def _suite(package: str) -> str:
     return relative_path(package[1:]) if package.startswith("_/") else package
 
 
-def _described(tried: _GoAttempt) -> TestResult:
-    test = tried.test
-    output = re.sub(_FRAMING, "", "".join(tried.output)).rstrip()
-    if test.status is Status.PASSED or not output:
-        test.output = output
-        return test
-    # The stream does not tell errors from other logging; what stopped a test is among the last things it said.
-    logged = re.split(_LOGGED, output)
-    said = "".join(logged[1:][-_MESSAGE_ENTRIES:] if test.status in FAILING else logged[1:][-1:]) or output
-    last_said = "\n".join(line.strip() for line in said.strip().splitlines())
+def _with_output(tried: _GoAttempt) -> TestResult:
+    test, output = tried.test, go.without_framing("".join(tried.output))
     if test.status in FAILING:
         test.trace = output
-        test.message = _panic(output) or test.message or last_said
-        test.error_type = "panic" if test.message.startswith("panic: ") else ""
     else:
-        test.message, test.output = last_said, output
+        test.output = output
     return test
-
-
-def _panic(output: str) -> str:
-    found = re.search(r"(?m)^(?:panic|fatal error): .*", output)
-    return found[0].partition(" [recovered")[0] if found else ""
-
-
-def _explain_parents(tests: list[TestResult]) -> None:
-    """A parent that only failed through a subtest takes that failure, so that the two count as one bug."""
-    silent = {(test.suite, test.name): test for test in tests if test.status in FAILING and not test.message}
-    for child in tests:
-        name = child.name
-        while child.status in FAILING and child.message and "/" in name:
-            name = name.rpartition("/")[0]
-            if parent := silent.pop((child.suite, name), None):
-                parent.message, parent.trace, parent.error_type = child.message, child.trace, child.error_type

@@ -9,8 +9,9 @@ from urllib.parse import unquote
 
 from testledger.model import FAILING, Attachment, Attempt, Run, Status, Step, TestResult
 from testledger.readers.parsing.failures import error_type_from, paragraphs, titled
+from testledger.readers.parsing.names import relative_path
 from testledger.readers.parsing.results import note_start, state_properties
-from testledger.readers.parsing.values import elapsed, parse_datetime, parse_int, parse_seconds, relative_path
+from testledger.readers.parsing.values import elapsed, parse_datetime, parse_int, parse_seconds
 from testledger.readers.parsing.xml import Element, XmlDocument, text_at, text_of, texts_at, unless_cut_off
 
 NAME = "robot"
@@ -54,6 +55,7 @@ def read(document: XmlDocument) -> Run:
             note_start(run, started)
     note_start(run, min((test.started for test in run.tests if test.started), default=None))
     run.output = paragraphs(logs)
+    run.stopped_early = any("robot:exit" in test.tags for test in run.tests)
     state_properties(run, metadata)
     return run
 
@@ -73,6 +75,8 @@ def _test(element: Element, suites: list[Element], document: XmlDocument) -> Tes
     )
     test.started, test.duration = _timing(status)
     _read_message(text_of(status).strip(), test)
+    if "robot:exit" in test.tags and test.status in FAILING:  # Robot fails the tests that it never reached.
+        test.status = Status.NOT_RUN
     if test.status in FAILING:
         test.error_type = error_type_from(test.message)
         test.trace = next((text for text in texts_at(element, ".//msg[@level='DEBUG']")[::-1] if _is_trace(text)), "")

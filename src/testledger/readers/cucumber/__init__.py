@@ -1,13 +1,17 @@
-"""Cucumber's JSON report, as Cucumber for Java, Ruby and JavaScript, godog and behave write it."""
+"""Cucumber's JSON report, as Cucumber for Java, Ruby and JavaScript, godog and behave write it.
+
+The reader of Cucumber messages builds its tests with the same functions.
+"""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from textwrap import dedent
 
-from testledger.model import FAILING, Json, Run, RunInfo, Status, Step, TestResult
+from testledger.model import FAILING, Attachment, Json, Run, RunInfo, Status, Step, TestResult
 from testledger.readers.parsing.document import Document
 from testledger.readers.parsing.errors import ENDS_INSIDE_TEST
 from testledger.readers.parsing.failures import before_frames, error_type_from, paragraphs
+from testledger.readers.parsing.names import relative_path, stable_name
 from testledger.readers.parsing.results import checked_run, embedded_attachment, name_of, status_of, suite_of
 from testledger.readers.parsing.values import (
     JsonObject,
@@ -19,7 +23,6 @@ from testledger.readers.parsing.values import (
     as_texts,
     parse_datetime,
     parse_seconds,
-    relative_path,
 )
 
 NAME = "cucumber"
@@ -59,7 +62,40 @@ def read(document: Document) -> Run:
         last.status, last.message = Status.NOT_RUN, ENDS_INSIDE_TEST  # A failed step may be among the missing ones.
     started = min((test.started for test in entries if test and test.started), default=None)
     failed = any(feature.get("status") in ("failed", "error", "hook_error") for feature in features)
-    return checked_run(entries, RunInfo(started=started), document.label, claims_failure=failed)
+    run = checked_run(entries, RunInfo(started=started), document.label, claims_failure=failed)
+    run.stopped_early = skips_the_rest(run.tests)
+    return run
+
+
+def skips_the_rest(tests: list[TestResult]) -> bool:
+    """With --fail-fast, every step after the first failed scenario is skipped."""
+    tests = [test for test in tests if not test.load_error]
+    failed = [position for position, test in enumerate(tests) if test.status in FAILING]
+    rest = tests[failed[-1] + 1 :] if failed else []
+    return bool(rest) and all(test.steps and all(map(_was_not_reached, test.steps)) for test in rest)
+
+
+def _was_not_reached(step: Step) -> bool:
+    return step.status is Status.SKIPPED and not step.message
+
+
+def feature_path(uri: str) -> str:
+    return relative_path(re.sub(r"^(?:classpath:|file:(?!//))", "", uri).rpartition("../")[2])
+
+
+def identify_row(test: TestResult, steps: list[Step]) -> None:
+    """An outline's row is known by its steps. Its number and its line change when another row is added or left out."""
+    name = re.sub(r" -- @\d+\.\d+ ?.*", "", test.name)  # behave adds the row's number.
+    test.id = f"{test.suite}::{name} [{stable_name('; '.join(step.name for step in steps))}]"
+    test.qualifier = test.variant or f"line {test.line}"
+    test.variant = test.qualifier if name == test.name else ""
+
+
+def _is_row(scenario: JsonObject) -> bool:
+    """In any language: a row's line is in its table, below its steps."""
+    last_line = next((as_int(step["line"]) for step in as_dicts(scenario.get("steps"))[::-1] if "line" in step), 0)
+    is_below_its_steps = 0 < last_line < as_int(scenario.get("line"))
+    return is_below_its_steps or scenario.get("keyword") in ("Scenario Outline", "Scenario Template")
 
 
 def _units_per_second(features: list[JsonObject]) -> float:
@@ -87,7 +123,7 @@ def _duration(step: JsonObject, per_second: float) -> float:
 
 def _tests(feature: JsonObject, per_second: float) -> Iterator[TestResult]:
     uri = as_text(feature.get("uri")) or as_text(feature.get("location")).rpartition(":")[0]
-    path = relative_path(re.sub(r"^(?:classpath:|file:(?!//))", "", uri).rpartition("../")[2])
+    path = feature_path(uri)
     suite = suite_of(as_text(feature.get("name"))) or path
     before: list[Step] = []
     background: list[Step] = []
@@ -95,17 +131,19 @@ def _tests(feature: JsonObject, per_second: float) -> Iterator[TestResult]:
         before += _hooks(element, "before", per_second)
         if element.get("type") == "background":
             # behave lists it without results, and again within each scenario.
-            background += [_step(step, per_second) for step in as_dicts(element.get("steps")) if "result" in step]
+            background += [step_result(step, per_second) for step in as_dicts(element.get("steps")) if "result" in step]
         elif element.get("type") != "scenario_outline":  # An old file's template, whose rows follow.
-            own = [_step(step, per_second) for step in as_dicts(element.get("steps"))]
-            test = _test(element, [*before, *background, *own, *_hooks(element, "after", per_second)])
+            own = [step_result(step, per_second) for step in as_dicts(element.get("steps"))]
+            test = scenario_result(element, [*before, *background, *own, *_hooks(element, "after", per_second)])
             test.suite, test.file = suite, path
             test.tags = tuple(dict.fromkeys(_tags(feature) + _tags(element)))
+            if test.variant or _is_row(element):
+                identify_row(test, [step for step in own if step.name not in _HOOKS])
             yield test
             before, background = [], []
 
 
-def _test(scenario: JsonObject, steps: list[Step]) -> TestResult:
+def scenario_result(scenario: JsonObject, steps: list[Step]) -> TestResult:
     every = [each for step in steps for each in (step, *step.steps)]
     failed = [step for step in every if step.status in FAILING]
     decisive = next(iter(failed or [step for step in every if step.status is Status.SKIPPED]), None)
@@ -135,10 +173,10 @@ def _is_idle_hook(step: Step) -> bool:
 
 
 def _hooks(owner: JsonObject, when: str, per_second: float) -> list[Step]:
-    return [_step({**hook, "keyword": when.title()}, per_second) for hook in as_dicts(owner.get(when))]
+    return [step_result({**hook, "keyword": when.title()}, per_second) for hook in as_dicts(owner.get(when))]
 
 
-def _step(step: JsonObject, per_second: float) -> Step:
+def step_result(step: JsonObject, per_second: float, attached: Sequence[Attachment] = ()) -> Step:
     result = as_dict(step, "result")
     name = f"{as_text(step.get('keyword')).strip()} {as_text(step.get('name'))}".strip()
     word, trace = as_text(result.get("status")).lower(), _lines(result.get("error_message"))
@@ -150,6 +188,7 @@ def _step(step: JsonObject, per_second: float) -> Step:
         )
         for each in as_dicts(step.get("embeddings"))
     ]
+    attachments += attached
     status = status_of(word, _STATUSES) or (Status.PASSED if name in _HOOKS else Status.SKIPPED)
     reason = _REASONS.get(word) or ("Failed" if status in FAILING else "")
     hooks = _hooks(step, "before", per_second) + _hooks(step, "after", per_second)

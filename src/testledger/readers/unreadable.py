@@ -1,0 +1,100 @@
+"""Files that hold results which no reader can take. Ignoring one beside other results would turn a run green."""
+
+import re
+
+from testledger.model import Run
+from testledger.readers.parsing.document import Document
+from testledger.readers.parsing.errors import cut_off_reason
+
+# Each pattern matches from the root element on. Reports that a runner always writes beside its JUnit XML are not here.
+_UNSUPPORTED_XML = {
+    "Allure 1 XML": r"<[\w:]*test-suite[^>]*urn:model\.allure",
+    "Android CTS XML": r"<Result\s[^>]*suite_name=",
+    "Boost.Test XML": r"<(?:TestLog|TestResult)>",
+    "Catch2 XML": r"<Catch(?:2TestRun)?[\s>]",
+    "Check XML": r"<testsuites[^>]*check\.sourceforge\.net",
+    "CppUnit XML": r"<TestRun>\s*<FailedTests",
+    "CTest dashboard XML": r"(?s:<Site\s.*<Testing>)",
+    "CUnit XML": r"<CUNIT_TEST_RUN_REPORT",
+    "doctest XML": r"<doctest\s",
+    "Gallio XML": r"<report[^>]*gallio\.org",
+    "IntelliJ test XML": r"<testrun[\s>]",
+    "JMeter or FitNesse XML": r"<testResults[\s>]",
+    "MSpec XML": r"<MSpec[\s>]",
+    "Qt Test XML": r"(?s:<TestCase\s.*<(?:Environment|TestFunction)[\s>])",
+    "SonarQube test execution XML": r"<testExecutions[\s>]",
+    "UnitTest++ XML": r"<unittest-results[\s>]",
+}
+_UNSUPPORTED_JSON = {
+    "Bruno JSON": r'"summary":\s*\{\s*"totalRequests"',
+    "Chromium test results JSON": r'"(?:num_failures_by_type|path_delimiter)":',
+    "Cypress module JSON": r'"totalFailed":\s*\d+,\s*"totalPassed"',
+    "Ginkgo JSON": r'"SuiteSucceeded":',
+    "GoogleTest JSON": r'(?s:"failures":\s*\d+,\s*"disabled":.*"testsuites":)',
+    "Mocha's JSON stream": r'\A\["start",\s*\{"total"',
+    "Postman's exported run": r'"totalPass":\s*\d',
+    "pytest-reportlog JSON": r'"\$report_type":',
+    "Rust libtest JSON": r'"type":\s*"suite",\s*"event":',
+    "TestCafe JSON": r'(?s:"userAgents":.*"fixtures":)',
+    "WebdriverIO JSON": r'(?s:"capabilities":.*"framework":.*"suites":)',
+    "xcresulttool JSON": r'"(?:testNodes|testPlanConfigurations)"\s*:|"ActionsInvocationRecord"',
+}
+_CASES_UNDER_ANOTHER_ROOT = r"(?s)<(?!html|xs[ld]?:).*<test-?case\s[^>]*name="
+
+_RESULT_NAME = r"^test-.*\.xml$|(?:junit|result|report).*\.(?:xml|json)$|\.trx$|^output\.xml$"
+_OTHER_NAME = r"(?<![a-z])(?:coverage|cobertura|jacoco|clover|checkstyle)(?![a-z])"
+# What the JSON formats that we read have as their first key.
+_FIRST_KEYS = (
+    *("format", "version", "tests", "reportFormat", "specVersion", "results", "config", "stats", "created"),
+    *("numFailedTestSuites", "numTotalTestSuites", "collection", "run", "result", "generator", "messages", "examples"),
+    *("Time", "Action", "ImportPath", "protocolVersion", "meta"),
+)
+_FIRST_KEYS_OF_A_FEATURE = ("uri", "id", "line", "keyword", "description", "elements")
+
+
+def unsupported_xml(opening: str, label: str) -> Run | None:
+    """Asked before the readers are, since some of these formats share a root element with one that we read."""
+    return _unsupported(next((name for name, start in _UNSUPPORTED_XML.items() if re.match(start, opening)), ""), label)
+
+
+def unknown_xml(opening: str, label: str) -> Run | None:
+    has_cases = re.match(_CASES_UNDER_ANOTHER_ROOT, opening)
+    return _unsupported("XML with an unknown root element" if has_cases else "", label)
+
+
+def unknown_json(document: Document) -> Run | None:
+    name = next((name for name, mark in _UNSUPPORTED_JSON.items() if re.search(mark, document.head)), "")
+    if name or not document.json.cut_off:
+        return _unsupported(name, document.label)
+    # A mistake in the syntax is no sign of a stopped runner: settings files have comments.
+    starts_as_result = not document.json.faulty_line and _may_start_a_result(document.head)
+    return _cut_off(document, starts_as_result=starts_as_result)
+
+
+def cut_off_xml(document: Document) -> Run | None:
+    """For a file that ends in its prolog or in the first tag of a format that we read."""
+    is_xml_file = document.path.suffix.lower() in (".xml", "")
+    return _cut_off(document, starts_as_result=is_xml_file or "<test" in document.head.lower())
+
+
+def _may_start_a_result(head: str) -> bool:
+    start = re.match(r'(\[)?\s*(?:\{\s*(?:"(\w*)("?))?)?', head)
+    if not start or start[2] is None:
+        return bool(start) and not head.strip("[{ \t\r\n")
+    keys = _FIRST_KEYS_OF_A_FEATURE if start[1] else _FIRST_KEYS
+    return start[2] in keys if start[3] else any(key.startswith(start[2]) for key in keys)
+
+
+def _cut_off(document: Document, *, starts_as_result: bool) -> Run | None:
+    name = document.path.name.lower()
+    is_other = re.search(_OTHER_NAME, name) and "<test" not in document.head.lower()
+    if (starts_as_result or re.search(_RESULT_NAME, name)) and not is_other:
+        return Run(crashed=cut_off_reason(document.label))
+    return None
+
+
+def _unsupported(format_name: str, label: str) -> Run | None:
+    if not format_name:
+        return None
+    remedy = "Have the runner write JUnit XML, and leave this file out."
+    return Run(crashed=f"{label} holds results as {format_name}, which testledger cannot read. {remedy}")
