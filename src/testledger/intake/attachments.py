@@ -55,7 +55,7 @@ class AttachmentLoader:
         self._root = source.root
         self._working_folder = real(".")
         self._loaded: dict[str, _Loaded] = {}
-        self._is_checkout = cache(self._looks_like_a_checkout)
+        self._holds_source_code = cache(lambda folder: list_folder(folder, folder).is_source_code)
 
     def load(self, attachment: Attachment) -> None:
         path, attachment.path = attachment.path, ""
@@ -130,8 +130,8 @@ class AttachmentLoader:
             if self._may_hold(base, end)
         ]
         places += [(base / stated, self._working_folder, False) for base in (self._folder, self._working_folder)]
-        if ".." not in parts and not self._is_checkout(self._folder):
-            places += [(self._folder / name, self._folder, True) for name in ends[-1:]]
+        if ".." not in parts and not self._holds_source_code(self._folder):
+            places += [(self._folder / name, self._folder, not self._is_checkout(self._folder)) for name in ends[-1:]]
         for path, within, is_own in places:
             # Judged as text first: on Windows, merely resolving //host/share would call that host.
             looks_inside = Path(os.path.normpath(path)).is_relative_to(within)
@@ -143,8 +143,8 @@ class AttachmentLoader:
         output_folders = (names.suggests_results, names.suggests_other_output)
         return not self._is_checkout(base) or any(suggests(end.rpartition("/")[0]) for suggests in output_folders)
 
-    def _looks_like_a_checkout(self, folder: Path) -> bool:
-        return self._working_folder.is_relative_to(folder) or list_folder(folder, folder).is_source_code
+    def _is_checkout(self, folder: Path) -> bool:
+        return self._working_folder.is_relative_to(folder) or self._holds_source_code(folder)
 
     def _refused(self, head: bytes, size: int) -> _Loaded | None:
         kind = _kind_of(head)

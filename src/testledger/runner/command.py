@@ -25,7 +25,7 @@ _TIMED_OUT, _NOT_EXECUTABLE, _NOT_FOUND, _SIGNALLED = 124, 126, 127, 128
 _STOPPING = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
 _INTERRUPTED, _INTERNAL_ERROR = "that it was interrupted", "an internal error"
 _RUNNER_EXIT_CODES = (
-    (r"\bpy\.?test\b", {2: _INTERRUPTED, 3: _INTERNAL_ERROR, 4: "a usage error"}),
+    (r"\bpy\.?test(?![\w/-])", {2: _INTERRUPTED, 3: _INTERNAL_ERROR, 4: "a usage error"}),
     (r"\b(?:robot|pabot)\b", {252: "invalid data or options", 253: _INTERRUPTED, 255: _INTERNAL_ERROR}),
     (
         r"\bbazel(?:isk)?\b",
@@ -33,7 +33,7 @@ _RUNNER_EXIT_CODES = (
     ),
 )
 # For a runner that is started by a script, which hides its name and may change its code.
-_LAST_WORDS = (
+_CLOSING_MESSAGES = (
     (r"(?m)^INTERNALERROR> ", _INTERNAL_ERROR),
     (r"(?m)^!+ (?:KeyboardInterrupt|Interrupted: |_pytest\.outcomes\.Exit)", _INTERRUPTED),
 )
@@ -81,14 +81,12 @@ def execute(
 def abnormal_exit(command: Sequence[str], result: CommandResult, failures: int) -> str | None:
     """What a non-zero exit code means, if it says more than that tests failed."""
     code, line = result.exit_code, " ".join(command)
-    if code == 1:
-        return None
     if not re.search(r"\bg?make\b", line):  # It exits 2 for any failure, and its targets are named after runners.
         for name, meanings in _RUNNER_EXIT_CODES:
             if code in meanings and re.search(name, line):
                 return meanings[code]
     last_lines = "\n".join(re.sub(r"\x1b\[[\d;]*m", "", result.tail).splitlines()[-10:])
-    if meaning := next((meaning for pattern, meaning in _LAST_WORDS if re.search(pattern, last_lines)), None):
+    if meaning := next((meaning for pattern, meaning in _CLOSING_MESSAGES if re.search(pattern, last_lines)), None):
         return meaning
     if code == failures:  # Mocha, Cypress and Robot exit with the number of failed tests.
         return None
@@ -99,12 +97,8 @@ def abnormal_exit(command: Sequence[str], result: CommandResult, failures: int) 
     if code in (_NOT_EXECUTABLE, _NOT_FOUND):
         return "that a program could not be started"
     # 3 is pytest's code for it, but Bazel's for failed tests. 70 is sysexits' code, and the high ones are Windows'.
-    is_internal = (
-        code == 70
-        or code >= 0xC0000000
-        or (code == 3 and not re.search(r"(?i)bazel|Executed \d+ out of", line + last_lines))
-    )
-    return _INTERNAL_ERROR if is_internal else None
+    is_bazel = re.search(r"(?i)bazel|Executed \d+ out of", line + last_lines)
+    return _INTERNAL_ERROR if code == 70 or code >= 0xC0000000 or (code == 3 and not is_bazel) else None
 
 
 def _wait(
