@@ -243,6 +243,13 @@ def test_a_cut_off_zip_crashes_the_run_and_loses_no_other_result():
         assert (names(run), "r/e2e.zip is cut off" in run.crashed) == (["a"], True)
 
 
+@pytest.mark.parametrize("name", ["downloads/unit.xml", "video-service.xml", "discovery.xml", "trace-export.xml"])
+def test_an_empty_file_is_not_excused_by_a_word_in_its_name(name):
+    write("r/a.xml", suite("a"))
+    write(f"r/{name}")
+    assert name in one("r").crashed
+
+
 @pytest.mark.parametrize("member", ["test.trace", "logs/trace.trace"])
 def test_a_zip_of_results_may_hold_a_trace(member):
     write("a.zip", zipped({member: "x", "e2e.xml": suite("b")}))

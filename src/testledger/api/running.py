@@ -65,8 +65,8 @@ def _record_ending(run: Run, command: Sequence[str], result: CommandResult) -> N
     crash, code = result.crash, result.exit_code
     if code and not crash:
         failed = Totals.of(run.tests).failed
-        if meaning := abnormal_exit(command, result, failed):
-            crash = f"The command exited with code {code}, which means {meaning}."
+        if cause := abnormal_exit(command, result, failed):
+            crash = f"The command exited with code {code} after {cause}."
         elif run.crashed or not failed:
             crash = f"The command exited with code {code}{'' if run.crashed else ', but no test failed'}."
     run.crashed = " ".join(filter(None, (crash, run.crashed))) or None

@@ -140,8 +140,7 @@ class AttachmentLoader:
 
     def _may_hold(self, base: Path, end: str) -> bool:
         """In a checkout, an ending could match any source file, so it must lead through a runner's output folder."""
-        output_folders = (names.suggests_results, names.suggests_other_output)
-        return not self._is_checkout(base) or any(suggests(end.rpartition("/")[0]) for suggests in output_folders)
+        return not self._is_checkout(base) or names.suggests_attachments(end.rpartition("/")[0])
 
     def _is_checkout(self, folder: Path) -> bool:
         return self._working_folder.is_relative_to(folder) or self._holds_source_code(folder)

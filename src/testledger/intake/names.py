@@ -25,8 +25,8 @@ _USUAL_RESULT_NAME = (
     rf"|(cucumber|mochawesome){_SHARD}\.json)"
 )
 _OTHER_OUTPUT = (
-    r"(?i)(?<![a-z])(?:coverage|cov|cobertura|jacoco\w*|clover|lcov|nyc|[a-z]*lint|checkstyle|pmd|spotbugs|sarif|sbom"
-    r"|timings?|durations?|traces?|last-run|attachments?|screenshots?|videos?|downloads?)(?![a-z])"
+    r"(?i)(?<![a-z])(?:coverage|cov|cobertura|jacoco\w*|clover|lcov|nyc|(?:es|py|kt|style|swift)?lint|checkstyle|pmd|spotbugs|sarif|sbom"
+    r"|timings|durations|last-run|attachments|trace(?=[-\d]*\.(?:zip|json)$))(?![a-z])"
 )
 _PROJECT_FILES = frozenset(
     """
@@ -57,6 +57,10 @@ def suggests_results(name: str) -> bool:
 def suggests_other_output(name: str) -> bool:
     """Coverage, lint findings and the like, which are often written beside results."""
     return bool(re.search(_OTHER_OUTPUT, name))
+
+
+def suggests_attachments(path: str) -> bool:
+    return suggests_results(path) or bool(re.search("(?i)attachment|screenshot", path))
 
 
 def compressed_results(name: str) -> str | None:

@@ -23,13 +23,13 @@ _REFRESH_SECONDS = 0.5
 # The codes of shells and of coreutils' timeout.
 _TIMED_OUT, _NOT_EXECUTABLE, _NOT_FOUND, _SIGNALLED = 124, 126, 127, 128
 _STOPPING = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
-_INTERRUPTED, _INTERNAL_ERROR = "that it was interrupted", "an internal error"
+_INTERRUPTED, _INTERNAL_ERROR = "it was interrupted", "an internal error"
 _RUNNER_EXIT_CODES = (
     (r"\bpy\.?test(?![\w/-])", {2: _INTERRUPTED, 3: _INTERNAL_ERROR, 4: "a usage error"}),
     (r"\b(?:robot|pabot)\b", {252: "invalid data or options", 253: _INTERRUPTED, 255: _INTERNAL_ERROR}),
     (
         r"\bbazel(?:isk)?\b",
-        {8: _INTERRUPTED, 33: "that it ran out of memory", 36: _INTERNAL_ERROR, 37: _INTERNAL_ERROR},
+        {8: _INTERRUPTED, 33: "it ran out of memory", 36: _INTERNAL_ERROR, 37: _INTERNAL_ERROR},
     ),
 )
 # For a runner that is started by a script, which hides its name and may change its code.
@@ -79,7 +79,7 @@ def execute(
 
 
 def abnormal_exit(command: Sequence[str], result: CommandResult, failures: int) -> str | None:
-    """What a non-zero exit code means, if it says more than that tests failed."""
+    """What led to a non-zero exit code, if it was more than failed tests."""
     code, line = result.exit_code, " ".join(command)
     if not re.search(r"\bg?make\b", line):  # It exits 2 for any failure, and its targets are named after runners.
         for name, meanings in _RUNNER_EXIT_CODES:
@@ -91,11 +91,11 @@ def abnormal_exit(command: Sequence[str], result: CommandResult, failures: int) 
     if code == failures:  # Mocha, Cypress and Robot exit with the number of failed tests.
         return None
     if code == _TIMED_OUT:
-        return "that it timed out"
+        return "it timed out"
     if _SIGNALLED < code < _SIGNALLED + 32:
-        return f"that it was ended by {_signal_name(code - _SIGNALLED)}"
+        return f"it was ended by {_signal_name(code - _SIGNALLED)}"
     if code in (_NOT_EXECUTABLE, _NOT_FOUND):
-        return "that a program could not be started"
+        return "a program could not be started"
     # 3 is pytest's code for it, but Bazel's for failed tests. 70 is sysexits' code, and the high ones are Windows'.
     is_bazel = re.search(r"(?i)bazel|Executed \d+ out of", line + last_lines)
     return _INTERNAL_ERROR if code == 70 or code >= 0xC0000000 or (code == 3 and not is_bazel) else None
