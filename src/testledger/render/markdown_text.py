@@ -3,6 +3,7 @@
 import re
 
 from testledger.model.text import one_line, plain
+from testledger.views.evidence import elided
 
 # An underscore inside a word marks nothing.
 _PUNCTUATION = re.compile(r"[\\`*{}\[\]()<>#+!|~&$]|^[-=]|(?<![^\W_])_|_(?![^\W_])")
@@ -18,7 +19,7 @@ def text(value: object) -> str:
 
 def code(value: str) -> str:
     """Not for table cells, where a pipe would end it."""
-    line = one_line(value, 300)
+    line = elided(value, 300)
     ticks = _longer_ticks(line, 1)
     padding = " " if "`" in line else ""
     return f"{ticks}{padding}{line}{padding}{ticks}" if line else ""

@@ -1,26 +1,30 @@
 """The templates, the user's overrides of them, and the filters that they may use."""
 
 import re
-from base64 import b64encode
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jinja2
+from jinja2.bccache import Bucket, FileSystemBytecodeCache
 from markupsafe import Markup
 
 from testledger.errors import LedgerError
 from testledger.model import text, wording
 from testledger.render import markdown_text
-from testledger.render.compiled import compiled_templates
-from testledger.render.printable import printable
 from testledger.settings import Settings
-from testledger.views import ansi, evidence, labels, prose, test_list, values
+from testledger.version import __version__
+from testledger.views import ansi, evidence, labels, prose, values
+from testledger.views.attachments import data_url, head_and_tail
 
 _LOGO_TYPES = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".gif": "gif", ".webp": "webp", ".svg": "svg+xml"}
 _CSS_PADDING = re.compile(r"/\*.*?\*/|\n\s*", re.DOTALL)
+_ORDINARY = bytes(range(0x20, 0x7F)) + b"\t\n\r"
+# Stops at markup, which an unfinished escape sequence would otherwise swallow.
+_FROM_UNUSUAL = re.compile(r'[^ -~\t\n\r][^<>"&\n\r]*')
 PIECES_PER_CHUNK = 2000
 
 
@@ -31,10 +35,6 @@ class Logo(NamedTuple):
     @property
     def data_url(self) -> str:
         return data_url(f"image/{_LOGO_TYPES[self.suffix]}", self.content)
-
-
-def data_url(media_type: str, content: bytes) -> str:
-    return f"data:{media_type};base64,{b64encode(content).decode()}"
 
 
 def bundled_templates() -> Path:
@@ -64,7 +64,7 @@ class Renderer:
             lstrip_blocks=True,
             keep_trailing_newline=True,
             auto_reload=False,
-            bytecode_cache=compiled_templates(),
+            bytecode_cache=_compiled_templates(),
         )
         self._environment.filters.update(_filters(settings))
         tables = {name: value for name, value in vars(labels).items() if name.isupper()}
@@ -74,14 +74,31 @@ class Renderer:
         try:
             pieces = self._environment.get_template(template).generate(context)
             while batch := list(islice(pieces, PIECES_PER_CHUNK)):
-                yield printable("".join(batch))
+                yield _printable("".join(batch))
         except jinja2.TemplateError as error:
-            if not self.settings.templates:
-                raise
-            place = f"{error.name}, line {error.lineno}" if isinstance(error, jinja2.TemplateSyntaxError) else template
-            raise LedgerError(
-                f"A template in {self.settings.templates} failed ({place}): {error.message} Correct or remove it."
-            ) from None
+            raise self._explained(error, template) from None
+
+    def macro(self, template: str, name: str) -> Callable[..., Markup]:
+        try:
+            macro: Callable[..., Markup] = getattr(self._environment.get_template(template).module, name)
+        except (jinja2.TemplateError, AttributeError) as error:
+            raise self._explained(error, template) from None
+
+        def call(*arguments: object) -> Markup:
+            try:
+                return macro(*arguments)
+            except (jinja2.TemplateError, TypeError) as error:
+                raise self._explained(error, template) from None
+
+        return call
+
+    def _explained(self, error: Exception, template: str) -> Exception:
+        """A fault in a bundled template is our own bug, and keeps its traceback."""
+        if not self.settings.templates:
+            return error
+        place = f"{error.name}, line {error.lineno}" if isinstance(error, jinja2.TemplateSyntaxError) else template
+        said = error.message if isinstance(error, jinja2.TemplateError) else error
+        return LedgerError(f"A template in {self.settings.templates} failed ({place}): {said} Correct or remove it.")
 
     def render(self, template: str, /, **context: Any) -> bytes:
         return b"".join(self.chunks(template, **context))
@@ -107,16 +124,48 @@ class Renderer:
         return Logo(path.suffix.lower(), path.read_bytes())
 
 
+class _ForgivingCache(FileSystemBytecodeCache):
+    """A cache that cannot be read or written is only an empty one."""
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError, EOFError):
+            super().load_bytecode(bucket)
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError):
+            super().dump_bytecode(bucket)
+
+
+def _compiled_templates() -> FileSystemBytecodeCache | None:
+    """Compiling takes longer than the rest of a small report, so Jinja keeps the result in a private folder."""
+    try:
+        return _ForgivingCache(pattern=f"testledger-{__version__}-%s.cache")
+    except OSError, RuntimeError:
+        return None
+
+
+def _printable(rendered: str) -> bytes:
+    """Without control characters, whichever field brought them. Most pages need only a look at their few odd bytes."""
+    content = rendered.encode()
+    unusual = content.translate(None, _ORDINARY).decode()
+    if text.plain(unusual) == unusual:
+        return content
+    return _FROM_UNUSUAL.sub(lambda found: text.plain(found[0]), rendered).encode()
+
+
 def _filters(settings: Settings) -> dict[str, Any]:
     return {
         "body": values.as_body,
         "coloured": ansi.coloured,
         "day": partial(wording.day, zone=settings.zone),
         "day_and_time": partial(wording.day_and_time, zone=settings.zone),
-        "diff": values.diff,
+        "diff": evidence.check_diff,
         "duration": wording.duration,
-        "full_name": test_list.full_name,
-        "head_and_tail": evidence.head_and_tail,
+        "elided": evidence.elided,
+        "escaped": ansi.escaped,
+        "full_name": evidence.full_name,
+        "head_and_tail": head_and_tail,
+        "lines": values.as_lines,
         "md": markdown_text.text,
         "md_block": markdown_text.block,
         "md_code": markdown_text.code,
@@ -126,5 +175,8 @@ def _filters(settings: Settings) -> dict[str, Any]:
         "one_line": text.one_line,
         "plain": text.plain,
         "prose": prose.prose,
+        "step_message": evidence.step_message,
+        "summary": evidence.summary_of,
         "text": values.as_text,
+        "with_links": ansi.with_links,
     }

@@ -1,4 +1,4 @@
-"""A run or a digest as a draft email: HTML that Outlook can lay out, its plain text, and the attached page."""
+"""A run as a draft email: HTML that Outlook can lay out, its plain text, and the attached page."""
 
 from email.message import EmailMessage
 from email.policy import SMTP
@@ -8,20 +8,19 @@ from testledger.model import MaskedRun
 from testledger.model.text import for_log, one_line
 from testledger.render import Renderer
 from testledger.reports.report import standalone_report
-from testledger.reports.summary import brief_view
+from testledger.reports.summary import brief_context
 from testledger.settings import Settings
-from testledger.views.causes import within
 from testledger.views.links import Links, slug
+from testledger.views.run import RunView
 
 # Gmail clips a body at about 102 KB. This is before encoding, which adds a third.
 BODY_BYTES = 58_000
 
 
 def run_draft(run: MaskedRun, judged: JudgedRun, links: Links, settings: Settings) -> bytes:
-    renderer, view = Renderer(settings), brief_view(run, judged, links, settings)
+    renderer, view = Renderer(settings), RunView(run, judged, links, settings)
     for listed in (15, 5, 1, 0):
-        unlisted = max(judged.totals.failed - listed, 0)
-        context = {"view": view, "portions": within(judged.causes, listed, listed), "unlisted": unlisted}
+        context = brief_context(view, listed)
         body = renderer.render("mail/run.html", **context)
         if len(body) <= BODY_BYTES:
             break

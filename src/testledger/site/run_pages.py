@@ -12,7 +12,7 @@ from testledger.progress import Progress
 from testledger.settings import Settings
 from testledger.site.folder import Files
 from testledger.site.pages import Frame, Pages
-from testledger.site.run_files import RunFiles
+from testledger.site.run_files import RunSiteFiles
 from testledger.views.links import FROM_FOLDER, FROM_ROOT
 from testledger.views.run_line import run_line
 
@@ -84,5 +84,5 @@ def _make(frame: Frame, archive: Archive, job: _Job) -> _Made:
         run = archive.load_with_attachments(job.stored, "all" if job.full else "failures")
     except DamagedRun as damage:
         return _Made(job.group, (), str(damage))
-    files = RunFiles(frame, run, job.judged, job.full)
+    files = RunSiteFiles(frame, run, job.judged, full=job.full, version=job.key[:8])
     return _Made(job.group, files.all(thinned=job.stored.thinned))

@@ -1,6 +1,5 @@
 """Terminal text as HTML: colour codes become colour, and nothing else in it becomes markup."""
 
-import html
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -30,12 +29,17 @@ class AnsiStyle(NamedTuple):
     weight: str = ""
 
 
+def escaped(text: str) -> str:
+    """For the content of an element. Logs are full of quotes, which only attributes must escape."""
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
 def coloured(text: str, links: Sequence[LinkSpan] = ()) -> Markup:
     if "\x1b" not in text and not links:
-        return Markup(html.escape(text, quote=False))  # Logs are full of quotes, which only attributes must escape.
+        return Markup(escaped(text))
     parts = []
     for piece, style, url in _cut_at_links(_pieces(text), links):
-        inner: str = escape(piece)
+        inner = escaped(piece)
         if style.colour or style.weight:
             inner = f'<span class="{" ".join(f"ansi-{name}" for name in style if name)}">{inner}</span>'
         parts.append(f'<a href="{escape(url)}">{inner}</a>' if url else inner)

@@ -1,14 +1,29 @@
-"""A run's failures, grouped by cause."""
+"""A run's failures, grouped by bug and then by cause."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
+from functools import cached_property
+from itertools import groupby
 from typing import NamedTuple
 
-from testledger.history.model import Cause, KnownLabel, RunRef
-from testledger.views.evidence import Evidence
-from testledger.views.labels import Label
-from testledger.views.links import web_url
+from testledger.history.model import Cause, JudgedRun, KnownLabel, RunRef
+from testledger.model import FailureKind, TestResult
+from testledger.model.wording import count
+from testledger.views.labels import VERDICTS, Label
+from testledger.views.links import Links, web_url
 from testledger.views.repository import Commit, Repository
+
+
+class RunBug(NamedTuple):
+    id: str
+    title: str
+    kind: FailureKind
+    reason: str
+    causes: list[Cause]
+    first_bad: RunRef
+    last_good: RunRef | None
+    known: KnownLabel | None
+    owners: Sequence[str] = ()
 
 
 class CommitRange(NamedTuple):
@@ -21,32 +36,44 @@ class CommitRange(NamedTuple):
 class Known(NamedTuple):
     text: str
     url: str
+    note: str = ""
 
 
-class Portion(NamedTuple):
-    """The failures of one cause that one page lists. The first `detailed` come with their evidence."""
+class FailingSince(NamedTuple):
+    is_new: bool
+    label: str  # Of the first bad run.
+    url: str
+    commits: CommitRange
 
-    cause: Cause
-    start: int
-    stop: int
-    detailed: int
+
+class CauseSection(NamedTuple):
+    title: str  # Empty if the bug's title, or each test's own message, says it.
+    total: int
+    tests: list[TestResult]
+
+
+class BugCard(NamedTuple):
+    """One bug, with those of its failures that one page lists."""
+
+    bug: RunBug
+    label: Label
+    total: int
+    since: FailingSince | None  # None without history.
+    known: Known | None
+    url: str
+    sections: list[CauseSection]
+    has_new_tests: bool
+    not_here: int
 
     @property
-    def test_ids(self) -> list[str]:
-        return self.cause.tests[self.start : self.stop]
+    def tests(self) -> list[TestResult]:
+        return [test for section in self.sections for test in section.tests]
 
 
-class CauseCard(NamedTuple):
-    cause: Cause
-    label: Label
-    is_new: bool
-    since_url: str
-    commits: CommitRange
-    known: Known | None
-    bug_url: str
-    failures: Iterator[Evidence]
-    portion: Portion
-    not_here: int
+class FailurePlace(NamedTuple):
+    bug: int
+    cause: int
+    test: int
 
 
 def commit_range(good: RunRef | None, bad: RunRef, repository: Repository) -> CommitRange:
@@ -62,37 +89,101 @@ def known_issue(label: KnownLabel | None, on: date) -> Known | None:
     return Known(" · ".join(filter(None, ["Known issue", label.owner, expiry])), web_url(label.url))
 
 
-def within(causes: Sequence[Cause], listed: int | None, detailed: int | None) -> list[Portion]:
-    """At most so many failures, shared out so that as many causes as possible are seen."""
-    sizes = [len(cause.tests) for cause in causes]
-    shares = zip(causes, _share_out(sizes, listed), _share_out(sizes, detailed), strict=True)
-    return [Portion(cause, 0, stop, min(stop, in_detail)) for cause, stop, in_detail in shares if stop]
+class RunFailures:
+    def __init__(
+        self, judged: JudgedRun, tests: Mapping[str, TestResult], repository: Repository, links: Links
+    ) -> None:
+        self._judged, self._tests, self._repository, self._links = judged, tests, repository, links
+        self.newly_failing = frozenset(judged.changes.newly_failing if judged.changes else ())
+        self._bugs = [
+            RunBug(c.id, c.title, c.kind, c.reason, [c], c.first_bad, c.last_good, c.known) for c in judged.causes
+        ]
+        # In each bug, the causes that several tests share come first.
+        self._causes = [sorted(bug.causes, key=lambda cause: len(cause.tests) == 1) for bug in self._bugs]
+        self._places = {
+            test_id: FailurePlace(bug, cause, test)
+            for bug, causes in enumerate(self._causes)
+            for cause, each in enumerate(causes)
+            for test, test_id in enumerate(each.tests)
+        }
+        self._since: dict[tuple[RunRef | None, RunRef], FailingSince] = {}
 
+    @property
+    def summary(self) -> str:
+        """Such as "110 tests, 2 bugs, 80 causes"."""
+        bugs, causes = len(self._bugs), sum(map(len, self._causes))
+        parts = [count(len(self._places), "test"), count(bugs, "bug") if bugs < causes else "", count(causes, "cause")]
+        return ", ".join(filter(None, parts))
 
-def in_pages(causes: Sequence[Cause], size: int) -> list[list[Portion]]:
-    """Every failure with its evidence. The first page shows as many causes as it can; later ones hold the rest."""
-    pages = [within(causes, size, size)]
-    on_first_page = [portion.stop for portion in pages[0]]
-    room = 0
-    for position, cause in enumerate(causes):
-        start = on_first_page[position] if position < len(on_first_page) else 0
-        while start < len(cause.tests):
-            if not room:
-                pages.append([])
-                room = size
-            taken = min(room, len(cause.tests) - start)
-            pages[-1].append(Portion(cause, start, start + taken, taken))
-            start, room = start + taken, room - taken
-    return pages
+    @property
+    def bug_count(self) -> int:
+        return len(self._bugs)
 
+    @property
+    def in_order(self) -> list[TestResult]:
+        return [self._tests[test_id] for test_id in self._places]
 
-def _share_out(sizes: list[int], total: int | None) -> list[int]:
-    if total is None or total >= sum(sizes):
-        return sizes
-    if total <= len(sizes):
-        return [1] * total + [0] * (len(sizes) - total)
-    shares = [0] * len(sizes)
-    for served, position in enumerate(sorted(range(len(sizes)), key=sizes.__getitem__)):
-        shares[position] = min(sizes[position], total // (len(sizes) - served))
-        total -= shares[position]
-    return shares
+    @cached_property
+    def by_priority(self) -> list[TestResult]:
+        """Bugs take turns, as do the causes of each, so that the first few failures show as many as they can."""
+        turns = []
+        for bug, causes in enumerate(self._causes):
+            own = sorted((turn, at, test) for at, cause in enumerate(causes) for turn, test in enumerate(cause.tests))
+            turns += [(turn, bug, test_id) for turn, (_, _, test_id) in enumerate(own)]
+        return [self._tests[test_id] for _, _, test_id in sorted(turns)]
+
+    def has(self, test: TestResult) -> bool:
+        return test.id in self._places
+
+    def is_first_of_its_bug(self, test: TestResult) -> bool:
+        return self._places[test.id][1:] == (0, 0)
+
+    def title_above(self, test: TestResult) -> str:
+        """What the page says just above this failure, which its own line need not repeat."""
+        bug, cause, _ = self._places[test.id]
+        own = self._causes[bug][cause]
+        return own.title if len(own.tests) > 1 and len(self._causes[bug]) > 1 else self._bugs[bug].title
+
+    def own_start(self, test: TestResult) -> FailingSince | None:
+        """When this test began to fail, if that was later than its bug."""
+        changes, bug = self._judged.changes, self._bugs[self._places[test.id].bug]
+        if not changes or test.id not in self.newly_failing or bug.first_bad.id == self._judged.ref.id:
+            return None
+        return self._failing_since(changes.baseline, self._judged.ref)
+
+    def cards(self, test_ids: Iterable[str]) -> list[BugCard]:
+        places = sorted((self._places[test_id], test_id) for test_id in test_ids)
+        return [self._card(bug, list(own)) for bug, own in groupby(places, lambda each: each[0].bug)]
+
+    def _card(self, position: int, places: list[tuple[FailurePlace, str]]) -> BugCard:
+        judged, bug, causes = self._judged, self._bugs[position], self._causes[position]
+        total = sum(len(cause.tests) for cause in causes)
+        return BugCard(
+            bug=bug,
+            label=VERDICTS[bug.kind],
+            total=total,
+            since=self._failing_since(bug.last_good, bug.first_bad) if judged.changes else None,
+            known=known_issue(bug.known, judged.ref.started.date()),
+            url=self._links.bug(bug.id) if judged.on_default_branch else "",
+            sections=list(self._sections(causes, places)),
+            has_new_tests=any(test_id in self.newly_failing for _, test_id in places),
+            not_here=total - len(places),
+        )
+
+    def _sections(self, causes: Sequence[Cause], places: list[tuple[FailurePlace, str]]) -> Iterator[CauseSection]:
+        """A section for each cause that tests share, and one for all the others."""
+        shared = sum(len(cause.tests) > 1 for cause in causes)
+        for position, own in groupby(places, lambda each: min(each[0].cause, shared)):
+            tests = [self._tests[test_id] for _, test_id in own]
+            if position < shared:
+                yield CauseSection(
+                    causes[position].title if len(causes) > 1 else "", len(causes[position].tests), tests
+                )
+            else:
+                yield CauseSection("With a message of their own" if shared else "", len(causes) - shared, tests)
+
+    def _failing_since(self, good: RunRef | None, bad: RunRef) -> FailingSince:
+        if (good, bad) not in self._since:
+            is_new, commits = bad.id == self._judged.ref.id, commit_range(good, bad, self._repository)
+            self._since[good, bad] = FailingSince(is_new, bad.label, self._links.run(bad.id), commits)
+        return self._since[good, bad]

@@ -1,7 +1,7 @@
 """One test with everything known about it."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from markupsafe import Markup
@@ -9,18 +9,17 @@ from msgspec.structs import replace
 
 from testledger.history.model import JudgedRun, RunRef
 from testledger.history.stack_frames import frames
-from testledger.model import FAILING, Attachment, Status, TestResult
+from testledger.model import FAILING, Check, Status, Step, TestResult
 from testledger.model.text import one_line, plain
 from testledger.views.ansi import LinkSpan, coloured
+from testledger.views.attachments import EvidenceFiles
 from testledger.views.labels import Label, status_of
-from testledger.views.links import anchor
+from testledger.views.links import Links
 from testledger.views.repository import Repository
 from testledger.views.values import DiffLine, diff, diff_in_message
 
-FileUrl = Callable[[Attachment], str]
-"""Where a page finds an attachment's bytes; empty if it does not have them."""
-
-LEAN_TEXT = 3000
+LONGEST_NAME = 2000
+LONGEST_SUMMARY = 200
 PARAMETERS_IN_A_ROW = 60  # Characters.
 _PYTEST_ERROR_LINES = re.compile(r"(?m)^E  .*(?:\nE(?:  .*)?$)*")
 _WITHOUT_A_MESSAGE = {
@@ -35,27 +34,49 @@ _WITHOUT_A_MESSAGE = {
 class Evidence(NamedTuple):
     test: TestResult
     label: Label
-    anchor: str
-    summary: str  # The message on one line, or a sentence that says why there is none.
     diff: list[DiffLine]
     trace: Markup
+    trace_url: str  # Of the whole trace, if the page has only part of it.
     location: str
     location_url: str
     history_url: str
-    recent: str
     failing_since: RunRef | None
-    file_url: FileUrl
+    has_linked_property: bool
+
+
+def elided(text: str, limit: int) -> str:
+    """On one line, without its middle if it is too long. Names often differ only at the end."""
+    line = one_line(text, max(len(text), 1))
+    return line if len(line) <= limit else f"{line[: limit * 2 // 3]}…{line[-(limit // 3 - 1) :]}"
+
+
+def full_name(test: TestResult) -> str:
+    name = f"{test.name} [{test.variant}]" if test.variant else test.name
+    return name if len(name) <= LONGEST_NAME else elided(name, LONGEST_NAME)
 
 
 def summary_of(test: TestResult) -> str:
+    """The message on one line, or a sentence that says why there is none."""
     earlier = next((attempt.message for attempt in test.attempts if attempt.message), "") if test.flaky else ""
     if text := test.message or test.trace or earlier:
-        return one_line(text)
+        return one_line(text, LONGEST_SUMMARY)
     failed_check = next((check for check in test.checks if check.status in FAILING), None)
     return one_line(failed_check.name) if failed_check else _WITHOUT_A_MESSAGE.get(test.status, "")
 
 
+def step_message(step: Step, said: str) -> str:
+    """Empty if the text above the step, or its failed checks, already say all of it."""
+    if step.message in said:
+        return ""
+    rest = step.message
+    for check in step.checks:
+        if check.status in FAILING:
+            rest = rest.replace(check.message, "").replace(check.name, "")
+    return step.message if rest == step.message or re.search(r"\w", rest) else ""
+
+
 def has_more_than_logs(test: TestResult) -> bool:
+    """Whether one row of a list is too little for it."""
     return bool(
         test.trace
         or test.steps
@@ -67,7 +88,8 @@ def has_more_than_logs(test: TestResult) -> bool:
         or test.description
         or (test.parameters and len(str(test.parameters)) > PARAMETERS_IN_A_ROW)
         or test.properties
-        or len(test.message) > 200
+        or (test.tags and any("://" in tag for tag in test.tags))
+        or len(test.message) > LONGEST_SUMMARY
     )
 
 
@@ -77,61 +99,42 @@ def without_logs(test: TestResult) -> TestResult:
     return replace(test, output="", error_output="", request=None, response=None, steps=steps)
 
 
-def lean(test: TestResult) -> TestResult:
-    """Only what a diagnosis needs, for a report that must be small."""
-    return TestResult(
-        test.name,
-        test.status,
-        test.suite,
-        test.duration,
-        test.id,
-        test.file,
-        test.variant,
-        test.module,
-        flaky=test.flaky,
-        line=test.line,
-        message=head_and_tail(test.message or summary_of(test), LEAN_TEXT),
-        trace=head_and_tail(test.trace, LEAN_TEXT),
-        output=head_and_tail(test.output, LEAN_TEXT),
-        error_output=head_and_tail(test.error_output, LEAN_TEXT),
+def text_size(tests: Iterable[TestResult]) -> int:
+    """The least that the evidence of these tests can take, in bytes."""
+    return sum(max(len(test.message), len(test.trace)) + len(test.output) + len(test.error_output) for test in tests)
+
+
+def evidence_of(
+    test: TestResult, judged: JudgedRun, repository: Repository, links: Links, files: EvidenceFiles
+) -> Evidence:
+    commit, changes = judged.info.commit, judged.changes
+    trace, trace_url = files.excerpt(test.trace)
+    return Evidence(
+        test=test,
+        label=status_of(test),
+        diff=_difference(test) if test.status in FAILING else [],
+        trace=linked_trace(trace, test.message, test.file, commit, repository),
+        trace_url=trace_url,
+        location=f"{test.file}:{test.line}" if test.file and test.line else test.file,
+        location_url=test.file and repository.line(commit, test.file, test.line),
+        history_url="",
+        failing_since=changes.still_failing.get(test.id) if changes else None,
+        has_linked_property=bool(test.properties) and "://" in str(test.properties),
     )
 
 
-def head_and_tail(text: str, limit: int) -> str:
-    if len(text) <= limit:
-        return text
-    return f"{text[: limit // 2]}\n[… {len(text) - limit:,} characters left out …]\n{text[-(limit // 2) :]}"
-
-
-class EvidenceMaker(NamedTuple):
-    judged: JudgedRun
-    repository: Repository
-    file_url: FileUrl
-
-    def of(self, test: TestResult) -> Evidence:
-        judged, failing = self.judged, test.status in FAILING
-        return Evidence(
-            test=test,
-            label=status_of(test),
-            anchor=anchor(test.id),
-            summary=summary_of(test),
-            diff=_difference(test) if failing else [],
-            trace=linked_trace(test.trace, test.message, test.file, judged.info.commit, self.repository),
-            location=f"{test.file}:{test.line}" if test.file and test.line else test.file,
-            location_url=test.file and self.repository.line(judged.info.commit, test.file, test.line),
-            history_url="",
-            recent=judged.recent.get(test.id, "") if judged.changes else "",
-            failing_since=judged.changes.still_failing.get(test.id) if judged.changes else None,
-            file_url=self.file_url,
-        )
+def check_diff(check: Check) -> list[DiffLine]:
+    return diff(check.expected, check.actual) if check.status in FAILING else []
 
 
 def _difference(test: TestResult) -> list[DiffLine]:
-    """Unless a failed check shows its own."""
+    """Empty if a failed check shows its own."""
     checks = [*test.checks, *(check for step in test.steps for check in step.checks)]
     if any(check.status in FAILING and (check.expected, check.actual) != (None, None) for check in checks):
         return []
-    return diff(test.expected, test.actual) or diff_in_message(test.message)
+    if test.expected is None and test.actual is None:
+        return diff_in_message(test.message)
+    return diff(test.expected, test.actual)
 
 
 def linked_trace(trace: str, message: str, file: str, commit: str | None, repository: Repository) -> Markup:
@@ -148,8 +151,6 @@ def linked_trace(trace: str, message: str, file: str, commit: str | None, reposi
             if frame.in_project and (url := repository.line(commit, frame.file, frame.line, file)):
                 links.append(LinkSpan(frame.start, frame.end, url))
     html = coloured(trace, links)
-    return html if "\x1b" in trace else Markup(_PYTEST_ERROR_LINES.sub(_in_red, str(html)))
-
-
-def _in_red(lines: re.Match[str]) -> str:
-    return f'<span class="ansi-red">{lines[0]}</span>'
+    if "\x1b" in trace or "E  " not in trace:
+        return html
+    return Markup(_PYTEST_ERROR_LINES.sub(r'<span class="ansi-red">\g<0></span>', str(html)))

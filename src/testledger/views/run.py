@@ -1,4 +1,4 @@
-"""One run, for its page on the site and for its standalone report alike."""
+"""One run, for its pages on the site, its standalone report, its email and its Markdown."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -6,19 +6,19 @@ from heapq import nlargest
 from operator import attrgetter
 from typing import NamedTuple
 
-from testledger.history.model import Cause, JudgedRun
+from testledger.history.model import JudgedRun
 from testledger.history.modules import Modules
-from testledger.model import MaskedRun, Status, TestResult, Upload
-from testledger.model.wording import count
+from testledger.model import MaskedRun, Status, TestResult, Upload, Verdict
 from testledger.settings import Settings
 from testledger.views import test_list
-from testledger.views.causes import CauseCard, Portion, commit_range, known_issue
-from testledger.views.evidence import Evidence, EvidenceMaker, FileUrl, head_and_tail, lean, without_logs
-from testledger.views.labels import VERDICTS
-from testledger.views.links import Links, anchor, web_url
+from testledger.views.attachments import EvidenceFiles
+from testledger.views.causes import RunFailures
+from testledger.views.evidence import Evidence, evidence_of
+from testledger.views.labels import MARKS
+from testledger.views.links import Links, web_url
 from testledger.views.repository import Repository
 from testledger.views.run_line import run_line
-from testledger.views.test_list import ModuleLine, ModuleList
+from testledger.views.test_list import ModuleLine
 
 NAMES_PER_CHANGE = 20
 MOST_FEATURED = 50  # Of passes on retry, and of checks to verify by hand.
@@ -28,72 +28,63 @@ MOST_SLOWEST = 10
 MOST_TESTS_UNFOLDED = 60
 
 
-class Detail(NamedTuple):
-    """How much of a run is shown."""
-
-    passing_evidence: bool = True
-    test_list: bool = True
-    squares: bool = True
-    full_failures: bool = True
-    most_modules: int | None = None
-
-
 class Change(NamedTuple):
     title: str
     tone: str
+    filter: str  # The finder's filter that lists them all, if one does.
     tests: int
-    names: list[tuple[str, str]]  # With the link to its evidence, if any.
+    ids: Sequence[str]  # The first few.
+
+
+class FilterChoice(NamedTuple):
+    value: str  # A class of the rows that it shows.
+    word: str
+    tone: str
+    tests: int
+
+
+class FeaturedSection(NamedTuple):
+    title: str
+    total: int
+    tests: list[TestResult]  # The first few.
 
 
 class RunView:
-    """Sections are made as a template reaches them, so that a large run is never held twice."""
+    """Sections are made when a template first asks for them, so that a short output pays only for its own."""
 
-    def __init__(
-        self, run: MaskedRun, judged: JudgedRun, links: Links, settings: Settings, detail: Detail, file_url: FileUrl
-    ) -> None:
-        self.run, self.judged, self.links, self.detail = run, judged, links, detail
+    def __init__(self, run: MaskedRun, judged: JudgedRun, links: Links, settings: Settings) -> None:
+        self.run, self.judged, self.links, self.settings = run, judged, links, settings
         self.line = run_line(judged, links, settings)
         self.notices = run.notices[:MOST_NOTICES]
-        self.output = run.output if detail.full_failures else head_and_tail(run.output, 6000)
-        self.properties = run.properties if detail.full_failures else None
-        self.failures_placed = 0  # So far.
-        self._settings = settings
+        self.crashed = judged.verdict is Verdict.CRASHED
+        self.is_small = len(run.tests) <= MOST_TESTS_UNFOLDED
+        self.is_large = len(run.tests) > MOST_NAMED_SQUARES  # Then the browser lays out only what is in view.
+        self.modules = Modules(settings.modules)
         self._repository = Repository.of(judged.info, settings)
-        self._modules = Modules(settings.modules)
-        self._evidence = EvidenceMaker(judged, self._repository, file_url).of
-        notable = [test for test in run.tests if test.status is not Status.PASSED or test.flaky]
-        self._notable = {test.id: test for test in notable}
-        self._retried = [test for test in notable if test.status is Status.PASSED][:MOST_FEATURED]
-        self._pending = [test for test in notable if test.status is Status.UNVERIFIABLE][:MOST_FEATURED]
-        self._urls: dict[str, str] = {}
+        passed = Status.PASSED
+        self.notable = {test.id: test for test in run.tests if test.status is not passed or test.flaky}
+        self.failures = RunFailures(judged, self.notable, self._repository, links)
 
-    def place(self, pages: Mapping[str, Sequence[Portion]]) -> None:
-        """Say which page holds which failures, the run's own first, so that squares and rows can link to them."""
-        first = next(iter(pages))
-        self._urls = {test.id: f"{first}#{anchor(test.id)}" for test in self._retried + self._pending}
-        for page, portions in pages.items():
-            self._urls |= {test: f"{page}#{anchor(test)}" for portion in portions for test in portion.test_ids}
+    def evidence(self, test: TestResult, files: EvidenceFiles) -> Evidence:
+        return evidence_of(test, self.judged, self._repository, self.links, files)
 
-    @property
-    def failure_count(self) -> str:
-        return f"{count(self.judged.totals.failed, 'test')}, {count(len(self.judged.causes), 'cause')}"
+    def source_url(self, test: TestResult) -> str:
+        return test.file and self._repository.line(self.judged.info.commit, test.file, test.line)
+
+    def recent(self, test: TestResult) -> str:
+        marks = self.judged.recent.get(test.id, "") if self.judged.changes else ""
+        return marks if len(marks) > 1 else ""
 
     @property
-    def filters(self) -> list[tuple[str, str, int]]:
-        return [(*share.label, share.tests) for share in self.line.shares]
-
-    @property
-    def is_small(self) -> bool:
-        return len(self.run.tests) <= MOST_TESTS_UNFOLDED
-
-    @property
-    def is_large(self) -> bool:
-        """Then the browser is told to lay out only what is in view."""
-        return len(self.run.tests) > MOST_NAMED_SQUARES
+    def filters(self) -> list[FilterChoice]:
+        choices = [FilterChoice(tone, word, tone, tests) for (word, tone), tests, _, _ in self.line.shares]
+        if self.failures.newly_failing:
+            choices.insert(1, FilterChoice("new", "Newly failing", "f", len(self.failures.newly_failing)))
+        return choices
 
     @property
     def upload(self) -> Upload | None:
-        return max(self.run.uploads, key=lambda upload: upload.at, default=None)
+        return max(self.run.uploads, key=attrgetter("at"), default=None)
 
     @property
     def upload_url(self) -> str:
@@ -103,71 +94,40 @@ class RunView:
     def changes(self) -> list[Change]:
         if not (changes := self.judged.changes):
             return []
-        groups: list[tuple[str, str, int, Sequence[str]]] = [
-            ("newly failing", "f", len(changes.newly_failing), changes.newly_failing),
-            ("still failing", "f", len(changes.still_failing), list(changes.still_failing)),
-            ("fixed", "p", len(changes.fixed), changes.fixed),
-            ("new", "u", changes.new.count, changes.new.ids),
-            ("missing", "n", changes.missing.count, changes.missing.ids),
+        every = [
+            Change("newly failing", "f", "new", len(changes.newly_failing), changes.newly_failing),
+            Change("still failing", "f", "f", len(changes.still_failing), list(changes.still_failing)),
+            Change("fixed", "p", "", len(changes.fixed), changes.fixed),
+            Change("new", "u", "", changes.new.count, changes.new.ids),
+            Change("missing", "n", "", changes.missing.count, changes.missing.ids),
         ]
-        return [
-            Change(title, tone, size, [(test, self._urls.get(test, "")) for test in ids[:NAMES_PER_CHANGE]])
-            for title, tone, size, ids in groups
-            if size
-        ]
+        return [change._replace(ids=change.ids[:NAMES_PER_CHANGE]) for change in every if change.tests]
 
-    def is_new(self, cause: Cause) -> bool:
-        return self.judged.changes is not None and cause.first_bad.id == self.judged.ref.id
+    @cached_property
+    def featured(self) -> list[FeaturedSection]:
+        """Tests that did not fail, yet need someone's attention."""
+        sections = []
+        for title, status in ((MARKS["r"].word, Status.PASSED), ("Pending manual verification", Status.UNVERIFIABLE)):
+            if tests := [test for test in self.notable.values() if test.status is status]:
+                sections.append(FeaturedSection(title, len(tests), tests[:MOST_FEATURED]))
+        return sections
 
-    @property
+    @cached_property
     def slowest(self) -> list[TestResult]:
-        timed = filter(attrgetter("duration"), self.run.tests) if self.detail.test_list else ()
-        return nlargest(MOST_SLOWEST, timed, key=attrgetter("duration"))
-
-    def causes(self, portions: Iterable[Portion]) -> Iterator[CauseCard]:
-        judged = self.judged
-        for portion in portions:
-            cause = portion.cause
-            yield CauseCard(
-                cause=cause,
-                label=VERDICTS[cause.kind],
-                is_new=self.is_new(cause),
-                since_url=self.links.run(cause.first_bad.id),
-                commits=commit_range(cause.last_good, cause.first_bad, self._repository),
-                known=known_issue(cause.known, judged.ref.started.date()),
-                bug_url=self.links.bug(cause.id) if judged.on_default_branch else "",
-                failures=self._featured(self._counted(portion.test_ids)),
-                portion=portion,
-                not_here=len(cause.tests) - (portion.stop - portion.start),
-            )
-
-    @property
-    def retried(self) -> list[Evidence]:
-        return list(self._featured(self._retried))
-
-    @property
-    def pending(self) -> list[Evidence]:
-        return list(self._featured(self._pending))
+        return nlargest(MOST_SLOWEST, filter(attrgetter("duration"), self.run.tests), key=attrgetter("duration"))
 
     @cached_property
     def tests_by_module(self) -> dict[str, list[TestResult]]:
-        grouped = self._modules.grouped(self.run.tests)
+        grouped = self.modules.grouped(self.run.tests)
         return {name: grouped[name] for name in self._worst_first}
 
-    @property
-    def modules(self) -> Iterator[ModuleLine]:
-        named = len(self.run.tests) <= MOST_NAMED_SQUARES and self.detail.test_list
-        for name in self._worst_first[: self.detail.most_modules]:
-            tests = self.tests_by_module[name] if self.detail.squares else []
-            yield self._module_line(name, test_list.squares(tests, self._urls, name_passes=named))
+    def module_totals(self, most: int | None) -> Iterator[ModuleLine]:
+        """The worst modules, each with a bar."""
+        return (self._module_line(name, []) for name in self._worst_first[:most])
 
-    @property
-    def more_modules(self) -> int:
-        return len(self._worst_first[self.detail.most_modules :]) if self.detail.most_modules else 0
-
-    def lists(self, modules: Mapping[str, list[TestResult]]) -> Iterator[ModuleList]:
-        for name, tests in modules.items():
-            yield test_list.module_list(self._module_line(name, []), tests, self._urls, self._in_list, self._evidence)
+    def module_squares(self, urls: Mapping[str, str], *, named: bool) -> Iterable[ModuleLine]:
+        for name, tests in self.tests_by_module.items():
+            yield self._module_line(name, test_list.squares(tests, urls, name_passes=named and not self.is_large))
 
     def _module_line(self, name: str, squares: list[test_list.Square]) -> ModuleLine:
         return test_list.module_line(name, self.judged.modules[name], self.links.module(name), squares)
@@ -176,16 +136,3 @@ class RunView:
     def _worst_first(self) -> list[str]:
         totals = self.judged.modules
         return sorted(totals, key=lambda name: (-totals[name].failed, -totals[name].flaky, name.casefold(), name))
-
-    def _counted(self, test_ids: Iterable[str]) -> Iterator[TestResult]:
-        for test_id in test_ids:
-            self.failures_placed += 1
-            yield self._notable[test_id]
-
-    def _featured(self, tests: Iterable[TestResult]) -> Iterator[Evidence]:
-        return map(self._evidence, tests if self.detail.full_failures else map(lean, tests))
-
-    def _in_list(self, test: TestResult) -> TestResult | None:
-        if not self.detail.passing_evidence:
-            return None
-        return test if self._settings.details == "all" else without_logs(test)

@@ -1,21 +1,26 @@
-"""Every test of a run by module, as squares and as a list."""
+"""Every test of a run by module: as squares, as rows of a list, and as data for the finder."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import groupby
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
 from testledger.history.model import ModuleTotals
 from testledger.model import Status, TestResult, Totals
-from testledger.model.text import one_line
+from testledger.model.text import plain
 from testledger.model.wording import duration
-from testledger.views.evidence import Evidence, has_more_than_logs, summary_of
+from testledger.views.evidence import LONGEST_NAME, elided, full_name, has_more_than_logs, summary_of
 from testledger.views.labels import Share, shares, status_of
+from testledger.views.links import anchor
 from testledger.views.values import as_text
 
-# Tone, name, time, a note, a link to its evidence elsewhere, the test if it has only logs, and evidence if it has more.
-Row = tuple[str, str, str, str, str, TestResult | None, Evidence | None]
+LONGEST_TOOLTIP = 120
+LONGEST_LABELS = 1000
+
+# A plain tuple, since a run may have 100,000: the suite, CSS classes, name, time, a note, the link to its evidence
+# if that is elsewhere, its own anchor if not, and its evidence as HTML.
+type Row = tuple[str, str, str, str, str, str, str, str]
 
 _time = lru_cache(maxsize=8192)(duration)
 
@@ -41,16 +46,20 @@ class ModuleLine(NamedTuple):
     squares: list[Square]
 
 
-class Suite(NamedTuple):
+class SuiteRows(NamedTuple):
     name: str
-    tones: list[str]
+    classes: list[str]  # Of its rows, for the filters.
     rows: list[Row]
 
 
 class ModuleList(NamedTuple):
-    line: ModuleLine
-    tones: list[str]
-    suites: list[Suite]
+    name: str
+    totals: ModuleTotals
+    listed: int  # Fewer than the total if other pages hold the rest.
+    classes: list[str]
+    is_open: bool
+    suites: list[SuiteRows]
+    folded: list[SuiteRows]  # Passing tests that would bury the others.
 
 
 def module_line(name: str, totals: ModuleTotals, url: str, squares: list[Square]) -> ModuleLine:
@@ -63,75 +72,106 @@ def module_tone(totals: ModuleTotals) -> str:
     return "f" if totals.failed else "r" if totals.flaky else "p" if totals.passed else "s"
 
 
-def full_name(test: TestResult) -> str:
-    return f"{test.name} [{test.variant}]" if test.variant else test.name
-
-
 def squares(tests: Sequence[TestResult], urls: Mapping[str, str], *, name_passes: bool) -> list[Square]:
     result = []
     for (status, flaky), group in groupby(tests, attrgetter("status", "flaky")):
         alike = list(group)
         word, tone = status_of(alike[0])
         if status is not Status.PASSED or flaky:
-            result += [Square(tone, 1, f"{word}: {full_name(test)}", urls.get(test.id, "")) for test in alike]
+            result += [Square(tone, 1, f"{word}: {_tooltip(test)}", urls.get(test.id, "")) for test in alike]
         elif name_passes:
-            result.append(Square(tone, passes=list(map(full_name, alike))))
+            result.append(Square(tone, passes=list(map(_tooltip, alike))))
         else:
             result.append(Square(tone, len(alike)))
     return result
 
 
-def module_list(
-    line: ModuleLine,
-    tests: Sequence[TestResult],
-    urls: Mapping[str, str],
-    shown_as: Callable[[TestResult], TestResult | None],
-    evidence: Callable[[TestResult], Evidence],
-) -> ModuleList:
-    """`urls` holds the tests whose evidence is elsewhere. `shown_as` trims the others', or leaves it out."""
-    grouped: dict[str, list[Row]] = {}
-    for suite, neighbours in groupby(tests, attrgetter("suite")):
-        grouped.setdefault(suite, []).extend(_rows(neighbours, urls, shown_as, evidence))
-    suites = [Suite(name, sorted({row[0] for row in rows}), rows) for name, rows in grouped.items()]
-    return ModuleList(line, sorted({tone for suite in suites for tone in suite.tones}), suites)
+def _tooltip(test: TestResult) -> str:
+    name = full_name(test)
+    return name if len(name) <= LONGEST_TOOLTIP else elided(name, LONGEST_TOOLTIP)
 
 
-def _rows(
-    tests: Iterator[TestResult],
+def rows(
+    tests: Iterable[TestResult],
     urls: Mapping[str, str],
-    shown_as: Callable[[TestResult], TestResult | None],
-    evidence: Callable[[TestResult], Evidence],
+    newly_failing: Container[str],
+    body: Callable[[TestResult, str], str] | None,
+    *,
+    anchors: bool,
 ) -> Iterator[Row]:
+    """`urls` holds the tests whose evidence is elsewhere, and `body` renders that of the others."""
     passed = Status.PASSED
     for test in tests:
-        tone, note, url = "p", "", ""
+        classes, name, note, url, html = "p", test.name, "", "", ""
         if test.status is not passed or test.flaky or test.message:
-            tone, note, url = status_of(test).tone, summary_of(test), urls.get(test.id, "")
-        if not url and (test.tags or test.parameters):
-            note = _with_labels(note, test)
-        logs = more = None
-        if not url and (test.output or test.error_output or has_more_than_logs(test)) and (shown := shown_as(test)):
-            if has_more_than_logs(shown):
-                more = evidence(shown)
-            elif shown.output or shown.error_output:
-                logs = shown
-        yield tone, full_name(test) if test.variant else test.name, _time(test.duration), note, url, logs, more
+            classes, note, url = _classes(test, newly_failing), summary_of(test), urls.get(test.id, "")
+        if test.variant or len(name) > LONGEST_NAME:
+            name = full_name(test)
+        own_anchor = anchor(test.id) if anchors and not url else ""
+        if not url:
+            if test.tags or test.parameters:
+                note = _with_labels(note, test)
+            if body and (test.output or test.error_output or has_more_than_logs(test)):
+                html = body(test, own_anchor)
+        yield test.suite, classes, name, _time(test.duration), note, url, own_anchor, html
+
+
+def _classes(test: TestResult, newly_failing: Container[str]) -> str:
+    return "f new" if test.id in newly_failing else status_of(test).tone
 
 
 def _with_labels(note: str, test: TestResult) -> str:
-    parameters = (f"{name}={as_text(value)}" for name, value in (test.parameters or {}).items())
-    return one_line(" · ".join(filter(None, [note, *parameters, *test.tags])), 300)
+    parameters = (f"{name}={as_text(value)[:100]}" for name, value in (test.parameters or {}).items())
+    return elided(" · ".join(filter(None, [note, *parameters, *test.tags])), LONGEST_LABELS)
 
 
-def list_pages(modules: Mapping[str, list[TestResult]], size: int) -> list[dict[str, list[TestResult]]]:
-    pages: list[dict[str, list[TestResult]]] = []
-    room = 0
-    for name, tests in modules.items():
-        start = 0
-        while start < len(tests):
-            if not room:
-                pages.append({})
-                room = size
-            pages[-1][name] = taken = tests[start : start + room]
-            start, room = start + len(taken), room - len(taken)
-    return pages
+def module_list(name: str, totals: ModuleTotals, all_rows: list[Row], *, unfolded: bool) -> ModuleList:
+    """A module is open if any test did not simply pass, so that no filter needs to open it."""
+    others = [row for row in all_rows if row[1] != "p"]
+    if unfolded or not others:
+        suites, folded = _by_suite(all_rows), []
+    else:
+        suites, folded = _by_suite(others), _by_suite([row for row in all_rows if row[1] == "p"])
+    classes = sorted({each for suite in suites + folded for each in suite.classes})
+    return ModuleList(name, totals, len(all_rows), classes, unfolded or bool(others), suites, folded)
+
+
+def _by_suite(all_rows: list[Row]) -> list[SuiteRows]:
+    grouped: dict[str, list[Row]] = {}
+    for suite, neighbours in groupby(all_rows, itemgetter(0)):
+        grouped.setdefault(suite, []).extend(neighbours)
+    return [
+        SuiteRows(suite, sorted(" ".join(set(map(itemgetter(1), own))).split()), own) for suite, own in grouped.items()
+    ]
+
+
+class FinderIndex:
+    """What `run.js` searches. Whatever many tests share is stored once, and they refer to it by position."""
+
+    def __init__(self, newly_failing: Container[str]) -> None:
+        self._newly_failing = newly_failing
+        self._pages: dict[str, int] = {}
+        self._places: dict[tuple[str, str, str], int] = {}
+        self._tests: list[tuple[str, int, str, int, str, str, str, tuple[str, ...], str]] = []
+
+    def add(self, test: TestResult, module: str, page: str, test_anchor: str) -> None:
+        classes, note, name = "p", "", full_name(test)
+        if test.status is not Status.PASSED or test.flaky:
+            classes, note = _classes(test, self._newly_failing), summary_of(test)
+        self._tests.append(
+            (
+                name if name.isprintable() else plain(name),
+                self._places.setdefault((test.suite, test.file, module), len(self._places)),
+                classes,
+                self._pages.setdefault(page, len(self._pages)),
+                test_anchor,
+                _time(test.duration),
+                note,
+                test.tags and tuple(dict.fromkeys(map(plain, test.tags))),
+                "" if test.name in test.id else test.id,
+            )
+        )
+
+    def value(self) -> dict[str, object]:
+        places = [list(map(plain, place)) for place in self._places]
+        return {"pages": list(self._pages), "places": places, "tests": self._tests}
