@@ -157,8 +157,6 @@ function openEvidenceForPrinting() {
 }
 
 if (document.querySelector("[data-run]")) {
-  const oneFile = document.querySelector(".one-file");
-  if (oneFile) Object.assign(oneFile, { download: "", textContent: "Download as one file" });
   if (finder) addFinder();
   addCopyButtons();
   openEvidenceForPrinting();

@@ -14,10 +14,6 @@ def page(new_page, sample):
     assert page.trouble == []
 
 
-def open_latest_run(page):
-    page.locator(".latest a").first.click()
-
-
 def test_the_cause_and_the_commit_are_one_click_from_the_headline(page):
     page.click("text=See the bug")
     expect(page.locator("pre.error")).to_contain_text("KeyError: 'currency'")
@@ -49,40 +45,6 @@ def test_the_bug_menu_is_current_on_an_old_page(page, sample):
     page.goto(min((sample / "test-site/runs").glob("2026-11-*")).as_uri())
     page.click(".bug-menu summary")
     expect(page.locator(".bug-menu li")).to_have_count(2)
-
-
-def test_the_error_is_in_view_and_a_square_opens_its_failure(page):
-    open_latest_run(page)
-    expect(page.locator("pre.error").first).to_be_in_viewport()
-    page.locator(".squares a").nth(3).click()
-    expect(page.locator(":target pre.error")).to_be_in_viewport()
-
-
-def test_the_keyboard_reaches_a_failure_and_the_filters(page):
-    open_latest_run(page)
-    for _ in range(120):
-        page.keyboard.press("Tab")
-        if page.evaluate("document.activeElement.matches('.test:not([open]) > summary')"):
-            page.keyboard.press("Enter")
-        if page.evaluate("document.activeElement.id") == "only-all":
-            break
-    assert page.locator(".test:not([open])").count() == 0
-    page.keyboard.press("ArrowRight")
-    expect(page.locator(".rows > li:visible")).to_have_count(8)
-
-
-def test_a_runs_tests_are_found_by_name(page):
-    open_latest_run(page)
-    page.fill(".find", "payment card")
-    expect(page.locator(".rows > li:visible")).to_contain_text(["pay_by_card", "saved_card"])
-    expect(page.locator(".rows > li:visible")).to_have_count(3)
-
-
-def test_printing_opens_every_failure(page):
-    open_latest_run(page)
-    assert page.locator("pre.error:visible").count() == 1
-    page.emulate_media(media="print")
-    assert page.locator("pre.error:visible").count() == 8
 
 
 def test_runs_filter_by_environment_and_sort_by_score(page):

@@ -7,11 +7,13 @@ import pytest
 
 import testledger
 from testledger import LedgerError, Settings
+from testledger.settings.schema import AttachmentSettings
 from tests.benchmarks import workloads
 from tests.builders import MARKUP, contents, failed, hostile_run, parse, passed, text_of, write_run
 from tests.samples.screenshot import error_page
 
 REPORT = Path("test-report.html")
+WITH_IMAGES = AttachmentSettings(images=True)
 
 
 def shown(here, tests, **settings):
@@ -49,7 +51,7 @@ def test_evidence_shows_the_exchange_attempts_and_screenshot(here):
     evidence = {"request": {"method": "PUT", "url": "https://shop.example/cart"}, "response": response}
     evidence["attempts"] = [{"status": "failed", "message": "first try broke"}]
     evidence["attachments"] = [{"name": "page", "data": base64.b64encode(error_page()).decode()}]
-    text = shown(here, [failed("pay", variant="iteration 2", **evidence)])
+    text = shown(here, [failed("pay", variant="iteration 2", **evidence)], attachments=WITH_IMAGES)
     for expected in (
         "pay [iteration 2]",
         "PUT https://shop.example/cart 502 250 ms",

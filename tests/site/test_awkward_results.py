@@ -15,7 +15,7 @@ def test_no_control_character_reaches_a_page_and_none_eats_markup(here):
     testledger.build(write_run(here, 1, [test], kind=odd, build=odd))
     for page in [*SITE.rglob("*.html"), SITE / "feed.xml", SITE / "assets/search.js", SITE / "assets/bugs.js"]:
         assert not re.search(r"[\x00-\x08\x1b\u202e]|\[31m", page.read_text("utf-8")), page
-    assert parse(SITE / "runs/day-1.html").xpath("//p[@class='facts']/span[@class='tag']/text()") == ["abc"]
+    assert parse(SITE / "runs/day-1.html").xpath("string(//p[@class='facts']/span[@class='tag'])") == "abc"
     assert broken_links(SITE) == []
 
 

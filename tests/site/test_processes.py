@@ -14,7 +14,7 @@ import pytest
 from tests.builders import contents, failed, passed, write_run
 from tests.conftest import PLAIN_ENVIRONMENT, run_testledger
 
-SLOW = "{% for _ in range(10**8) %}{% endfor %}"
+SLOW = "{% for _ in range(10**9) %}{% endfor %}"
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="Workers are recognised by their memory maps.")
 
 
@@ -60,7 +60,7 @@ def slow_build(folder, archive):
         while len(workers) < 2:
             assert build.poll() is None and time.monotonic() < deadline
             time.sleep(0.05)
-            workers = [child for child in build.children() if "polars" in mapped_by(child)]
+            workers = [child for child in build.children() if "msgspec" in mapped_by(child)]
         yield build, workers
     finally:
         with suppress(ProcessLookupError):
@@ -95,7 +95,7 @@ def test_workers_end_when_the_build_is_killed(archive, tmp_path):
     with slow_build(tmp_path, archive) as (build, workers):
         build.kill()
         said = build.communicate(timeout=60)[1].decode()  # They hold its standard error, so this waits for them.
-        assert not any("polars" in mapped_by(worker) for worker in workers)
+        assert not any("msgspec" in mapped_by(worker) for worker in workers)
     assert "Traceback" not in said
 
 

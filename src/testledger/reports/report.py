@@ -90,10 +90,7 @@ class StandaloneReport:
         self._use(_SHORTENED)
         if self._evidence_size(limit) < limit:
             yield _SHORTENED
-        room = float(limit)
-        for _ in range(30):
-            room *= 0.85
-            yield self._fewer_failures(room)
+        yield from (self._fewer_failures(limit * 0.85**step) for step in range(1, 30))
 
     def _fewer_failures(self, room: float) -> ReportPlan:
         """Every failure's name if they fit in most of the room, and the evidence of as many as fit in the rest."""

@@ -109,6 +109,10 @@ class SiteFolder:
         for name, content in files:
             self.write(name, content)
             names.append(name)
+        self.record_group(group, key, names)
+
+    def record_group(self, group: str, key: str, names: Iterable[str]) -> None:
+        """Of files that are already written."""
         self._new.groups[group] = (key, sorted(set(names)))
 
     def _is_intact(self, name: str) -> bool:

@@ -6,7 +6,7 @@ Each has a pipe of its own: the standard pools wait for ever on a worker that is
 import gc
 import os
 import signal
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing import get_context
 from multiprocessing.connection import Connection, wait
@@ -17,9 +17,12 @@ from testledger.errors import LedgerError
 
 
 def in_processes[Job, Result](
-    setup: Callable[[], Callable[[Job], Result]], jobs: Sequence[Job], processes: int
+    setup: Callable[[], Callable[[Job], Iterable[Result]]], jobs: Sequence[Job], processes: int
 ) -> Iterator[Result]:
-    """The results as they come. Each process calls `setup` once, for the function that does a job."""
+    """The results as they come. Each process calls `setup` once, for the function that does a job.
+
+    A job may have many results, none of which is None. Its process waits until each is taken, so they never pile up.
+    """
     waiting = list(jobs)
     with ExitStack() as stack:
         busy = [stack.enter_context(_worker(setup)) for _ in range(min(processes, len(waiting)))]
@@ -30,11 +33,12 @@ def in_processes[Job, Result](
                 for pipe in cast(list[Connection], wait(busy)):
                     if isinstance(result := pipe.recv(), Exception):
                         raise result
-                    if waiting:
+                    if result is not None:
+                        yield result
+                    elif waiting:
                         pipe.send(waiting.pop())
                     else:
                         busy.remove(pipe)
-                    yield result
         except EOFError, OSError:
             raise LedgerError(
                 "A process that makes pages was stopped, perhaps for lack of memory. The archive is whole. "
@@ -44,7 +48,7 @@ def in_processes[Job, Result](
 
 @contextmanager
 def _worker(setup: Callable[[], Callable[[Any], Any]]) -> Iterator[Connection]:
-    context = get_context("spawn")  # A fork would inherit polars' locks without its threads.
+    context = get_context("spawn")  # A fork would inherit the locks of libraries without their threads.
     ours, theirs = context.Pipe()
     process = context.Process(target=_serve, args=(theirs, setup, gc.get_threshold()), daemon=True)
     with theirs, _no_imports_from_the_working_directory():
@@ -78,7 +82,9 @@ def _serve(pipe: Connection, setup: Callable[[], Callable[[Any], Any]], gc_thres
         try:
             work = setup()
             while True:
-                pipe.send(work(pipe.recv()))
+                for result in work(pipe.recv()):
+                    pipe.send(result)
+                pipe.send(None)
         except Exception as error:
-            # The parent tells it, as it masks what it prints.
+            # The parent reports it, since it masks what it prints.
             pipe.send(LedgerError(str(error)) if isinstance(error, LedgerError) else RuntimeError(format_exc()))

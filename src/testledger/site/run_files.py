@@ -82,7 +82,7 @@ class RunSiteFiles:
         self._urls: dict[str, str] = {}  # Of the tests whose evidence is not in the list.
         self._later_pages: list[LaterPage] = []
         self._index = FinderIndex(self._view.failures.newly_failing)
-        self._index_path = f"runs/{slug(self._id)}.tests.js"
+        self._index_path = f"finder/{slug(self._id)}.js"
         self._finder = None
         findable = run.tests if full else self._view.failures.in_order
         if len(findable) >= (1 if full else FEWEST_FAILURES_TO_FIND):

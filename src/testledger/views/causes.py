@@ -176,9 +176,8 @@ class RunFailures:
         for position, own in groupby(places, lambda each: min(each[0].cause, shared)):
             tests = [self._tests[test_id] for _, test_id in own]
             if position < shared:
-                yield CauseSection(
-                    causes[position].title if len(causes) > 1 else "", len(causes[position].tests), tests
-                )
+                cause = causes[position]
+                yield CauseSection(cause.title if len(causes) > 1 else "", len(cause.tests), tests)
             else:
                 yield CauseSection("With a message of their own" if shared else "", len(causes) - shared, tests)
 
