@@ -111,6 +111,14 @@ def test_a_slow_job_of_an_older_commit_does_not_overwrite_a_newer_one(host, post
     assert texts(host) == ["another workflow"]
 
 
+def test_of_one_pipelines_jobs_the_one_that_saw_the_most_runs_wins(host, post):
+    for markdown, runs in (("three", 3), ("two", 2)):
+        post(markdown, runs=runs)
+    assert texts(host) == ["three"]
+    post("a new pipeline", host.environ(pipeline=51), runs=1)
+    assert texts(host) == ["a new pipeline"]
+
+
 @on_github
 def test_a_token_whose_owner_github_does_not_tell_still_leaves_one_comment(host, post):
     host.author = "release-bot"

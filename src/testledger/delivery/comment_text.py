@@ -37,7 +37,11 @@ def comment_text(markdown: str, max_length: int) -> str:
 
 
 def _inert(markdown: str) -> str:
-    """Code is left alone, so that a test's name can be copied, unless the parser finds that this was not safe."""
+    """Leaves code and link targets alone, so that a test's name can be copied and links work.
+
+    Patterns can mistake prose for those, so a real parser checks the result. If a mark is still active, code gets
+    joiners too, and as a last resort so do link targets.
+    """
     markdown = re.sub(_COMMAND, rf"\g<0>{_JOINER}", markdown)
     parser = MarkdownIt("commonmark").enable("table")
     fences = (token.map for token in parser.parse(markdown) if token.type == "fence" and token.map)
@@ -46,11 +50,9 @@ def _inert(markdown: str) -> str:
         line if number in fenced else _with_joiners(line, skip=f"{_LINK_TARGET}|{_CODE_SPAN}")
         for number, line in enumerate(markdown.split("\n"))
     )
-    if not any(re.search(_ACTIVE, text) for text in _prose(parser.parse(outside_code))):
-        return outside_code
-    outside_links = _with_joiners(markdown, skip=_LINK_TARGET)
-    if not any(re.search(_ACTIVE, text) for text in _prose(parser.parse(outside_links))):
-        return outside_links
+    for candidate in (outside_code, _with_joiners(markdown, skip=_LINK_TARGET)):
+        if not any(re.search(_ACTIVE, text) for text in _prose(parser.parse(candidate))):
+            return candidate
     return re.sub(_ACTIVE, rf"\g<0>{_JOINER}", markdown)
 
 

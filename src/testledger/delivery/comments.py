@@ -71,18 +71,21 @@ def post_comment(
     settings: NotifySettings,
     *,
     key: str = "",
+    runs: int = 0,
     dry_run: bool = False,
     environ: Mapping[str, str] = os.environ,
     progress: Progress = SILENT,
 ) -> Receipt | None:
     """Create or edit the comment on this job's pull request. Each `key` has a comment of its own.
 
-    Returns None, after saying why, when the job has no pull request or no token that may write.
+    `runs` is how many runs the text covers. Of one pipeline's parallel jobs, the one that saw the most wins.
+    Returns None, after saying why, when the job has no pull request, no token that may write, or outdated text.
     """
     if not (pull_request := find_pull_request(environ)):
-        progress.detail("This job is not for a pull request on GitHub or GitLab, so there is no comment.")
+        say = progress.say if dry_run else progress.detail
+        say("This job is not for a pull request on GitHub or GitLab, so there is no comment.")
         return None
-    target = _PullRequestComment(pull_request, key, settings, environ, progress)
+    target = _PullRequestComment(pull_request, key, runs, settings, environ, progress)
     return next(iter(deliver([(target, markdown)], dry_run=dry_run)), None)
 
 
@@ -142,6 +145,7 @@ class _PullRequestComment(Target[str]):
         self,
         pull_request: PullRequest,
         key: str,
+        runs: int,
         settings: NotifySettings,
         environ: Mapping[str, str],
         progress: Progress,
@@ -152,6 +156,7 @@ class _PullRequestComment(Target[str]):
         self._progress = progress
         self._http = HttpClient(settings.timeout, settings.retries, progress, local_http=True)
         self._marker = f"<!-- testledger {digest(key, length=8)} "
+        self._runs = runs
         self._commit = digest(pull_request.commit, length=8)
 
     def preview(self, item: str) -> Receipt:
@@ -183,7 +188,7 @@ class _PullRequestComment(Target[str]):
         self._http.close()
 
     def _body(self, markdown: str) -> str:
-        first_line = f"{self._marker}{self._commit} {self._pull_request.pipeline} -->\n\n"
+        first_line = f"{self._marker}{self._commit} {self._pull_request.pipeline} {self._runs} -->\n\n"
         return first_line + comment_text(markdown, self._host.max_length - len(first_line))
 
     def _write(self, body: str) -> Receipt | None:
@@ -200,19 +205,19 @@ class _PullRequestComment(Target[str]):
                 comment = body_of(self._request("POST", self._pull_request.comments_url, json={"body": body}))
                 if not isinstance(comment.get("id"), int):
                     raise self._unexpected_answer()
-                author, created = _at(comment, *self._host.author_keys), {comment["id"]: comment}
+                author, created = _at(comment, *self._host.author_keys), {comment["id"]: comment | {"body": body}}
                 continue
             oldest, *duplicates = sorted(ours)
-            is_outdated = any(self._is_for_newer_commit(comment) for comment in ours.values())
-            text = next(filter(self._is_for_newer_commit, ours.values()))["body"] if is_outdated else body
+            newer = next(filter(self._is_newer, ours.values()), None)
+            text = newer["body"] if newer else body
             # Both hosts trim what they store.
-            if str(ours[oldest].get("body")).strip() != text.strip() and not self._edit(oldest, text):
+            if ours[oldest]["body"].strip() != text.strip() and not self._edit(oldest, text):
                 created = {}
                 continue
             for duplicate in duplicates:
                 self._request("DELETE", f"{self._pull_request.comment_url}{duplicate}", may_be_gone=True)
-            if is_outdated:
-                self._progress.say(f"The comment on {name} is about a newer commit, and is left as it is.")
+            if newer:
+                self._progress.say(f"The comment on {name} has newer results, and is left as it is.")
                 return None
             self._progress.say(f"{'Commented' if oldest in created else 'Updated the comment'} on {name}.")
             link = str(ours[oldest].get("html_url"))
@@ -224,9 +229,15 @@ class _PullRequestComment(Target[str]):
         url = f"{self._pull_request.comment_url}{comment_id}"
         return self._request(self._host.edit_method, url, json={"body": body}, may_be_gone=True).status_code != 404
 
-    def _is_for_newer_commit(self, comment: Any) -> bool:
-        stated = re.match(r"(\w+) ([0-9]{1,20}) -->", str(comment.get("body")).removeprefix(self._marker))
-        return stated is not None and stated[1] != self._commit and int(stated[2]) > self._pull_request.pipeline
+    def _is_newer(self, comment: Any) -> bool:
+        """Whether it is about a later commit than ours, or about more runs of the same pipeline."""
+        stated = re.match(r"(\w+) ([0-9]{1,20}) ([0-9]{1,20}) -->", comment["body"].removeprefix(self._marker))
+        if not stated:
+            return False
+        commit, pipeline, runs = stated[1], int(stated[2]), int(stated[3])
+        if commit != self._commit:
+            return pipeline > self._pull_request.pipeline
+        return pipeline == self._pull_request.pipeline and runs > self._runs
 
     def _own_name(self) -> Any:
         if self._host is _GITLAB:
