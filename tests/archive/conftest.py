@@ -6,7 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pytest
+import requests
+lazy from moto.moto_server.werkzeug_app import create_backend_app
 
+from tests.archive.servers import S3, s3_environment, served
 from tests.conftest import PLAIN_ENVIRONMENT
 
 
@@ -51,3 +54,13 @@ def launcher_process():
 def ledger(launcher_process, tmp_path):
     """The real command, like `cli`, but quick to start and open to faults."""
     return Launcher(launcher_process, tmp_path)
+
+
+@pytest.fixture(scope="session")
+def s3_server():
+    s3 = S3(create_backend_app("s3"))
+    with served(s3) as port, requests.Session() as session:
+        s3.env = s3_environment(port)
+        session.trust_env = False
+        session.put(f"{s3.env['AWS_ENDPOINT_URL']}/results").raise_for_status()
+        yield s3

@@ -18,7 +18,7 @@ from pathlib import Path
 
 from testledger.cli import main
 
-WARMED = ("polars", "filelock", "obstore.store", "testledger.readers.native")
+WARMED = ("arro3.io", "filelock", "obstore.store", "testledger.readers.native")
 COMMANDS = ("add", "prune", "remask", "sync", "verify")
 
 

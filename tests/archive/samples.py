@@ -4,10 +4,10 @@ import json
 from copy import deepcopy
 from datetime import UTC, datetime, timedelta
 
-import polars as pl
+from arro3.io import read_parquet
 from msgspec.structs import replace
 
-from testledger.archive import Archive, attachments, tables
+from testledger.archive import Archive, layout, parquet
 from testledger.masking import Masker
 from testledger.model import Attachment, Run, RunInfo, Status, TestResult
 from testledger.settings import Settings
@@ -57,9 +57,19 @@ def settings_for(archive, *rules):
 
 
 def loaded(archive):
+    """Every run, without its time of arrival."""
     listing = archive.listing()
     assert not listing.damaged
-    return [archive.load(run) for run in listing.runs]
+    return [replace(archive.load(run), info=replace(run.info, added=None)) for run in listing.runs]
+
+
+def latest(archive):
+    return archive.listing().runs[-1]
+
+
+def by_id(archive, run_id):
+    (run,) = [run for run in archive.listing().runs if run_id in (run.info.id, run.long_id)]
+    return run
 
 
 def statuses(archive):
@@ -77,9 +87,12 @@ def all_text(path):
     texts = []
     for name, content in files(path).items():
         if name.endswith(".parquet"):
-            texts += [pl.read_parquet(content).write_json(), tables.decode(content, name[:-8], "all").output]
+            texts += [str(column.to_pylist()) for column in read_parquet(content).read_all().columns]
+            texts.append(parquet.decode(content, name[:-8], "all").output)
         else:
-            texts.append((attachments.unpack(name, content) if name.endswith(".gz") else content).decode("latin-1"))
+            texts.append(
+                (layout.unpack_attachment(name, content) if name.endswith(".gz") else content).decode("latin-1")
+            )
     return "\n".join(texts)
 
 

@@ -12,12 +12,12 @@ from pathlib import Path
 
 import duckdb
 import msgspec
-import polars as pl
 import pytest
+from arro3.io import read_parquet
 
 from testledger.api import upkeep
 from testledger.archive import Archive
-from testledger.model import Run
+from testledger.model import Attempt, Run, Status
 from testledger.model.run import attachments_of
 from tests.archive.samples import a_run, archive_of, files, loaded, passed, settings_for, statuses
 
@@ -34,11 +34,20 @@ def runs_in(name):
     return msgspec.json.decode((FROZEN / name).read_bytes(), type=list[Run])
 
 
+def as_read_today():
+    """A replaced attempt is now evidence, and among look-alike parts the failure has the plain id."""
+    runs = runs_in("loaded.json")
+    tests = {test.id.removeprefix("shop.cart::"): test for test in runs[3].tests}
+    tests["one"].attempts, tests["one"].passed_on_rerun = (Attempt(Status.FAILED, 0.25, "one broke"),), True
+    tests["twin"].id, tests["twin #2"].id = tests["twin #2"].id, tests["twin"].id
+    return runs
+
+
 def test_the_frozen_archive_opens_whole(frozen, ledger):
-    assert loaded(frozen) == runs_in("loaded.json")
+    assert loaded(frozen) == as_read_today()
     (image,) = {attachment.digest for run in loaded(frozen) for attachment in attachments_of(run)} - {""}
     assert sha256(frozen.attachment(image)).hexdigest() == image
-    assert "is sound: 7 runs" in ledger("verify").said
+    assert "is valid: 7 runs" in ledger("verify").said
 
 
 def test_the_frozen_archive_still_knows_what_was_added_to_it(frozen):
@@ -49,7 +58,7 @@ def test_the_frozen_archive_still_knows_what_was_added_to_it(frozen):
 
 def test_tidying_the_frozen_archive_changes_no_run(frozen):
     assert upkeep.prune(keep=99, settings=settings_for(frozen)).freed
-    assert loaded(frozen) == runs_in("loaded.json")
+    assert loaded(frozen) == as_read_today()
 
 
 @pytest.mark.parametrize("state", ["as frozen", "tidied", "one run"])
@@ -74,6 +83,6 @@ def test_the_documented_query_sees_what_we_see(frozen, monkeypatch, tmp_path, st
 def test_the_docs_name_every_column_and_field(tmp_path):
     archive_of(tmp_path, a_run(passed("a")))
     (table,) = tmp_path.glob("runs/*/*.parquet")
-    stored = [*pl.read_parquet(table).columns, *msgspec.json.decode(table.with_suffix(".json").read_bytes())]
+    stored = [*read_parquet(table).schema.names, *msgspec.json.decode(table.with_suffix(".json").read_bytes())]
     first_cells = " ".join(re.findall(r"(?m)^\|(.*?)\|", DOCS))
     assert [name for name in stored if f"`{name}`" not in first_cells] == []

@@ -1,6 +1,6 @@
 """Which results are the same run, a change to it, a part of it or another run."""
 
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from itertools import permutations
 
 import pytest
@@ -16,13 +16,19 @@ from tests.archive.samples import (
     a_source,
     all_text,
     archive_of,
+    by_id,
     failed,
     files,
+    latest,
     loaded,
     passed,
     settings_for,
     statuses,
 )
+
+
+def by_name(archive):
+    return sorted(loaded(archive), key=lambda run: run.info.id)
 
 
 @pytest.fixture
@@ -33,23 +39,115 @@ def in_any_order(tmp_path):
         outcomes = []
         for at, order in enumerate(permutations(runs)):
             archive = archive_of(tmp_path / str(at), *order)
-            outcomes.append(loaded(archive))
+            outcomes.append(by_name(archive))
         upkeep.prune(keep=99, settings=settings_for(archive))
         assert {archive.add(run).outcome for run in runs} == {"duplicate"}
-        assert all(outcome == loaded(archive) for outcome in outcomes)
+        assert all(outcome == by_name(archive) for outcome in outcomes)
         return statuses(archive)
 
     return add_all
 
 
 @pytest.mark.parametrize("make", [a_run, a_source, a_part])
-def test_a_copy_with_another_modification_time_is_a_duplicate(tmp_path, make):
-    archive = archive_of(tmp_path, make(passed("a"), start_is_guessed=True))
+@pytest.mark.parametrize(
+    ("durations", "days"), [((1.234, 0.5678, 12.39), 3), ((None,), 0.001)], ids=["exact durations", "just now"]
+)
+def test_a_copy_with_another_modification_time_is_a_duplicate(tmp_path, make, durations, days):
+    tests = [passed(f"a{at}", duration=duration) for at, duration in enumerate(durations)]
+    archive = archive_of(tmp_path, make(*tests, start_is_guessed=True))
     before = files(tmp_path)
-    copy = make(passed("a"), start_is_guessed=True, day=3)
+    copy = make(*tests, start_is_guessed=True, day=days)
     added = archive.add(copy)
     assert (added.outcome, archive.holds(copy), files(tmp_path)) == ("duplicate", True, before)
     assert "already stored" in added.message
+
+
+@pytest.mark.parametrize("days_apart", [1, 1 / 86400], ids=["nightly", "a second apart"])
+@pytest.mark.parametrize("duration", [None, 0.1])
+def test_results_without_times_that_fail_pass_and_fail_are_three_runs(tmp_path, days_apart, duration):
+    runs = [
+        a_run(result("a", duration=duration), start_is_guessed=True, day=at * days_apart)
+        for at, result in enumerate((failed, passed, failed))
+    ]
+    archive = archive_of(tmp_path)
+    ids = [archive.add(run).id for run in runs]
+    assert statuses(archive) == [["a failed"], ["a passed"], ["a failed"]]
+    assert [run.info.id for run in loaded(archive)] == ids
+    assert {archive.add(run).outcome for run in runs} == {"duplicate"}
+    upkeep.prune(keep=0, settings=settings_for(archive))
+    assert {archive.add(run).outcome for run in runs} == {"pruned"}
+    assert archive.add(a_run(failed("a", duration=duration), start_is_guessed=True, day=9)).outcome == "added"
+
+
+def test_a_shard_without_times_that_fails_passes_and_fails_has_failed(tmp_path):
+    parts = [
+        a_part(result("a"), shard="1", start_is_guessed=True, day=at / 86400)
+        for at, result in enumerate((failed, passed, failed))
+    ]
+    assert statuses(archive_of(tmp_path, *parts)) == [["a failed"]]
+
+
+def test_the_same_results_on_another_night_are_another_run(tmp_path):
+    nights = [a_run(passed("a", duration=None), start_is_guessed=True, day=day) for day in range(3)]
+    assert len(loaded(archive_of(tmp_path, *nights))) == 3
+
+
+def test_the_latest_run_attempts_by_start_then_build_then_arrival(tmp_path):
+    archive = archive_of(tmp_path, a_run(passed("future"), day=36500))
+    now = datetime.now(UTC)
+    for name, build in (("ten", "10"), ("nine", "9"), ("ten again", "10")):
+        archive.add(a_run(passed(name), started=now, build=build))
+    assert [run.tests[0].name for run in loaded(archive)] == ["future", "nine", "ten", "ten again"]
+
+
+def test_one_id_over_several_environments_gives_a_run_for_each(tmp_path):
+    parts = [a_part(failed("a"), environment="linux"), a_part(passed("a"), environment="windows", day=1)]
+    archive = archive_of(tmp_path, parts[0])
+    added = archive.add(parts[1])
+    linux, windows = archive.listing().runs
+    assert statuses(archive) == [["a failed"], ["a passed"]]
+    assert (linux.given_id, windows.given_id, windows.info.id) == ("build-7", "build-7", added.id)
+    assert linux.info.id != windows.info.id
+    archive.note_upload(linux, Upload(START))
+    assert [len(run.uploads) for run in loaded(archive)] == [1, 0]
+    upkeep.prune(older_than="2026-03-03", settings=settings_for(archive))
+    assert statuses(archive) == [["a passed"]]
+
+
+def test_shards_are_counted_by_label_or_else_by_their_tests(tmp_path):
+    labelled = [a_part(passed(name), shard=shard, attempt=1) for name, shard in ("a1", "b1", "c2")]
+    unlabelled = [a_part(passed(name), job=job, attempt=1) for name, job in ("dx", "dy", "ex")]
+    run = latest(archive_of(tmp_path, *labelled, *unlabelled))
+    assert (run.parts, run.shards) == (6, 4)
+
+
+@pytest.mark.parametrize("order", ["attempt", "job_id", "day"])
+@pytest.mark.parametrize("extra", [(), (passed("new"),)], ids=["same tests", "more tests"])
+def test_a_replaced_attempt_stays_as_evidence(tmp_path, order, extra):
+    first = a_part(failed("a", trace="at a.py:3"), failed("b"), passed("c"), shard="1", **{order: 9})
+    second = a_part(passed("a"), failed("b"), passed("c"), *extra, shard="1", **{order: 10})
+    archive = archive_of(tmp_path, second, first)
+    upkeep.prune(keep=9, settings=settings_for(archive))
+    a, b, c = archive.load(latest(archive), "failures").tests[:3]
+    assert (a.status, a.passed_on_rerun, a.flaky) == ("passed", True, False)
+    assert [(attempt.status, attempt.message, attempt.trace) for attempt in a.attempts] == [
+        ("failed", "a broke", "at a.py:3")
+    ]
+    assert (b.status, b.passed_on_rerun, len(b.attempts), c.attempts) == ("failed", False, 1, ())
+
+
+def test_a_failure_at_another_commit_is_no_evidence_of_a_rerun(tmp_path):
+    archive = archive_of(tmp_path, a_part(failed("a"), commit="bad"), a_part(passed("a"), commit="fix", day=1))
+    assert loaded(archive)[0].tests == a_part(passed("a")).tests
+
+
+@pytest.mark.parametrize("duration", [0.1, 0.2, 0.3, 0.4])
+def test_among_look_alike_parts_the_failure_has_the_plain_id(tmp_path, duration):
+    archive = archive_of(tmp_path, *(a_part(result("a", duration=duration), attempt=1) for result in (passed, failed)))
+    assert {test.id: test.status for test in loaded(archive)[0].tests} == {
+        "shop.cart::a": "failed",
+        "shop.cart::a #2": "passed",
+    }
 
 
 @pytest.mark.parametrize("make", [a_run, a_source, a_part])
@@ -102,18 +200,18 @@ def test_different_tests_under_one_digest_are_two_runs(tmp_path, other):
     archive = archive_of(tmp_path / "a", runs[0])
     added = archive.add(runs[1])
     assert added.outcome == "added"
-    assert archive.load(archive.find(added.id)).tests == runs[1].tests
+    assert archive.load(by_id(archive, added.id)).tests == runs[1].tests
     assert len({run.info.id for run in loaded(archive)}) == 2
-    assert loaded(archive) == loaded(archive_of(tmp_path / "b", *runs[::-1]))
+    assert by_name(archive) == by_name(archive_of(tmp_path / "b", *runs[::-1]))
 
 
 def test_twins_keep_their_own_notes_and_tombstones(tmp_path):
     archive = archive_of(tmp_path, a_run(passed("a")), a_run(passed("b")))
-    archive.note_upload(archive.find("latest"), Upload(START))
+    archive.note_upload(latest(archive), Upload(START))
     assert [len(run.uploads) for run in loaded(archive)] == [0, 1]
-    newest = archive.find("latest").info.id
+    newest = latest(archive).info.id
     upkeep.prune(keep=1, settings=settings_for(archive))
-    assert archive.find(newest).uploads
+    assert by_id(archive, newest).uploads
     assert archive.add(a_run(passed("c"))).outcome == "added"
 
 
@@ -124,7 +222,7 @@ def test_a_constant_source_id_loses_nothing(tmp_path, guessed):
     ids = [archive.add(run).id for run in runs]
     assert ids[0] == "flows-1"
     assert [run.info.id for run in loaded(archive)][1:] == ids[1:]
-    assert [archive.load(archive.find(run.info.id)).tests for run in loaded(archive)] == [run.tests for run in runs]
+    assert [archive.load(by_id(archive, run.info.id)).tests for run in loaded(archive)] == [run.tests for run in runs]
 
 
 def test_a_stored_run_that_was_exported_is_a_duplicate(tmp_path):
@@ -192,9 +290,21 @@ def test_one_jobs_stated_verdict_does_not_excuse_anothers_failure(tmp_path):
 
 
 PARTS = {
-    "a later attempt of a shard, whatever its tests and clock": (
-        [a_part(failed("a"), shard="1", attempt=1, day=1), a_part(passed("b"), shard="1", attempt=2)],
-        ["b passed"],
+    "a later attempt of a shard, whatever its clock": (
+        [a_part(failed("a"), shard="1", attempt=1, day=1), a_part(passed("a"), passed("b"), shard="1", attempt=2)],
+        ["a passed", "b passed"],
+    ),
+    "not other tests under the same label": (
+        [a_part(passed("a"), shard="1"), a_part(passed("b"), shard="1", day=1)],
+        ["a passed", "b passed"],
+    ),
+    "not an attempt that left out the failing test": (
+        [a_part(failed("a"), passed("b"), shard="1", attempt=1), a_part(passed("b"), shard="1", attempt=2)],
+        ["a failed", "b passed", "b passed"],
+    ),
+    "the tests of a file that had failed to load": (
+        [a_part(failed("(suite)", load_error=True), attempt=1), a_part(passed("a"), attempt=2)],
+        ["a passed"],
     ),
     "a later start of a shard": ([a_part(failed("a"), shard="1"), a_part(passed("a"), shard="1", day=1)], ["a passed"]),
     "the same tests again": (
@@ -221,8 +331,8 @@ PARTS = {
         [a_part(failed("a"), shard="1", job="unit", attempt=1), a_part(passed("a"), shard="1", job="e2e", attempt=2)],
         ["a failed", "a passed"],
     ),
-    "not another environment": (
-        [a_part(failed("a"), environment="linux"), a_part(passed("a"), environment="windows", day=1)],
+    "not another workflow": (
+        [a_part(failed("a"), workflow="nightly"), a_part(passed("a"), workflow="push", day=1)],
         ["a failed", "a passed"],
     ),
     "not a matrix twin": (
@@ -268,17 +378,20 @@ def test_only_a_later_attempt_replaces_a_crash_without_results(tmp_path, attempt
 
 @pytest.mark.parametrize("first", [{}, {"start_is_guessed": True, "day": 5}], ids=["equal", "guessed"])
 def test_where_starts_cannot_tell_the_shard_added_later_wins(tmp_path, first):
-    goes = [a_part(failed("a"), shard="1", **first), *(a_part(passed(name), shard="1") for name in "bcde")]
-    archive = archive_of(tmp_path, goes[0])
-    for go in goes[1:]:
-        assert archive.add(go).outcome == "revised"
-        assert archive.add(goes[0]).outcome == "duplicate"
-        assert loaded(archive)[0].tests == go.tests
+    attempts = [
+        a_part(failed("a"), shard="1", **first),
+        *(a_part(passed("a", duration=n), shard="1") for n in (4.0, 1.0, 3.0)),
+    ]
+    archive = archive_of(tmp_path, attempts[0])
+    for attempt in attempts[1:]:
+        assert archive.add(attempt).outcome == "revised"
+        assert archive.add(attempts[0]).outcome == "duplicate"
+        assert [test.duration for test in loaded(archive)[0].tests] == [attempt.tests[0].duration]
 
 
-def test_modification_times_do_not_say_which_go_at_a_shard_is_later(tmp_path):
-    goes = a_part(passed("a"), start_is_guessed=True, day=1), a_part(failed("a"), start_is_guessed=True)
-    assert statuses(archive_of(tmp_path, *goes)) == [["a failed"]]
+def test_modification_times_do_not_say_which_attempt_at_a_shard_is_later(tmp_path):
+    attempts = a_part(passed("a"), start_is_guessed=True, day=1), a_part(failed("a"), start_is_guessed=True)
+    assert statuses(archive_of(tmp_path, *attempts)) == [["a failed"]]
 
 
 def test_a_new_revision_does_not_bring_back_what_remask_removed(tmp_path):

@@ -1,5 +1,6 @@
 """The real commands, killed or out of disk at every write, and racing each other."""
 
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import count
@@ -59,7 +60,9 @@ def runs_in(root):
 
 
 def lasting_files(root):
-    return {name for side in SIDES for name in files(root / side) if not name.endswith(".tmp")}
+    """Without the hash of each record, which covers its time of arrival."""
+    names = (name for side in SIDES for name in files(root / side) if not name.endswith(".tmp"))
+    return sorted(re.sub(r"-\w{10}(?=\.(json|parquet)$)", "", name) for name in names)
 
 
 @pytest.mark.parametrize("fault", ["kill", "full"])
@@ -74,7 +77,7 @@ def test_a_fault_at_any_step_leaves_whole_runs_and_a_repeat_finishes(ledger, sce
         done = ledger(*command.split(), cwd=root, fault=fault, step=step, expect=None)
         if done.code == 0:
             break
-        assert done.code == (-9 if fault == "kill" else 2), done.said
+        assert done.code == (-9 if fault == "kill" else 3 if "use other" in done.said else 2), done.said
         assert fault == "kill" or "Free some space" in done.said
         for side, now, old, new in zip(SIDES, runs_in(root), before, after, strict=True):
             assert all(now.get(run) in (old.get(run), new.get(run)) for run in {*now, *old, *new})
@@ -110,7 +113,7 @@ def test_eight_writers_race_to_begin_an_archive(ledger, tmp_path):
 
 def test_prune_waits_for_an_add_that_has_written_its_attachment(tmp_path, monkeypatch):
     archive = archive_of(tmp_path, a_run(passed("a")))
-    commit, pruning = archive.store.commit, []
+    commit, pruning = archive._store.write_part, []
     with ThreadPoolExecutor() as pool:
 
         def commit_while_pruning(*arguments):
@@ -118,7 +121,7 @@ def test_prune_waits_for_an_add_that_has_written_its_attachment(tmp_path, monkey
             wait(pruning, timeout=0.3)
             commit(*arguments)
 
-        monkeypatch.setattr(archive.store, "commit", commit_while_pruning)
+        monkeypatch.setattr(archive._store, "write_part", commit_while_pruning)
         archive.add(a_run(failed("b", attachments=picture(b"image")), day=1))
     assert pruning[0].result().untouched == 2
     assert not upkeep.verify(settings=settings_for(archive)).damaged

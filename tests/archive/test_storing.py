@@ -26,6 +26,7 @@ from tests.archive.samples import (
     archive_of,
     failed,
     files,
+    latest,
     loaded,
     passed,
     picture,
@@ -67,7 +68,9 @@ def test_every_field_of_the_model_comes_back(tmp_path):
     exchange = {"request": filled(Request), "response": filled(Response), "checks": (filled(Check),)}
     steps = (filled(Step, steps=(filled(Step),), **exchange),)
     test = filled(TestResult, steps=steps, attempts=(filled(Attempt, steps=steps),), **exchange)
-    run = filled(Run, tests=[test], info=filled(RunInfo), stated_verdict="flaky", uploads=(Upload(START, "a", "b"),))
+    run = filled(
+        Run, tests=[test], info=filled(RunInfo, added=None), stated_verdict="flaky", uploads=(Upload(START, "a", "b"),)
+    )
     assert test.started and test.expected and test.properties == {}
     assert loaded(archive_of(tmp_path, run)) == [run]
 
@@ -84,7 +87,7 @@ def test_loading_failures_leaves_out_only_the_evidence_of_plain_passes(tmp_path)
     run = a_run(passed("a", output="x", version="v1"), passed("b", output="y", flaky=True), failed("c", output="z"))
     archive = archive_of(tmp_path, run)
     run.tests[0].output = ""
-    assert archive.load(archive.find("latest"), "failures") == run
+    assert archive.load(latest(archive), "failures").tests == run.tests
 
 
 def test_an_attachment_is_stored_once_and_the_callers_run_keeps_it(tmp_path):
@@ -116,7 +119,8 @@ def test_a_result_takes_under_30_bytes(tmp_path):
     assert sum(map(len, files(tmp_path).values())) < 30 * len(tests)
 
 
-def test_the_order_of_adding_changes_no_file(tmp_path):
+def test_the_order_of_adding_changes_no_file(tmp_path, monkeypatch):
+    monkeypatch.setattr("testledger.archive.add.arrival_after", lambda records: START)
     runs = [
         a_source(passed("a"), crashed="Still running."),
         a_source(passed("a"), failed("b")),
@@ -174,34 +178,17 @@ def test_a_cache_that_cannot_be_written_is_no_error(tmp_path):
     assert archive.read_cache("history") is None
 
 
-def test_listing_needs_no_polars(tmp_path):
+def test_listing_needs_no_parquet_library(tmp_path):
     archive_of(tmp_path, a_run(passed("a")))
-    script = (
-        "import sys, pathlib, testledger.archive as a; a.Archive(pathlib.Path()).find('latest'); print(*sys.modules)"
-    )
+    script = "import sys, pathlib, testledger.archive as a; a.Archive(pathlib.Path()).listing(); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True)
-    assert "polars" not in modules.stdout.split()
-
-
-def test_finding_a_run(tmp_path):
-    archive = archive_of(
-        tmp_path,
-        a_part(passed("a"), id="12-old", build="7"),
-        a_part(passed("a"), id="nightly-a", build="12", day=1),
-        a_part(passed("a"), id="nightly-b", day=2),
-    )
-    found = [archive.find(reference).info.id for reference in ("latest", "nightly-a", "12", "#7", "12-")]
-    assert found == ["nightly-b", "nightly-a", "nightly-a", "12-old", "12-old"]
-    with pytest.raises(LedgerError, match=r"2 runs .* nightly-b, nightly-a"):
-        archive.find("night")
-    with pytest.raises(LedgerError, match="No run"):
-        archive.find("")
+    assert "arro3.io" not in modules.stdout.split()
 
 
 def test_an_upload_is_a_note_that_leaves_the_content_alone(tmp_path):
     archive = archive_of(tmp_path, a_run(passed("a")))
-    before = archive.find("latest")
+    before = latest(archive)
     uploads = (Upload(START, "one.html"), Upload(START, "two.html"))
     for upload in (*uploads, *uploads):
         archive.note_upload(before, upload)
-    assert archive.find("latest") == before._replace(uploads=uploads)
+    assert latest(archive) == before._replace(uploads=uploads)

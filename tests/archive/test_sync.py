@@ -1,9 +1,8 @@
-import logging
 import shutil
 import socket
 import sys
 from itertools import combinations_with_replacement
-from threading import Lock, Thread
+from pathlib import Path
 
 import pytest
 
@@ -31,6 +30,7 @@ from tests.archive.samples import (
     settings_for,
     statuses,
 )
+from tests.archive.servers import answering, s3_environment, served
 
 LEAKY = failed("a", message=f"sent {PLUM} and {PEAR}", output="BULK", attachments=picture(b"BULK"))
 UNFINISHED = a_source(LEAKY, crashed="Still running.", uploads=(Upload(START, f"{PLUM}/{PEAR}"),))
@@ -73,10 +73,10 @@ def test_copies_that_changed_apart_converge_and_nothing_removed_returns(tmp_path
 def test_a_remask_reaches_a_shard_that_replaced_the_remasked_one_elsewhere(tmp_path):
     one, other = (archive_of(tmp_path / name, a_part(LEAKY, shard="1", attempt=1)) for name in ("one", "other"))
     CHANGES["plum"][0](one)
-    other.add(a_part(passed("z", output=f"quite another text, {PLUM}"), shard="1", attempt=2))
+    other.add(a_part(passed("a", output=f"quite another text, {PLUM}"), shard="1", attempt=2))
     upkeep.prune(keep=9, settings=settings_for(other))
     upkeep.sync(other.path, settings=settings_for(one, PLUM_RULE))
-    assert statuses(other) == [["z passed"]]
+    assert statuses(other) == [["a passed"]]
     assert PLUM not in all_text(one.path) + all_text(other.path)
 
 
@@ -91,22 +91,25 @@ def test_the_same_results_under_other_rules_on_another_machine_are_one_run(tmp_p
 
 
 def test_copying_files_merges_two_archives(tmp_path):
-    guessed = [a_run(passed("c"), start_is_guessed=True, day=day) for day in (2, 3)]
+    guessed = [
+        a_run(passed("c", duration=1.2345678), passed("d", duration=2.3456), start_is_guessed=True, day=day)
+        for day in (2, 3)
+    ]
     one = archive_of(tmp_path / "one", UNFINISHED, a_part(failed("x"), shard="1", attempt=1, day=1), guessed[0])
     other = archive_of(tmp_path / "other", a_source(passed("a")), a_part(passed("x"), shard="1", attempt=2, day=1))
     other.add(guessed[1])
     shutil.copytree(other.path, one.path, dirs_exist_ok=True)
-    assert statuses(one) == [["a passed"], ["x passed"], ["c passed"]]
+    assert statuses(one) == [["a passed"], ["x passed"], ["c passed", "d passed"]]
 
 
 def test_the_sync_command(ledger, tmp_path):
     archive = archive_of(tmp_path / "test-archive", a_run(LEAKY))
-    archive.write_cache("history", b"x")
+    archive.write_cache("pages", b"x")
     assert "0 runs updated here, 1 there" in ledger("sync", "share").said
-    assert "already the same" in ledger("sync", (tmp_path / "share").as_uri()).said
+    assert "nothing to fetch or send" in ledger("sync", (tmp_path / "share").as_uri()).said
     assert "1 run updated here" in ledger("sync", "share", "--archive", "fresh").said
     assert files(tmp_path / "fresh") == files(archive.path)
-    assert (archive.read_cache("history"), Archive(tmp_path / "share").read_cache("history")) == (b"x", None)
+    assert (archive.read_cache("pages"), Archive(tmp_path / "share").read_cache("pages")) == (b"x", None)
     assert "archive itself" in ledger("sync", "./test-archive", expect=2).said
     assert "holds other files" in ledger("sync", ".", expect=2).said
     assert "s3://" in ledger("sync", "ftp://127.0.0.1/x", expect=2).said
@@ -148,60 +151,9 @@ def test_two_folders_sync_with_each_other_at_once(ledger, tmp_path):
     assert statuses(Archive(tmp_path / "a")) == statuses(Archive(tmp_path / "b")) == [["a passed"], ["b passed"]]
 
 
-def s3_environment(port):
-    """An explicit endpoint and keys, so that no lookup of credentials leaves the machine."""
-    return {
-        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
-        "AWS_ALLOW_HTTP": "true",
-        "AWS_REGION": "us-east-1",
-        "AWS_ACCESS_KEY_ID": "testing",
-        "AWS_SECRET_ACCESS_KEY": "testing",
-    }
-
-
-class S3:
-    """moto's server on loopback, with a log of requests and a way to make some fail."""
-
-    def __init__(self, application):
-        self._application = application
-        self._turn = Lock()
-        self.requests = []
-        self.refuse = lambda method, path: None
-
-    def __call__(self, environ, start_response):
-        request = environ["REQUEST_METHOD"], environ["PATH_INFO"]
-        self.requests.append(request)
-        if status := self.refuse(*request):
-            environ["wsgi.input"].read(int(environ.get("CONTENT_LENGTH") or 0))
-            start_response(status, [("Content-Length", "0")])
-            return []
-        with self._turn:  # moto's own state is not safe between threads.
-            return list(self._application(environ, start_response))
-
-    def files(self, method):
-        return [path for used, path in self.requests if used == method and ("/runs/" in path or "/attach" in path)]
-
-
-@pytest.fixture(scope="module")
-def server():
-    import requests
-    from moto.moto_server.werkzeug_app import create_backend_app
-    from werkzeug.serving import make_server
-
-    logging.getLogger("werkzeug").setLevel(logging.ERROR)
-    s3 = S3(create_backend_app("s3"))
-    running = make_server("127.0.0.1", 0, s3, threaded=True)
-    Thread(target=running.serve_forever, kwargs={"poll_interval": 0.05}, daemon=True).start()
-    s3.env = s3_environment(running.port)
-    with requests.Session() as session:
-        session.trust_env = False
-        session.put(f"{s3.env['AWS_ENDPOINT_URL']}/results").raise_for_status()
-    yield s3
-    running.shutdown()
-
-
 @pytest.fixture
-def s3(server, ledger, tmp_path):
+def s3(s3_server, ledger, tmp_path):
+    server = s3_server
     server.refuse = lambda method, path: None
     server.url = f"s3://results/{tmp_path.name}"
 
@@ -219,7 +171,7 @@ def test_a_bucket_gets_only_what_is_missing_and_loses_what_was_removed(s3, tmp_p
     sent = [path.rpartition(".")[2] for path in s3.files("PUT")]
     assert sorted(sent) == ["gz", "json", "json", "parquet", "parquet"] and sent[-1] == "json"
     s3.sync("stale")
-    assert "already the same" in s3.sync("one")
+    assert "nothing to fetch or send" in s3.sync("one")
     assert not s3.files("GET") + s3.files("PUT")
     CHANGES["plum"][0](one)
     CHANGES["thin"][0](one)
@@ -228,7 +180,7 @@ def test_a_bucket_gets_only_what_is_missing_and_loses_what_was_removed(s3, tmp_p
     assert not any(path.endswith((".parquet", ".gz")) for path in s3.files("GET"))
     s3.sync("stale")
     assert not s3.files("PUT")
-    assert "already the same" in s3.sync("one")
+    assert "nothing to fetch or send" in s3.sync("one")
     s3.sync("fresh")
     assert files(tmp_path / "fresh") == files(tmp_path / "stale") == files(one.path)
 
@@ -293,3 +245,64 @@ def test_a_missing_extra_is_named(s3, tmp_path, monkeypatch):
         monkeypatch.setenv(name, value)
     with pytest.raises(LedgerError, match=r"testledger\[cloud\]"):
         upkeep.sync(s3.url, settings=settings_for(archive_of(tmp_path)))
+
+
+S3_ERRORS = {
+    "301 Moved Permanently": ("<Code>PermanentRedirect</Code>", "Set AWS_REGION to the bucket's region"),
+    "400 Wrong region": ("<Code>AuthorizationHeaderMalformed</Code> expecting 'eu-west-2'", "AWS_REGION to eu-west-2"),
+    "400 Expired": ("<Code>ExpiredToken</Code>", "credentials have expired"),
+    "400 Bad Request": ("<Code>InvalidBucketName</Code>", "rejected the request (HTTP 400, InvalidBucketName)"),
+}
+
+
+@pytest.mark.parametrize("status", S3_ERRORS)
+def test_a_buckets_error_names_its_cause(ledger, status):
+    body, advice = S3_ERRORS[status]
+    with served(answering(status, f"<Error>{body}</Error>")) as port:
+        assert advice in ledger("sync", "s3://results/shop", env=s3_environment(port), expect=3).said
+
+
+def test_the_advice_for_azure_names_azures_variable_and_works(ledger):
+    with served(answering("403 Forbidden")) as port:
+        env = {"AZURE_STORAGE_ACCOUNT_NAME": "shop", "AZURE_STORAGE_ACCOUNT_KEY": "bWFkZSB1cA=="}
+        env["AZURE_STORAGE_ENDPOINT"] = f"http://127.0.0.1:{port}"
+        assert "AZURE_ALLOW_HTTP=true" in ledger("sync", "az://results/shop", env=env, expect=3).said
+        env["AZURE_ALLOW_HTTP"] = "true"
+        assert "access was refused" in ledger("sync", "az://results/shop", env=env, expect=3).said
+
+
+def test_what_arrives_is_masked_by_todays_rules_on_both_sides(tmp_path):
+    ours, theirs = archive_of(tmp_path / "ours"), archive_of(tmp_path / "theirs", a_run(LEAKY, branch=PLUM))
+    upkeep.sync(theirs.path, settings=settings_for(ours, PLUM_RULE))
+    assert statuses(ours) == statuses(theirs) == [["a failed"]]
+    assert PLUM not in all_text(ours.path) + all_text(theirs.path)
+
+
+@pytest.mark.parametrize("rules", [(PLUM_RULE,), ()], ids=["with the rule", "without it"])
+@pytest.mark.parametrize(
+    "run",
+    [a_run(LEAKY, branch=PLUM), a_source(LEAKY, id=PLUM), a_part(failed(PLUM), id=PLUM)],
+    ids=["label", "id", "run-id"],
+)
+def test_a_stale_copy_does_not_bring_back_a_masked_id_or_label(tmp_path, run, rules):
+    masked, stale = archive_of(tmp_path / "masked", run), archive_of(tmp_path / "stale", run)
+    CHANGES["plum"][0](masked)
+    upkeep.sync(masked.path, settings=settings_for(stale, *rules))
+    assert len(loaded(masked)) == 1
+    assert files(masked.path) == files(stale.path)
+    assert PLUM not in all_text(stale.path)
+
+
+def test_a_folder_that_cannot_be_written_is_only_read(tmp_path, monkeypatch):
+    ours, theirs = (
+        archive_of(tmp_path / "ours", a_run(passed("b"), day=1)),
+        archive_of(tmp_path / "theirs", a_run(LEAKY)),
+    )
+    before = {path: path.stat().st_mtime_ns for path in theirs.path.rglob("*")}
+    # Permissions do not bind the root user, whom tests often run as.
+    monkeypatch.setattr("os.access", lambda path, mode: not Path(path).is_relative_to(theirs.path))
+    assert upkeep.sync(theirs.path, settings=settings_for(ours, PLUM_RULE)) == (1, 0, 0)
+    assert not any(upkeep.sync(theirs.path, settings=settings_for(ours, PLUM_RULE)))
+    assert statuses(ours) == [["a failed"], ["b passed"]]
+    assert PLUM not in all_text(ours.path)
+    assert {path: path.stat().st_mtime_ns for path in theirs.path.rglob("*")} == before

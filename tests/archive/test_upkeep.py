@@ -21,6 +21,7 @@ from tests.archive.samples import (
     failed,
     files,
     flip_a_bit,
+    latest,
     loaded,
     passed,
     picture,
@@ -84,15 +85,16 @@ def test_the_prune_command(ledger, folder):
         "pruned",
         "txt",
     ]
-    assert "is sound: 1 run" in ledger("verify").said
+    assert "is valid: 1 run" in ledger("verify").said
     assert archive.add(old).outcome == "pruned"
 
 
-def test_a_late_part_does_not_bring_a_pruned_run_back(folder):
+def test_new_results_under_a_pruned_id_are_stored(folder):
     archive = archive_of(folder, a_part(passed("a"), shard="1"))
     upkeep.prune(keep=0, settings=settings_for(archive))
-    assert archive.add(a_part(passed("b"), shard="2")).outcome == "pruned"
-    assert not loaded(archive)
+    assert archive.add(a_part(failed("a"), shard="1", day=400)).outcome == "added"
+    assert archive.add(a_part(passed("a"), shard="1")).outcome == "pruned"
+    assert statuses(archive) == [["a failed"]]
 
 
 def test_thinning_drops_the_bulk_and_keeps_the_history(folder):
@@ -122,14 +124,14 @@ def test_remask_leaves_no_trace_of_the_old_text(ledger, folder, tmp_path):
     archive = archive_of(folder, run, superseded, a_part(passed("a"), shard="1", attempt=2, day=1))
     archive.write_cache("history", PLUM.encode())
     (tmp_path / "testledger.toml").write_text(f"[masking]\npatterns = ['{PLUM_RULE}']\n")
-    assert "Masked more in 1 run of 2" in ledger("remask").said
+    assert "Masked more in 2 runs of 2" in ledger("remask").said
     after = files(folder)
     assert "nothing more" in ledger("remask").said
     assert {archive.add(each).outcome for each in (run, superseded)} == {"duplicate"}
     assert (files(folder), archive.read_cache("history")) == (after, None)
     assert PLUM not in all_text(folder)
     stored = loaded(archive)[0]
-    assert (stored.info.id, stored.uploads[0].url) == (run.info.id, "https://example.com/[masked]")
+    assert stored.uploads[0].url == "https://example.com/[masked]"
     assert archive.attachment(stored.tests[0].attachments[1].digest) == b"kept"
 
 
@@ -153,7 +155,7 @@ def test_verify_names_each_kind_of_damaged_or_missing_file(folder):
 
 def test_a_table_is_never_loaded_wherever_its_damage_lies(folder):
     archive = archive_of(folder, a_run(failed("a")))
-    stored, (table,) = archive.find("latest"), folder.glob("runs/*/*.parquet")
+    stored, (table,) = latest(archive), folder.glob("runs/*/*.parquet")
     for at in range(0, table.stat().st_size, 41):
         flip_a_bit(table, at)
         with pytest.raises(DamagedRun, match=table.name):
@@ -183,7 +185,7 @@ def test_adding_the_results_again_repairs_a_run(ledger, folder, tmp_path, suffix
     flip_a_bit(path)
     assert path.name in ledger("verify", expect=1).said
     ledger("add", "r.json")
-    assert "is sound: 1 run" in ledger("verify").said
+    assert "is valid: 1 run" in ledger("verify").said
 
 
 def test_a_run_with_a_damaged_table_can_be_pruned(folder):
@@ -200,7 +202,7 @@ def test_a_run_with_a_damaged_table_can_be_pruned(folder):
 def test_a_newer_format_is_refused_untouched(ledger, folder, tmp_path, command):
     write_results(tmp_path / "r.json", ("a", "passed"))
     folder.mkdir()
-    (folder / "testledger-archive.json").write_text('{"format": "testledger-archive", "version": 2, "new": 1}')
+    (folder / "testledger-archive.json").write_text('{"format": "testledger-archive", "version": 3, "new": 1}')
     before = sorted(tmp_path.rglob("*"))
     assert "upgrade testledger" in ledger(*command.split(), expect=2).said
     assert sorted(tmp_path.rglob("*")) == before

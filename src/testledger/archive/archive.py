@@ -1,40 +1,58 @@
-"""What the later stages ask of the archive."""
+"""What the later stages ask of the archive: adding runs, listing them and loading them."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from copy import copy
 from pathlib import Path
 
-from testledger.archive import adding, attachments, identity, layout, listing, run_files
-from testledger.archive.adding import Added
-from testledger.archive.listing import Listing, StoredRun
-from testledger.archive.locating import Locator
-from testledger.archive.saving import open_key, save
-from testledger.archive.stores import Folder
-from testledger.archive.tables import Evidence
-from testledger.archive.verifying import TableWatch
-from testledger.model import MaskedRun, Upload
+from testledger.archive import identity, layout, listing
+from testledger.archive.add import Added, add, stage_upload
+from testledger.archive.layout import DamagedRun, Record, RemovedRun
+from testledger.archive.listing import Catalog, Listing, StoredRun, runs_of
+from testledger.archive.locate import Locator
+from testledger.archive.parquet import Evidence
+from testledger.archive.remote import ReadThrough, check_remote, remote_of
+from testledger.archive.run_files import load, open_key, run_of, save
+from testledger.archive.storage import GENERATION, Store, open_folder
+from testledger.errors import LedgerError
+from testledger.model import FAILING, Attempt, MaskedRun, Run, Status, TestResult, Upload
 from testledger.model.ids import assign_test_ids
 from testledger.model.merge import merge_runs
 from testledger.model.run import attachments_of
 
 
 class Archive:
-    def __init__(self, path: Path, create: bool = False) -> None:
+    def __init__(self, path: Path, create: bool = False, remote: Store | None = None) -> None:
+        """With a remote, this lists it, which may raise RemoteError. The folder is then made if need be."""
+        if remote:
+            check_remote(remote, path)
         self.path = path
-        self.store = Folder(path, create=create)
-        self._locator = Locator(self.store)
-        self._tables = TableWatch(self.store)
+        self._folder = open_folder(path, create=create or remote is not None)
+        url = remote.url if remote else remote_of(self._folder)
+        self._remote = ReadThrough(self._folder, url, remote) if url else None
+        self._store = self._remote or self._folder
+        self._catalog = Catalog(self._store, self._folder)
+        self._locator = Locator(self._store, lambda: self.listing().runs)
+        self._generation = self._folder.read_cache(GENERATION)
 
     def add(self, run: MaskedRun) -> Added:
-        return adding.add(self.store, self._locator, run)
+        self._notice_rewrite()
+        return add(self._store, self._folder, self._locator, run)
+
+    def save(self) -> None:
+        """Send new runs and the history cache to the remote that the archive was opened with, if any."""
+        if self._remote:
+            self._remote.save()
 
     def holds(self, run: MaskedRun) -> bool:
         """Whether these very results were added before, even if they have been pruned since."""
-        return self._locator.locate(run, identity.part_of(run)).part is not None
+        self._notice_rewrite()
+        return self._locator.locate(run).is_known
 
     def listing(self) -> Listing:
-        listed = listing.list_runs(listing.every_key(self.store))
-        return listed._replace(runs=self._tables.marked(listed.runs))
+        self._notice_rewrite()
+        return self._catalog.listing()
 
     def find(self, reference: str) -> StoredRun:
         """By "latest", an id, a build number or the beginning of an id."""
@@ -42,37 +60,114 @@ class Archive:
 
     def prefetch(self, runs: Iterable[StoredRun], *, attachments: bool = False) -> None:
         """Fetch in one batch what loading these runs will need. Without a remote it is all here already."""
+        if self._remote:
+            records = [record for run in runs for record in _records_to_load(run)]
+            tables = {record.name + layout.TABLE for record in records}
+            self._remote.prefetch(tables | layout.attachment_names(records if attachments else ()))
 
     def load(self, run: StoredRun, evidence: Evidence = "all") -> MaskedRun:
         """With "failures", tests that passed at the first try come without logs, steps and the like."""
-        merged = merge_runs([run_files.load(record, self.store.read, evidence) for record in run.records])
-        if len(run.records) > 1:
-            assign_test_ids(merged.tests)
-        merged.info, merged.uploads, merged.parts = copy(run.info), run.uploads, run.parts
-        return MaskedRun(merged)
+        return self._as_stored_now(run, lambda stored: self._load(stored, evidence))
 
     def load_with_attachments(self, run: StoredRun, evidence: Evidence = "all") -> MaskedRun:
-        loaded = self.load(run, evidence)
-        for attachment in attachments_of(loaded):
-            if attachment.digest:
+        def load_whole(stored: StoredRun) -> MaskedRun:
+            loaded = self._load(stored, evidence)
+            attachments = [attachment for attachment in attachments_of(loaded) if attachment.digest]
+            self._store.prefetch({layout.attachment_name(attachment.digest) for attachment in attachments})
+            for attachment in attachments:
                 attachment.data = self.attachment(attachment.digest)
-        return loaded
+            return loaded
+
+        return self._as_stored_now(run, load_whole)
 
     def attachment(self, digest: str) -> bytes:
         name = layout.attachment_name(digest)
-        return attachments.unpack(name, self.store.read(name))
+        return layout.unpack_attachment(name, self._store.read(name))
 
     def note_upload(self, run: StoredRun, upload: Upload) -> None:
         record = run.records[0]
-        with self.store.locked():
-            files = open_key(self.store, record.key)
-            adding.draft_upload(files, record.info, record.part, upload)
-            save(files, files.drafts, self.store)
+        with self._store.locked():
+            files = open_key(self._store, record.key)
+            stage_upload(files, record.info, record.part, upload)
+            save(files, files.staged, self._store)
 
     def read_cache(self, name: str) -> bytes | None:
-        return self.store.read_cache(name)
+        return self._store.read_cache(name)
+
+    def prefetch_caches(self, names: Iterable[str]) -> None:
+        """Fetch in one batch the cache entries that are about to be read."""
+        if self._remote:
+            self._remote.prefetch_caches(names)
 
     def write_cache(self, name: str, content: bytes) -> None:
-        """A cache is never synced and may vanish at any time. An archive that cannot be written has none."""
-        self.store.write_cache(name, content)
-        self._tables.save()
+        """An entry may vanish at any time. Those whose names begin with "history" are shared through the remote."""
+        # After `prune` or `remask` in another process, the content may hold what they removed.
+        if self._folder.read_cache(GENERATION) == self._generation:
+            with suppress(LedgerError):  # An archive that cannot be written has no cache.
+                self._store.write_cache(name, content)
+                self._catalog.save()
+
+    def _notice_rewrite(self) -> None:
+        """What is remembered of the files is out of date after a `prune`, `remask` or `sync`."""
+        if (generation := self._folder.read_cache(GENERATION)) != self._generation:
+            self._generation = generation
+            self._catalog = Catalog(self._store, self._folder)
+            self._locator = Locator(self._store, lambda: self.listing().runs)
+
+    def _as_stored_now(self, run: StoredRun, load_run: Callable[[StoredRun], MaskedRun]) -> MaskedRun:
+        """A missing file is not damage if `prune`, `remask` or `sync` has replaced it since the run was listed."""
+        try:
+            return load_run(run)
+        except DamagedRun as error:
+            if error.damage.problem != layout.MISSING:
+                raise
+            self._store.refresh()
+            first = run.records[0]
+            files = open_key(self._store, first.key)
+            now = next((other for other in runs_of(files) if _is_same_run(other.records[0], first)), None)
+            if now is None and not files.damage():
+                raise RemovedRun(error.damage.path) from None
+            if now is None or (now.records, now.earlier) == (run.records, run.earlier):
+                raise
+            return self._as_stored_now(now._replace(info=run.info), load_run)
+
+    def _load(self, run: StoredRun, evidence: Evidence) -> MaskedRun:
+        records = _records_to_load(run)
+        if len(records) > 1:
+            self._store.prefetch([record.name + layout.TABLE for record in records])
+        parts = [load(record, self._store.read, evidence) for record in run.records]
+        if len(records) > 1:
+            _join_parts(parts, [load(record, self._store.read, "failures") for record in records[len(parts) :]])
+        merged = merge_runs(parts)
+        merged.info, merged.uploads, merged.parts = copy(run.info), run.uploads, run.parts
+        return MaskedRun(merged)
+
+
+def _is_same_run(record: Record, other: Record) -> bool:
+    if record.info.id_from == "flag":
+        return run_of(record) == run_of(other)
+    return identity.is_revisable(record.info) or identity.has_same_facts(record.part, other.part)
+
+
+def _records_to_load(run: StoredRun) -> list[Record]:
+    """The current parts, then the earlier attempts that failed. One at another commit says nothing about this run."""
+    commits = {record.info.commit for record in run.records}
+    return [*run.records, *(record for record in run.earlier if record.failed and record.info.commit in commits)]
+
+
+def _join_parts(parts: list[Run], earlier: list[Run]) -> None:
+    """Give the tests the failures of earlier attempts, and ids that are unique in the whole run."""
+    by_worker: defaultdict[tuple[str, ...], list[TestResult]] = defaultdict(list)
+    for part in parts:
+        by_worker[identity.worker_of(part.info)] += part.tests
+    # Look-alike jobs share their tests' ids. The worst result keeps the plain id, whichever job it came from.
+    for tests in by_worker.values():
+        tests.sort(key=lambda test: (test.status not in FAILING, not test.flaky, test.status is not Status.PASSED))
+    for attempt in reversed(earlier):
+        by_id = {test.id: test for test in reversed(by_worker[identity.worker_of(attempt.info)])}
+        for failure in attempt.tests:
+            if failure.status in FAILING and (test := by_id.get(failure.id)):
+                as_attempt = Attempt(**{name: getattr(failure, name) for name in Attempt.__struct_fields__})
+                test.attempts = (*failure.attempts, as_attempt, *test.attempts)
+                test.passed_on_rerun = test.status is Status.PASSED
+    assign_test_ids([*tests for tests in by_worker.values()])

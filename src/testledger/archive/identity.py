@@ -5,28 +5,31 @@ from collections import Counter
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
+from testledger.archive.layout import FACTS_LENGTH, NAMES_MASKED, Record, facts_of, start_of
 from testledger.archive.masks import may_be_equal
-from testledger.archive.records import Record, start_of
 from testledger.model import FAILING, MASK, Run, RunInfo, Status, TestResult
 from testledger.model.ids import content_digest, digest, sorted_results
 
-_FACTS = 8
-_NAMES_MASKED = "x"
+_DIGITS_OF_A_FINGERPRINT = 8
 
 
 def key_of(run: Run) -> str:
-    """Begins with a digest of the id alone, so that runs which share an id are found side by side."""
+    """It begins with a digest of the id alone, so that runs which share an id are found side by side."""
     info = run.info
     if info.id_from == "flag":
         return id_prefix(info.id) + digest(info.id, length=12)
     return id_prefix(info.id) + digest(info.id, stated_start(info) or content_digest(run), length=12)
 
 
+def id_prefix(run_id: str) -> str:
+    return digest(run_id, length=8)
+
+
 def unlabelled_key(info: RunInfo, part: str) -> str:
-    """Where a pruned run's spare tombstone is, for its results to find when they come with other labels."""
-    # Without a start, equal results are common, and only these tell the runs apart.
-    telling = None if stated_start(info) else (info.commit, info.environment, info.kind)
-    return digest("unlabelled", facts_of(part), telling, length=20)
+    """Where a pruned run has a second tombstone, which its results find when they come with other labels."""
+    # Without a start, equal results are common, and only these labels tell the runs apart.
+    labels = None if stated_start(info) else (info.commit, info.environment, info.kind)
+    return digest("unlabelled", facts_of(part), labels, length=20)
 
 
 def stated_start(info: RunInfo) -> datetime | None:
@@ -38,40 +41,56 @@ def is_from_a_host(info: RunInfo) -> bool:
     return bool(info.job or info.attempt)
 
 
-def id_prefix(run_id: str) -> str:
-    return digest(run_id, length=8)
-
-
 def is_revisable(info: RunInfo) -> bool:
     """Whether other results under the same key are the same run, changed."""
     return info.id_from == "source" and not info.start_is_guessed
 
 
-def spans_key(info: RunInfo) -> bool:
-    """Whether the key alone names the run, so that its notes and its tombstone need name no part."""
-    return info.id_from == "flag" or is_revisable(info)
+def may_recur(run: Run) -> bool:
+    """Whether another execution could give the very same results: they state no start, and no exact durations."""
+    if not run.info.start_is_guessed:
+        return False
+    digits = 0
+    for duration in {test.duration for test in run.tests if test.duration}:
+        # The first digit of a duration is the same from one execution to the next. The others are noise.
+        digits += len(f"{duration:.5e}".partition("e")[0].rstrip("0")) - len("1.")
+        if digits >= _DIGITS_OF_A_FINGERPRINT:
+            return False
+    return True
 
 
-def part_of(run: Run) -> str:
-    """A digest of what masking cannot change, a sign of whether names hold masks, and a digest with the names."""
+def part_of(run: Run, *, by_file_time: bool) -> str:
+    """A digest of what masking cannot change, followed by `names_of`.
+
+    Results that may recur are told apart by their files' time, which then has to be part of the digest.
+    """
     info = run.info
-    results = sorted_results(run.tests)
-    facts = (results, run.crashed is not None, stated_start(info), info.attempt if info.id_from == "flag" else None)
-    named = sorted(outcomes(run))
-    sign = _NAMES_MASKED if any(MASK in outcome for outcome in named) else "0"
-    return digest(facts, length=_FACTS) + sign + digest(named, length=8)
+    start = start_of(info).astimezone(UTC) if by_file_time else stated_start(info)
+    facts = (
+        sorted_results(run.tests),
+        run.crashed is not None,
+        start,
+        info.attempt if info.id_from == "flag" else None,
+    )
+    return digest(facts, length=FACTS_LENGTH) + names_of(run)
 
 
-def facts_of(part: str) -> str:
-    return part[:_FACTS]
+def names_of(run: Run) -> str:
+    """A sign of whether the tests' names hold masks, and a digest of the results with those names."""
+    lines = sorted(outcomes(run))
+    return (NAMES_MASKED if MASK in "".join(lines) else "0") + digest(lines, length=8)
 
 
 def has_same_facts(part: str, other: str) -> bool:
     return facts_of(part) == facts_of(other)
 
 
+def has_same_names(part: str, other: str) -> bool:
+    return part[FACTS_LENGTH:] == other[FACTS_LENGTH:]
+
+
 def has_masked_names(part: str) -> bool:
-    return _NAMES_MASKED in part
+    return NAMES_MASKED in part
 
 
 def may_differ_by_masks(part: str, other: str) -> bool:
@@ -81,67 +100,84 @@ def may_differ_by_masks(part: str, other: str) -> bool:
 
 def outcomes(run: Run) -> list[str]:
     """A line for each test, and for a shard one more that says whose it is."""
-    lines = [f"{_label(test)}\x1f{test.status}\x1f{float(test.duration or 0)}" for test in run.tests]
-    if run.info.id_from == "flag":
-        lines.append("\x1f".join(label or "" for label in (*worker_of(run.info), run.info.build)))
+    info = run.info
+    lines = [
+        f"{label}\x1f{test.status!s}\x1f{float(test.duration or 0)!r}"
+        for label, test in zip(labels(run.tests), run.tests, strict=True)
+    ]
+    if info.id_from == "flag":
+        lines.append(
+            "\x1f".join(label or "" for label in (info.job, info.environment, info.kind, info.shard, info.build))
+        )
     return lines
 
 
-def worker_of(info: RunInfo) -> tuple[str | None, ...]:
+def worker_of(info: RunInfo) -> tuple[str, ...]:
     """Parts that differ in any of these never replace each other."""
-    return (info.job, info.environment, info.kind, info.shard)
+    return tuple(label or "" for label in (info.job, info.environment, info.kind, info.shard, info.workflow))
 
 
 def slot_of(run: Run, part: str) -> str:
+    """Only the same tests from the same worker share a slot. `supersede` decides about parts with other tests."""
     info = run.info
     if info.id_from != "flag":
         return "source" if is_revisable(info) else part
     if not info.shard and not run.tests:
         return part  # Nothing says which shard this was.
-    return digest(worker_of(info), None if info.shard else sorted(labels(run)), length=12)
+    return f"{digest(worker_of(info), length=8)}-{digest(sorted(labels(run.tests)), length=12)}"
 
 
-def round_of(run: Run, part: str, rivals: Iterable[Record]) -> str:
-    """Sorts after the rounds that it follows. Parts that share a round stand side by side."""
-    info, finished = run.info, run.crashed is None
+def shard_of(record: Record) -> str:
+    """Its label, or else the digest of its tests."""
+    return record.info.shard or record.slot.rpartition("-")[2]
+
+
+def round_of(run: Run, part: str, candidates: Iterable[Record]) -> str:
+    """Sorts after the rounds that it follows. Parts that share a round all count."""
+    info, finished, facts = run.info, run.crashed is None, facts_of(part)
     if info.id_from != "flag":
         reached = sum(test.status is not Status.NOT_RUN for test in run.tests)
-        return "1" if finished else f"0 {reached:09} {part}"
+        return "1" if finished else f"0 {reached:09} {facts}"
+    # The jobs of a matrix share an attempt or a build, and may share everything else.
+    if info.job_id:
+        return f"{info.attempt or 0:06} job {info.job_id:020}"
     if info.attempt:
-        return f"{info.attempt:06}"  # The jobs of a matrix share it, and may share everything else.
+        return f"{info.attempt:06}"
     if info.job and info.build:
-        return f"000000 build {padded(info.build)}"  # Likewise, on a host that counts no attempts.
-    started = start_of(info).astimezone(UTC).isoformat(timespec="microseconds")
-    own = f"000000 {started} {finished:d} {part}"
+        return "000000 build " + re.sub(r"\d+", lambda number: number[0].zfill(12), info.build)
+    own = f"000000 {start_of(info).astimezone(UTC).isoformat(timespec='microseconds')} {finished:d} {facts}"
     # Where the starts cannot tell which came later, the order of adding does.
     undecided = [
-        rival.round
-        for rival in rivals
-        if not rival.info.attempt
+        other.round
+        for other in candidates
+        if not (other.info.attempt or other.info.job_id)
         and (
-            rival.info.start_is_guessed
+            other.info.start_is_guessed
             or info.start_is_guessed
-            or (rival.info.started == info.started and (finished or rival.crashed))
+            or (other.info.started == info.started and (finished or other.crashed))
         )
     ]
-    return max([own, *(f"{earlier} {part[-4:]}" for earlier in undecided)])
+    return max([own, *(f"{earlier} {facts[:4]}" for earlier in undecided)])
 
 
-def padded(label: str) -> str:
-    """Sorts as people expect: 2 before 10."""
-    return re.sub(r"\d+", lambda number: number[0].zfill(12), label)
+def round_without_names(record: Record) -> str:
+    """Format 1 put pieces of the digest of the tests' names into a round."""
+    if record.format > 1:
+        return record.round
+    return re.sub(r"(?<= [0-9a-f]{8})[0x][0-9a-f]{8}\b|(?<= )[0-9a-f]{4}(?= |$)", "", record.round)
 
 
-def labels(run: Run) -> list[str]:
-    return list(map(_label, run.tests))
+def labels(tests: Iterable[TestResult]) -> list[str]:
+    # The file is left out where there is a suite: a source root fills it in, and the results are still the same.
+    return [f"{test.suite or test.file}\x1f{test.name}\x1f{test.variant}" for test in tests]
 
 
-def failure_labels(run: Run) -> list[str]:
-    return [_label(test) for test in run.tests if test.status in FAILING]
+def failure_labels(tests: Iterable[TestResult]) -> list[str]:
+    return labels(test for test in tests if test.status in FAILING)
 
 
 def all_among(some: list[str], others: list[str]) -> bool:
-    """Whether each line has a partner of its own among the others, a mask standing for any text."""
+    """Whether each line has a partner of its own among the others, where a mask stands for any text."""
     if len(some) > len(others):
         return False
     ours, theirs = Counter(some), Counter(others)
@@ -155,6 +191,30 @@ def all_among(some: list[str], others: list[str]) -> bool:
     return True
 
 
-def _label(test: TestResult) -> str:
-    # Not the file as well: a source root fills that in, and the same results must stay the same with or without one.
-    return f"{test.suite or test.file}\x1f{test.name}\x1f{test.variant}"
+def host_labels(info: RunInfo) -> list[str]:
+    """Those that a CI host can give."""
+    return [str(label or "") for label in (info.branch, info.commit, info.trigger, info.build, info.job, info.attempt)]
+
+
+def own_labels(info: RunInfo) -> list[str]:
+    stated_id = info.id if info.id_from != "content" else ""
+    return [label or "" for label in (stated_id, info.environment, info.kind, info.shard)]
+
+
+def has_masked_label(info: RunInfo) -> bool:
+    return any(MASK in label for label in (*host_labels(info), *own_labels(info)))
+
+
+def has_loose_labels(info: RunInfo) -> bool:
+    """Whether the same input, added elsewhere or under other masking rules, would get other labels."""
+    return is_from_a_host(info) or has_masked_label(info)
+
+
+def labels_agree(stored: RunInfo, new: RunInfo) -> bool:
+    """Whether they differ only by masks, or by what a CI host said of the stored run."""
+    host_filled_gaps = is_from_a_host(stored) and not is_from_a_host(new)
+    pairs = [
+        pair for pair in zip(host_labels(stored), host_labels(new), strict=True) if pair[1] or not host_filled_gaps
+    ]
+    pairs += zip(own_labels(stored), own_labels(new), strict=True)
+    return all(bool(theirs) == bool(ours) and may_be_equal(theirs, ours) for theirs, ours in pairs)

@@ -1,15 +1,16 @@
 """Comparing and merging copies of a text that were masked under different rules."""
 
-from collections.abc import Iterator, Sequence
-from os.path import commonprefix
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby, takewhile
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import astuple
 
+from testledger.archive.layout import Note
 from testledger.model import MASK, Run
 
-_SHORTEST_HUNTED = 6
+_SHORTEST_VALUE = 6
 
 
 def may_be_equal(one: str, other: str) -> bool:
@@ -36,7 +37,7 @@ def hide_as_both(ours: Any, theirs: Any) -> Any:
     if isinstance(ours, dict):
         if len(ours) == len(theirs):
             return dict(map(hide_as_both, ours.items(), theirs.items(), strict=False))
-        # Masking made keys equal on one side, so only entries that both have can be vouched for.
+        # Masking made keys equal on one side, so only entries that both have can be trusted.
         return {key: hide_as_both(value, theirs[key]) for key, value in ours.items() if key in theirs}
     if isinstance(ours, list | tuple) and len(ours) == len(theirs):
         return type(ours)(map(hide_as_both, ours, theirs, strict=False))
@@ -44,7 +45,7 @@ def hide_as_both(ours: Any, theirs: Any) -> Any:
 
 
 def values_hidden(remasked: Run, other: Run) -> set[str]:
-    """What `other`, an earlier revision or another go at the same tests, shows where `remasked` has masks."""
+    """What `other`, an earlier revision or another attempt at the same tests, shows where `remasked` has masks."""
     by_id = {test.id: test for test in other.tests}
     pairs = [(test, by_id[test.id]) for test in remasked.tests if test.id in by_id]
     pairs += [
@@ -58,7 +59,7 @@ def values_hidden(remasked: Run, other: Run) -> set[str]:
         if ours is not remasked.tests
         for value in _hidden_values(ours, theirs)
     }
-    return {value for value in found if len(value) >= _SHORTEST_HUNTED and MASK not in value}
+    return {value for value in found if len(value) >= _SHORTEST_VALUE and MASK not in value}
 
 
 def without_values(facts: Any, values: Sequence[str]) -> Any:
@@ -72,6 +73,36 @@ def without_values(facts: Any, values: Sequence[str]) -> Any:
     elif isinstance(facts, list | tuple):
         return type(facts)(without_values(item, values) for item in facts)
     return facts
+
+
+def distinct_notes(notes: Iterable[Note]) -> list[Note]:
+    """Oldest first. Copies of one upload that were masked differently become one, which hides what any of them does."""
+    distinct: list[Note] = []
+    for _, same_time in groupby(sorted(notes, key=_note_order), key=lambda note: _note_order(note)[:3]):
+        first = len(distinct)
+        for note in same_time:
+            copy = next((at for at in range(first, len(distinct)) if is_same_upload(distinct[at], note)), None)
+            if copy is None:
+                distinct.append(note)
+            else:
+                distinct[copy] = hide_as_both(distinct[copy], note)
+    return distinct
+
+
+def is_same_upload(one: Note, other: Note) -> bool:
+    ours, theirs = one.upload, other.upload
+    return (
+        (one.part, ours.at, ours.target) == (other.part, theirs.at, theirs.target)
+        and may_be_equal(ours.covers, theirs.covers)
+        and may_be_equal(ours.path, theirs.path)
+        and may_be_equal(ours.url, theirs.url)
+    )
+
+
+def _note_order(note: Note) -> tuple[object, ...]:
+    upload = note.upload
+    texts = (upload.covers, upload.path, upload.url)
+    return (upload.at, upload.target, note.part, MASK not in "".join(texts), *texts)
 
 
 def _hidden_values(masked: Any, other: Any) -> Iterator[str]:
@@ -120,9 +151,13 @@ def _common_text(ours: str, theirs: str) -> str:
     for separator in "\n ":
         if 0 < ours.count(separator) == theirs.count(separator):
             return separator.join(map(_common_text, ours.split(separator), theirs.split(separator), strict=False))
-    head = commonprefix([ours.partition(MASK)[0], theirs.partition(MASK)[0]])  # noqa: RUF071
-    tail = commonprefix([ours.rpartition(MASK)[2][::-1], theirs.rpartition(MASK)[2][::-1]])  # noqa: RUF071
+    head = _common_start(ours.partition(MASK)[0], theirs.partition(MASK)[0])
+    tail = _common_start(ours.rpartition(MASK)[2][::-1], theirs.rpartition(MASK)[2][::-1])
     return head + MASK + tail[::-1]
+
+
+def _common_start(one: str, other: str) -> str:
+    return "".join(pair[0] for pair in takewhile(lambda pair: pair[0] == pair[1], zip(one, other, strict=False)))
 
 
 def _hides_more(one: str, other: str) -> bool:

@@ -21,7 +21,7 @@ Example:
     "--keep",
     type=click.IntRange(min=0),
     metavar="N",
-    help="Spare the newest N runs of each kind, environment and branch, whatever their age.",
+    help="Spare the newest N runs of each stream (kind, environment and branch), whatever their age.",
 )
 @click.option("--logs-only", is_flag=True, help="Drop only logs, bodies and attachments. Trends and bugs stay.")
 @click.option("--dry-run", is_flag=True, help="List what would go, and change nothing.")
@@ -31,7 +31,8 @@ def prune(
 ) -> None:
     """Drop old runs, or only their logs and attachments.
 
-    What is dropped stays dropped: neither `add` nor `sync` brings it back.
+    What is dropped stays dropped: neither `add` nor `sync` brings it back. The runs that show where an open bug
+    began lose only their logs.
     """
     pruned = upkeep.prune(
         older_than=older_than, keep=keep, logs_only=logs_only, dry_run=dry_run, settings=settings, progress=terminal
@@ -41,6 +42,9 @@ def prune(
         started = day_and_time(info.started, settings.zone, year=True) if info.started else ""
         line = one_line(", ".join(filter(None, (info.id, started, info.kind, info.environment, info.branch))))
         (terminal.result if dry_run else terminal.detail)(line)
+    if pruned.spared:
+        kept = "Would keep" if dry_run else "Kept"
+        terminal.result(f"{kept} {count(pruned.spared, 'older run')} without logs, to show where open bugs began.")
     what = ("the logs and attachments of " if logs_only else "") + count(len(pruned.runs), "run")
     size = f"{pruned.freed / 1e6:,.1f} MB" if pruned.freed >= 1e6 else f"{pruned.freed / 1e3:.0f} kB"
     left = f"{count(pruned.untouched, 'run')} left untouched"

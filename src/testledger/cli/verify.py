@@ -26,7 +26,7 @@ def verify(settings: Settings, terminal: Terminal) -> None:
     verified = upkeep.verify(settings=settings, progress=terminal)
     if not verified.damaged:
         checked = f"{count(verified.runs, 'run')} in {count(verified.files, 'file')}"
-        terminal.result(f"{settings.archive} is sound: {checked}.", "green")
+        terminal.result(f"{settings.archive} is valid: {checked}.", "green")
         return
     for damage in verified.damaged:
         owner = f" (run {one_line(verified.owners[damage.path])})" if damage.path in verified.owners else ""

@@ -1,0 +1,305 @@
+"""Working on an archive that is kept elsewhere, without fetching all of it.
+
+The local folder holds the runs that were added on this machine. The remote's files are listed by name, its records
+come from one index, and a table or attachment is fetched into the cache when it is first read. While the folder lacks
+any of the remote's files, it holds a pointer to the remote, so that a later command reads through it too.
+"""
+
+import errno
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from contextlib import AbstractContextManager, suppress
+from functools import cached_property
+from pathlib import Path
+lazy from compression import zstd
+lazy from urllib.parse import urlsplit
+lazy from urllib.request import url2pathname
+
+import msgspec
+
+from testledger.archive import layout
+from testledger.archive.layout import NOTE, RECORD, DamagedRun
+from testledger.archive.run_files import RunFiles, save
+from testledger.archive.storage import CACHE, GENERATION, Folder, RemoteDenied, Store, in_parallel
+from testledger.errors import LedgerError, RemoteError
+lazy from testledger.archive.bucket import Bucket
+lazy from testledger.archive.git import GitBranch
+lazy from testledger.archive.supersede import compact
+lazy from testledger.archive.verify import check
+
+POINTER = "testledger-remote.json"
+_INDEX = "records"
+_SNAPSHOT = "remote-listing"
+_FETCHED = "remote-files"
+_SHARED_CACHES = "history"
+_INDEX_MAY_LACK = 16  # Fetching a few records costs each job less than sending the whole index would.
+
+
+def open_remote(url: str) -> Store:
+    """A folder, a bucket or a git branch. Nothing is contacted yet."""
+    scheme, is_url, _ = url.partition("://")
+    if url.startswith("git+"):
+        return GitBranch(url)
+    if is_url and scheme in ("s3", "az", "gs"):
+        return Bucket(url)
+    if (is_url and scheme != "file") or not url or url.startswith("git@"):
+        raise LedgerError("A remote is a folder, an s3://, az:// or gs:// URL, or git+URL#BRANCH. Name one of these.")
+    if not is_url:
+        return RemoteFolder(Path(url).expanduser())
+    parts = urlsplit(url)
+    path = parts.path if parts.netloc in ("", "localhost") else f"//{parts.netloc}{parts.path}"
+    return RemoteFolder(Path(url2pathname(path)))
+
+
+class RemoteFolder(Folder):
+    def _error(self, error: OSError) -> LedgerError:
+        is_denied = error.errno in (errno.EACCES, errno.EPERM, errno.EROFS)
+        return (RemoteDenied if is_denied else RemoteError).from_os_error(error, self.path)
+
+
+def check_remote(remote: Store, local: Path) -> None:
+    if isinstance(remote, Folder) and remote.path.resolve().is_relative_to(local.resolve()):
+        raise LedgerError(f"{remote} is the archive itself, or inside it. Name another copy of it.")
+    remote.refresh()
+    remote.check_format()
+
+
+class _Pointer(msgspec.Struct):
+    url: str
+
+
+def remote_of(folder: Folder) -> str | None:
+    """The URL of the archive that this folder is only a part of."""
+    if folder.stamp(POINTER) is None:
+        return None
+    try:
+        return msgspec.json.decode(folder.read(POINTER), type=_Pointer).url
+    except msgspec.DecodeError, UnicodeDecodeError:
+        raise DamagedRun(POINTER, "is damaged", f"Delete it from {folder}, and pass --remote.") from None
+
+
+class _Snapshot(msgspec.Struct):
+    """The remote as it was last listed."""
+
+    url: str = ""
+    generation: bytes | None = None
+    names: set[str] = set()
+    caches: set[str] = set()
+    records: dict[str, bytes] = {}  # Records and notes, by name.
+    withdrawn: set[str] = set()  # Files of the local folder that `prune` or `remask` has since taken from the remote.
+
+
+class ReadThrough(Store):
+    """The local folder and the remote as one archive. Writes go to the folder, and `save` sends them on."""
+
+    def __init__(self, folder: Folder, url: str, remote: Store | None = None) -> None:
+        """Given a remote, it lists it now. Otherwise it uses the last listing, and connects only for a missing file."""
+        self.url = url
+        self._folder = folder
+        self._given = remote
+        self._index_errors = 0
+        self._current_caches: set[str] = set()
+        self._unsent_caches: set[str] = set()
+        if remote:
+            self._snapshot = self._list_remote()
+
+    @cached_property
+    def _remote(self) -> Store:
+        return self._given or open_remote(self.url)
+
+    @cached_property
+    def _snapshot(self) -> _Snapshot:
+        if (last := self._last_snapshot()).url:
+            return last
+        self._remote.check_format()
+        if self._remote.version is None:
+            raise RemoteError(
+                f"{self._folder} holds only part of {self}, where there is no archive now. Check the URL."
+            )
+        return self._list_remote()
+
+    @cached_property
+    def _by_folder(self) -> dict[str, set[str]]:
+        folders = defaultdict(set)
+        for name in self._snapshot.names:
+            folders[name.rpartition("/")[0]].add(name)
+        return folders
+
+    def _last_snapshot(self) -> _Snapshot:
+        last = _unpack(self._folder.read_cache(_SNAPSHOT), _Snapshot)
+        return last if last and last.url == self.url else _Snapshot()
+
+    def _list_remote(self) -> _Snapshot:
+        remote, folder, last = self._remote, self._folder, self._last_snapshot()
+        caches = set(remote.cache_names())
+        generation = remote.read_cache(GENERATION) if GENERATION in caches else None
+        names = {*names for names in layout.by_key(remote.names("runs")).values()}
+        names -= layout.unfinished(names)
+        own = set(folder.names("runs"))
+        withdrawn = (last.names | last.withdrawn).intersection(own) - names if names else set()
+        if names - own or withdrawn:
+            folder.write(POINTER, msgspec.json.encode(_Pointer(self.url)))
+        else:
+            folder.delete(POINTER)
+        if last.url and (generation != last.generation or last.names - names):
+            folder.clear_cache()  # It may hold what was pruned or masked since.
+        index = _unpack(remote.read_cache(_INDEX) if _INDEX in caches else None, dict[str, bytes]) or {}
+        wanted = {name for name in names if name.endswith((RECORD, NOTE))}
+        self._index_errors = len(wanted.symmetric_difference(index))
+        known = last.records | index
+        records = {name: known[name] for name in wanted if name in known and layout.has_hash(name, known[name])}
+        records |= self._read_records(sorted(wanted.difference(records)), own)
+        snapshot = _Snapshot(self.url, generation, names, caches, records, withdrawn)
+        folder.write_cache(_SNAPSHOT, _pack(snapshot))
+        return snapshot
+
+    def _read_records(self, names: list[str], own: set[str]) -> dict[str, bytes]:
+        def read(name: str) -> bytes:
+            with suppress(DamagedRun):  # The listing reads it again, and reports it.
+                return (self._folder if name in own else self._remote).read(name)
+            return b""
+
+        self._remote.prefetch([name for name in names if name not in own])
+        found = zip(names, in_parallel(read, names), strict=True)
+        return {name: content for name, content in found if layout.has_hash(name, content)}
+
+    def refresh(self) -> None:
+        self._remote.refresh()
+        self._snapshot = self._list_remote()
+        vars(self).pop("_by_folder", None)
+
+    def top_names(self) -> list[str]:
+        return self._folder.top_names()
+
+    def names(self, folder: str) -> list[str]:
+        theirs = self._snapshot.names if folder == "runs" else self._by_folder.get(folder, ())
+        return list(set(self._folder.names(folder)).difference(self._snapshot.withdrawn).union(theirs))
+
+    def read(self, name: str) -> bytes:
+        if name.endswith((RECORD, NOTE)) and (record := self._snapshot.records.get(name)):
+            return record
+        with suppress(DamagedRun):
+            return self._folder.read(name)
+        with suppress(DamagedRun):
+            check(name, content := self._folder.read(f"{CACHE}/{_FETCHED}/{name}"))
+            return content
+        check(name, content := self._remote.read(name))
+        with suppress(LedgerError):
+            self._folder.write_cache(f"{_FETCHED}/{name}", content)
+        return content
+
+    def prefetch(self, names: Collection[str]) -> None:
+        def fetch(name: str) -> None:
+            with suppress(DamagedRun):  # Whoever loads it reports that.
+                self.read(name)
+
+        stamp = self._folder.stamp
+        if lacking := [name for name in names if stamp(name) is None and stamp(f"{CACHE}/{_FETCHED}/{name}") is None]:
+            self._remote.prefetch(lacking)
+            in_parallel(fetch, lacking)
+
+    def write(self, name: str, content: bytes) -> None:
+        self._folder.write(name, content)
+
+    def write_part(self, stem: str, table: bytes, record: bytes) -> None:
+        self._folder.write_part(stem, table, record)
+
+    def delete(self, name: str) -> None:
+        self._folder.delete(name)
+
+    def locked(self) -> AbstractContextManager[None]:
+        return self._folder.locked()
+
+    def mark_format(self) -> None:
+        self._folder.mark_format()
+
+    def prefetch_caches(self, names: Iterable[str]) -> None:
+        """The remote's entry is preferred to one that an earlier job left here, since other jobs have added to it."""
+
+        def fetch(name: str) -> None:
+            if (content := self._remote.read_cache(name)) is not None:
+                self._folder.write_cache(name, content)
+
+        shared = {name for name in names if name.startswith(_SHARED_CACHES)} - self._current_caches
+        self._current_caches |= shared
+        wanted = [name for name in shared if self._given or self._folder.stamp(f"{CACHE}/{name}") is None]
+        if wanted := [name for name in wanted if name in self._snapshot.caches]:
+            with suppress(LedgerError):  # A cache may be absent at any time.
+                self._remote.prefetch([f"{CACHE}/{name}" for name in wanted])
+                in_parallel(fetch, wanted)
+
+    def read_cache(self, name: str) -> bytes | None:
+        self.prefetch_caches([name])
+        return self._folder.read_cache(name)
+
+    def write_cache(self, name: str, content: bytes) -> None:
+        if name.startswith(_SHARED_CACHES):
+            if name not in self._current_caches or content != self._folder.read_cache(name):
+                self._unsent_caches.add(name)
+            self._current_caches.add(name)
+        self._folder.write_cache(name, content)
+
+    def save(self) -> None:
+        """Send the runs that the remote lacks, then the caches. Nothing there is deleted or replaced but a cache."""
+        if not self._given:
+            return
+        snapshot, remote = self._snapshot, self._remote
+        own = set(self._folder.names("runs"))
+        unsent = layout.by_key(own - layout.unfinished(own) - snapshot.names - snapshot.withdrawn)
+        if unsent:
+            with remote.locked():
+                remote.mark_format()
+                sent = in_parallel(self._send, list(unsent.items()))
+                remote.publish()
+            for files, names in sent:
+                records = {name: files.read(name) for name in names if name.endswith((RECORD, NOTE))}
+                snapshot.names |= names
+                snapshot.records |= records
+                self._index_errors += len(records)
+            vars(self).pop("_by_folder", None)
+            self._folder.write_cache(_SNAPSHOT, _pack(snapshot))
+        with suppress(RemoteError):  # The runs are saved, and any copy can make a cache again.
+            self._send_caches()
+
+    def _send(self, unsent: tuple[str, list[str]]) -> tuple[RunFiles, set[str]]:
+        key, own = unsent
+        theirs = {
+            name for name in self._by_folder.get(layout.folder_of(key), ()) if name.startswith(layout.run_file(key))
+        }
+        files, names = RunFiles(key, {*own, *theirs}, self.read), set(own)
+        if theirs:
+            with suppress(DamagedRun):  # An old local copy must not bring back what the remote is rid of.
+                names = compact(files) - theirs
+        for name in sorted(
+            layout.attachment_names(record for record in files.records if record.name + RECORD in names)
+        ):
+            self._remote.write(name, self.read(name))
+        for name in names:
+            check(name, files.read(name))
+        save(files, names, self._remote)
+        return files, names
+
+    def _send_caches(self) -> None:
+        snapshot, remote = self._snapshot, self._remote
+        own = {name for name in self._folder.cache_names() if name.startswith(_SHARED_CACHES)}
+        caches = {name: self._folder.read_cache(name) for name in own & self._unsent_caches | own - snapshot.caches}
+        if self._index_errors > (_INDEX_MAY_LACK if _INDEX in snapshot.caches else 0):
+            caches[_INDEX] = _pack(snapshot.records)
+        # A new generation means that runs were pruned or masked since we read them.
+        if caches and snapshot.names and remote.read_cache(GENERATION) == snapshot.generation:
+            in_parallel(lambda name: remote.write_cache(name, caches[name] or b""), list(caches))
+            remote.publish()
+            snapshot.caches.update(caches)
+            self._unsent_caches.clear()
+            self._index_errors *= _INDEX not in caches
+
+
+def _pack(value: object) -> bytes:
+    return zstd.compress(msgspec.msgpack.encode(value, order="deterministic"), level=1)
+
+
+def _unpack[Value](packed: bytes | None, kind: type[Value]) -> Value | None:
+    if packed:
+        with suppress(zstd.ZstdError, msgspec.DecodeError, UnicodeDecodeError):
+            return msgspec.msgpack.decode(zstd.decompress(packed), type=kind)
+    return None
