@@ -22,7 +22,7 @@ from testledger.progress import Progress
 from testledger.settings import Settings
 lazy from testledger.intake.attachments import AttachmentLoader
 lazy from testledger.intake.duplicates import without_duplicates
-lazy from testledger.intake.repeated_tests import fold_retries, name_variants
+lazy from testledger.intake.repeated_tests import fold_retries, qualify_equal_names
 lazy from testledger.intake.sources import SourceTree
 
 _SEPARATE_RUNS_APART = timedelta(hours=2)
@@ -193,7 +193,7 @@ class Assembly:
         if not any(folder.info and folder.info.source_folder for folder in group.run_folders):
             self._checkout.set_source_folder(parts)
         if len(parts) > 1:
-            name_variants(sharing_a_suite(parts))
+            qualify_equal_names(sharing_a_suite(parts))
         run = merge_runs([part.run for part in parts])
         run.notices += tuple(notices)
         return self.labelled(run, group.run_folders, [part.source.path for part in parts])
@@ -219,11 +219,11 @@ def _test_count(parts: Iterable[SourceRun]) -> int:
 def _pair_with_same_tests(parts: Sequence[SourceRun]) -> tuple[Source, Source, bool] | None:
     """Two sources with mostly the same tests, and whether they ran hours apart. Such a pair is preferred."""
     dated = sorted((part.started, index) for index, part in enumerate(parts))
-    first_seen: dict[tuple[str, str, str], tuple[datetime, int]] = {}
+    first_seen: dict[tuple[str, ...], tuple[datetime, int]] = {}
     pair = None
     for entry in dated:
         started, index = entry
-        keys = {(test.suite, test.name, test.variant) for test in parts[index].run.tests}
+        keys = {(test.suite, test.name, test.variant, test.qualifier) for test in parts[index].run.tests}
         earlier = sorted(seen for key in keys if (seen := first_seen.setdefault(key, entry)) is not entry)
         if len(earlier) > len(keys) / 2:
             then, other = earlier[len(keys) // 2]

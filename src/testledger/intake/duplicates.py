@@ -19,7 +19,8 @@ from testledger.model import FAILING, Run, TestResult
 from testledger.model.wording import count
 
 # Formats that are not listed have 0. The higher one keeps more evidence.
-_RICHNESS = {"tap": -4, "junit": -3, "testledger": -2, "ctrf": -1, "allure": 1, "playwright": 2, "robot": 2}
+_RICHNESS = {"tap": -4, "junit": -3, "testledger": -2, "ctrf": -1, "allure": 1}
+_RICHNESS |= {"cucumber-messages": 1, "playwright": 2, "robot": 2}
 _FILLER = frozenset({"test", "tests", "suite", "root", "pytest", "jest", "vitest", "mocha", "surefire", "rspec"})
 _ZONE_STEP_SECONDS = 15 * 60
 _LONGEST_PREFIX_WORDS = 40
@@ -72,7 +73,7 @@ def _without_copies(reports: list[SourceRun]) -> tuple[list[SourceRun], list[Sou
 
 
 def _exact_result(test: TestResult) -> tuple[object, ...]:
-    return test.suite, test.name, test.variant, test.status, test.duration, test.message
+    return test.suite, test.name, test.variant, test.qualifier, test.status, test.duration, test.message
 
 
 def _without_aggregated(reports: list[SourceRun]) -> tuple[list[SourceRun], list[SourceRun]]:

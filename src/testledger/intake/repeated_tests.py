@@ -5,8 +5,9 @@ Folding a retry can turn a failure into a pass, so it needs evidence. Without it
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import timedelta
+from functools import cache
 from itertools import takewhile
 from pathlib import Path
 
@@ -18,10 +19,9 @@ from testledger.model import FAILING, Run, Status, TestResult
 from testledger.model.run import numbers_in
 from testledger.readers.parsing.results import with_attempts
 
-type _TestKey = tuple[str, str, str]
+type _TestKey = tuple[str, ...]
 
-_DOTNET_FORMATS = ("trx", "nunit2", "nunit3", "xunit")
-_FORMATS_WITH_UNIQUE_NAMES = frozenset({"pytest", "robot", "playwright", "go", "testng", *_DOTNET_FORMATS})
+_FORMATS_WITH_UNIQUE_NAMES = ("pytest", "robot", "playwright", "go", "testng", "trx", "nunit2", "nunit3", "xunit")
 # A module or class, as opposed to a title or a file of JavaScript tests, in which titles may repeat.
 _CODE_NAME = r"(?!.*\.[cm]?[jt]sx?$)(?:\w+(?:[./\\$+]\w[\w-]*)+|test_\w+|\w+_test)"
 _RETRY_WORD = r"(?i)re-?run|retr(?:y|ies)|last-?failed|(?<![a-z])lf(?![a-z])"
@@ -29,7 +29,6 @@ _ENVIRONMENT_WORD = (
     r"(?<![a-z])(?:(?:py|python|pypy|cp|node|jdk|java|net|go|ruby|php)[-_]?\d[\d.]*(?<!\.)"
     r"|linux|ubuntu|windows|macos|chromium|chrome|firefox|webkit|safari|edge|android|ios|x64|arm64)(?![a-z])"
 )
-_TARGET_FRAMEWORK = rb"(?i)[\\/](net(?:coreapp)?\d[\w.-]*)[\\/](?:[\w.-]+[\\/])?[^\\/\"<>]+\.(?:dll|exe)\""
 _CHANGES_EVERY_RUN = (
     r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{4}-\d\d-\d\d(?:[-_ T.:]\d+)*|(?=[a-f]*\d)[0-9a-f]{6,}"
     r"|(?<![a-z\d])\d{4,}"
@@ -127,7 +126,7 @@ def _is_rerun(later: SourceRun, first: SourceRun, failed: set[_TestKey]) -> bool
 
 def _environment(part: SourceRun) -> tuple[object, ...]:
     words = set(re.findall(_ENVIRONMENT_WORD, part.source.label.lower()))
-    return part.run.info.environment, words, _target_framework(part)
+    return part.run.info.environment, words
 
 
 def _drop_merged_copy(parts: dict[Path, SourceRun], folded: SourceRun) -> None:
@@ -154,7 +153,7 @@ def _retried(earlier: TestResult, later: TestResult) -> TestResult:
 
 
 def _key(test: TestResult) -> _TestKey:
-    return ("", test.id, "") if test.id else (test.suite, test.name, test.variant)
+    return (test.id, test.qualifier) if test.id else (test.suite, test.name, test.variant, test.qualifier)
 
 
 def _failing_keys(run: Run) -> set[_TestKey]:
@@ -170,41 +169,29 @@ def _shared_start(one: str, other: str) -> int:
     return len(list(takewhile(lambda pair: pair[0] == pair[1], zip(one, other, strict=False))))
 
 
-def name_variants(parts: Sequence[SourceRun]) -> None:
-    """Tell equal names from different files apart by something that will be the same in the next run.
-
-    That is the first of these that differs for each: the target framework, the test's file, the result file's name.
-    """
-    keys = [set(map(_key, part.run.tests)) for part in parts]
-    holders = Counter([*held for held in keys])
-    same_name: defaultdict[_TestKey, dict[int, list[TestResult]]] = defaultdict(dict)
-    for index, part in enumerate(parts):
-        if repeated := {key for key in keys[index] if holders[key] > 1}:
-            for test in part.run.tests:
-                if (key := _key(test)) in repeated:
-                    same_name[key].setdefault(index, []).append(test)
-    frameworks = {index: _target_framework(parts[index]) for index in {*held for held in same_name.values()}}
-    chosen: dict[object, Sequence[str]] = {}
-    for held in same_name.values():
-        files = tuple(tests[0].file for tests in held.values())
-        if (situation := (*held, *files)) not in chosen:
-            choices = _label_choices([parts[index] for index in held], [frameworks[index] for index in held], files)
-            chosen[situation] = next((labels for labels in choices if len(set(labels)) == len(held)), ())
-        for label, tests in zip(chosen[situation], held.values(), strict=False):
-            for test in tests if label else ():
-                test.variant = f"{test.variant}, {label}" if test.variant else label
-                test.id = test.id and f"{test.id} [{label}]"
+def qualify_equal_names(parts: Sequence[SourceRun]) -> None:
+    """Where nothing in the results tells two tests apart, the name of the result file does. Their order must not."""
+    holders = Counter([*set(map(_key, part.run.tests)) for part in parts])
+    equal: defaultdict[_TestKey, dict[str, list[TestResult]]] = defaultdict(dict)
+    if not (repeated := {key for key, count in holders.items() if count > 1}):
+        return
+    for part in parts:
+        for test in part.run.tests:
+            if (key := _key(test)) in repeated:
+                equal[key].setdefault(part.source.label, []).append(test)
+    stable_names = cache(_stable_names)
+    for by_label in equal.values():
+        # A test's own file is the better qualifier, but some runners give it only for a failure.
+        if len({tests[0].file for tests in by_label.values()} - {""}) < len(by_label):
+            for name, tests in zip(stable_names(tuple(by_label)), by_label.values(), strict=True):
+                for test in tests:
+                    test.qualifier = ", ".join(filter(None, (test.qualifier, name)))
 
 
-def _label_choices(parts: Sequence[SourceRun], frameworks: list[str], files: Sequence[str]) -> Iterator[Sequence[str]]:
-    yield frameworks
-    if all(files):  # Some runners give the file only for a failure.
-        yield _differing_words([re.split(r"[\\/]", file) for file in files], "/")
-    labels = [part.source.label for part in parts]
+def _stable_names(labels: Sequence[str]) -> list[str]:
+    """What differs between the paths of result files, and will be the same in the next run."""
     stems = [label.rpartition(".")[0] if names.has_result_suffix(label) else label for label in labels]
-    paths = _differing_words([_words(re.sub(_CHANGES_EVERY_RUN, "", stem)) for stem in stems], " ")
-    yield paths
-    yield [f"{path} {framework}".strip() for path, framework in zip(paths, frameworks, strict=True)]
+    return _differing_words([_words(re.sub(_CHANGES_EVERY_RUN, "", stem)) for stem in stems], " ")
 
 
 def _differing_words(lists: list[list[str]], separator: str) -> list[str]:
@@ -215,11 +202,3 @@ def _differing_words(lists: list[list[str]], separator: str) -> list[str]:
 def _words(path: str) -> list[str]:
     """A dot separates words, except in a version such as 3.15."""
     return re.findall(r"(?:[^\W_]|(?<=\d)\.(?=\d))+", path)
-
-
-def _target_framework(part: SourceRun) -> str:
-    """A .NET runner writes a file for each framework, and names it only in the path of the test assembly."""
-    if part.format not in _DOTNET_FORMATS:
-        return ""
-    found = re.search(_TARGET_FRAMEWORK, part.source.path.read_bytes())
-    return found[1].decode().lower() if found else ""
