@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from testledger import intake
 from testledger.api.selection import NO_LABELS, ArchiveMemory, Inputs, as_list
 from testledger.archive import Added, Archive
+from testledger.errors import os_errors_explained
 from testledger.intake import Grouping, Labels
 from testledger.masking import Masker
 from testledger.model import Run
@@ -12,6 +13,7 @@ from testledger.progress import SILENT, Progress
 from testledger.settings import Settings, load_settings
 
 
+@os_errors_explained()
 def add(
     inputs: Inputs,
     *,

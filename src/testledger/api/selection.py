@@ -1,28 +1,23 @@
-"""Choosing the runs that a command is about: those in its inputs, or one from the archive."""
+"""Choosing the runs that a command is about: those in its inputs, or some from the archive."""
 
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from pathlib import Path
-from typing import NamedTuple
 
 from testledger import intake
+from testledger.api.stored import NO_LABELS, Selected, StoredRuns
 from testledger.errors import LedgerError
 from testledger.history import judge_alone
-from testledger.history.model import JudgedRun
 from testledger.intake import Grouping, Labels
 from testledger.masking import Masker
-from testledger.model import MaskedRun, Run, RunInfo
+from testledger.model import Run, RunInfo
 from testledger.progress import Progress
 from testledger.settings import Settings
+lazy from testledger.archive import MARKER, Archive
+lazy from testledger.history.load import judge_beside
 
 Inputs = str | Path | Sequence[str | Path]
-NO_LABELS = Labels()
-
-
-class Selected(NamedTuple):
-    run: MaskedRun
-    judged: JudgedRun
-    stored: bool = False  # Only then has it a page on the site.
+__all__ = ["NO_LABELS", "Selected"]
 
 
 def as_list(inputs: Inputs) -> list[str | Path]:
@@ -47,10 +42,8 @@ def select_runs(
     named = as_list(inputs)
     refuse_both_or_neither(named, run_id)
     if run_id:
-        from testledger.api.stored import StoredRuns
-
         stored = StoredRuns(settings, progress)
-        yield stored.in_full(stored.find(run_id, labels))
+        yield from map(stored.in_full, stored.select(run_id, labels))
         return
     masker = Masker(settings.masking)
     memory = ArchiveMemory(settings) if with_history else None
@@ -59,9 +52,6 @@ def select_runs(
         for notice in masked.notices:
             progress.warn(notice)
         if with_history:
-            from testledger.archive import Archive
-            from testledger.history.load import judge_beside
-
             yield Selected(masked, judge_beside(masked, Archive(settings.archive), settings, progress))
         else:
             yield Selected(masked, judge_alone(masked, settings))
@@ -71,8 +61,6 @@ class ArchiveMemory:
     """What intake asks of the archive, which may not exist yet."""
 
     def __init__(self, settings: Settings) -> None:
-        from testledger.archive import Archive
-
         self._archive = Archive(settings.archive) if has_archive(settings) else None
         self._masker = Masker(settings.masking)
 
@@ -84,6 +72,4 @@ class ArchiveMemory:
 
 
 def has_archive(settings: Settings) -> bool:
-    from testledger.archive import MARKER
-
     return (settings.archive / MARKER).exists()

@@ -1,15 +1,30 @@
-"""The stored runs with their judgements, worked out once for a command."""
+"""The stored runs with their judgements, worked out once for a command, and finding those that a user names."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
-from testledger.api.selection import NO_LABELS, Selected
-from testledger.archive import Added, Archive, StoredRun, listing
 from testledger.errors import LedgerError
-from testledger.history.load import history_of
-from testledger.history.model import JudgedRun
+from testledger.history.builds import same_commit
+from testledger.history.model import JudgedBuild, JudgedRun
 from testledger.intake import Labels
+from testledger.model import MaskedRun, RunInfo, Stream
+from testledger.model.run import short_branch, stream_of
+from testledger.model.text import one_line
 from testledger.progress import Progress
 from testledger.settings import Settings
+lazy from testledger.archive import Added, Archive, StoredRun
+lazy from testledger.history.load import history_of
+
+NO_LABELS = Labels()
+LATEST = "latest"
+_SHORTEST_ID = 4
+_SHORTEST_NUMERIC_ID = 7  # Anything shorter may be the number of a build that was never stored.
+
+
+class Selected(NamedTuple):
+    run: MaskedRun
+    judged: JudgedRun
+    stored: bool = False  # Only then has it a page on the site.
 
 
 class StoredRuns:
@@ -19,22 +34,50 @@ class StoredRuns:
         for problem in self.history.damaged:
             progress.warn(problem)
 
+    def select(self, reference: str, labels: Labels = NO_LABELS) -> list[StoredRun]:
+        """The runs that a run's id, a build number, a tag, a commit or "latest" stands for, oldest first.
+
+        They are narrowed to the kind, environment and branch that `labels` name. Attempts that were replaced are left
+        out, unless one is named by its id.
+        """
+        history, place = self.history, self.archive.path
+        if not history.stored:
+            raise LedgerError(f"{place} holds no runs yet. Add some with `testledger add results.xml`.")
+        fitting = [run for run in history.stored.values() if self._fits(run.info, labels)]
+        if not fitting:
+            raise LedgerError(f"No run in {place} has that kind, environment and branch. `testledger runs` lists them.")
+        if reference == LATEST:
+            ids = {run.info.id for run in fitting}
+            latest = next(plan for plan in reversed(history.plans) if any(info.id in ids for info in plan.runs))
+            return self._of_builds({latest.id}, fitting)
+        if named := [run for run in fitting if reference in (run.info.id, run.long_id, run.given_id)]:
+            return self._by_id(named, reference)
+        for is_named in _ways_to_name_a_build(reference):
+            if named := [run for run in fitting if is_named(run.info)]:
+                self._refuse_several_commits(named)
+                return self._of_builds({history.plan_of(run.info.id).id for run in named}, fitting)
+        if any(plan.id == reference for plan in history.plans) and (runs := self._of_builds({reference}, fitting)):
+            return runs
+        # Only ids that we made may be shortened: `build-12` is not `build-120`.
+        if len(reference) >= (_SHORTEST_NUMERIC_ID if reference.isdigit() else _SHORTEST_ID):
+            generated = (run for run in fitting if run.info.id_from == "content")
+            if named := [run for run in generated if run.info.id.startswith(reference)]:
+                return self._by_id(named, reference)
+        raise LedgerError(f"No run in {place} has that id, build number, commit or tag. `testledger runs` lists them.")
+
     def find(self, reference: str, labels: Labels = NO_LABELS) -> StoredRun:
-        """By id or build number. "latest" is the latest of the kind, environment and branch that `labels` name."""
-        runs = list(self.history.stored.values())
-        if reference == "latest" and runs and not (runs := [run for run in runs if self._fits(run, labels)]):
-            raise LedgerError(
-                f"No run in {self.archive.path} has that kind, environment and branch. `testledger runs` lists them."
-            )
-        return listing.find(runs, reference, self.archive.path)
+        return self.select(reference, labels)[-1]
 
     def among(self, added: Iterable[Added]) -> list[StoredRun]:
         """Oldest first. A run goes by a longer id than it was added under once a later one shares its own."""
         ids = {each.id for each in added}
-        return [run for run in self.history.stored.values() if ids & {run.info.id, run.long_id.rpartition("-")[0]}]
+        return [run for run in self.history.stored.values() if ids & {run.info.id, run.long_id, run.given_id}]
 
     def judged(self, run: StoredRun) -> JudgedRun:
         return self.history.run(run.info.id)
+
+    def build_of(self, run: StoredRun) -> JudgedBuild:
+        return self.history.build(self.history.plan_of(run.info.id).id)
 
     def in_full(self, run: StoredRun) -> Selected:
         return Selected(self.archive.load_with_attachments(run), self.judged(run), stored=True)
@@ -43,10 +86,52 @@ class StoredRuns:
         """Quick, as it leaves out attachments and the evidence of tests that passed."""
         return Selected(self.archive.load(run, "failures"), self.judged(run), stored=True)
 
-    def _fits(self, run: StoredRun, labels: Labels) -> bool:
-        info = run.info
-        return (
-            labels.kind in (None, info.kind)
-            and labels.environment in (None, info.environment)
-            and labels.branch in (None, info.branch or self.history.default_branch or labels.branch)
+    def _fits(self, info: RunInfo, labels: Labels) -> bool:
+        if labels.kind not in (None, info.kind) or labels.environment not in (None, info.environment):
+            return False
+        if labels.branch is None:
+            return True
+        wanted, default_branch = short_branch(labels.branch), self.history.default_branch
+        if info.pull_request:
+            # A fork's branch may be named like our default one.
+            return wanted != default_branch and wanted == short_branch(info.branch or "")
+        return stream_of(info, default_branch).branch in (wanted, "")
+
+    def _by_id(self, runs: list[StoredRun], reference: str) -> list[StoredRun]:
+        """Jobs that passed one --run-id belong together. Other runs that share an id are only namesakes."""
+        if len(runs) > 1 and not all(run.info.id_from == "flag" and run.given_id == reference for run in runs):
+            raise self._ambiguous(runs)
+        return runs
+
+    def _refuse_several_commits(self, runs: list[StoredRun]) -> None:
+        commits = [run.info.commit for run in runs if run.info.commit]
+        if not runs[-1].info.tag and not all(same_commit(commit, commits[0]) for commit in commits):
+            raise self._ambiguous(runs)
+
+    def _ambiguous(self, runs: list[StoredRun]) -> LedgerError:
+        newest = ", ".join(one_line(run.info.id, 80) for run in runs[:-6:-1])
+        return LedgerError(
+            f"{len(runs)} runs in {self.archive.path} match. Name one by its id or its commit; the newest are {newest}."
         )
+
+    def _of_builds(self, build_ids: set[str], fitting: list[StoredRun]) -> list[StoredRun]:
+        """A commit may have been built several times, and each stream is then taken from the last build that has it."""
+        history, by_id = self.history, {run.info.id: run for run in fitting}
+        by_stream: dict[Stream, list[str]] = {}
+        for plan in (plan for plan in history.plans if plan.id in build_ids):
+            replaced = {run.info.id for run in history.build(plan.id).all_runs if run.replaced}
+            of_build: dict[Stream, list[str]] = {}
+            for info in plan.runs:
+                if info.id in by_id and info.id not in replaced:
+                    of_build.setdefault(stream_of(info, history.default_branch), []).append(info.id)
+            by_stream |= of_build
+        chosen = {*ids for ids in by_stream.values()}
+        return [run for run in fitting if run.info.id in chosen]
+
+
+def _ways_to_name_a_build(reference: str) -> list[Callable[[RunInfo], bool]]:
+    return [
+        lambda info: info.build in (reference, reference.removeprefix("#")),
+        lambda info: info.tag == reference.removeprefix("refs/tags/"),
+        lambda info: same_commit(info.commit, reference),
+    ]

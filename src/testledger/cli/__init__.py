@@ -3,17 +3,46 @@
 import gc
 import os
 import sys
-from importlib import import_module
+from collections.abc import Callable
 from io import StringIO
 from pathlib import Path
+lazy from difflib import get_close_matches
+lazy from traceback import format_exc
 
 import click
 
 from testledger.cli.terminal import Terminal
 from testledger.errors import LedgerError, os_errors_explained
 from testledger.version import __version__
+lazy from testledger.cli.add import add as add_command
+lazy from testledger.cli.build import build as build_command
+lazy from testledger.cli.check import check as check_command
+lazy from testledger.cli.digest import digest as digest_command
+lazy from testledger.cli.prune import prune as prune_command
+lazy from testledger.cli.remask import remask as remask_command
+lazy from testledger.cli.report import report as report_command
+lazy from testledger.cli.run import run as run_command
+lazy from testledger.cli.runs import runs as runs_command
+lazy from testledger.cli.sync import sync as sync_command
+lazy from testledger.cli.upload import upload as upload_command
+lazy from testledger.cli.verify import verify as verify_command
 
-COMMANDS = ("build", "add", "report", "digest", "check", "run", "upload", "runs", "prune", "verify", "remask", "sync")
+# Functions, so that naming a command here does not import it.
+COMMANDS: dict[str, Callable[[], click.Command]] = {
+    "build": lambda: build_command,
+    "add": lambda: add_command,
+    "report": lambda: report_command,
+    "digest": lambda: digest_command,
+    "check": lambda: check_command,
+    "run": lambda: run_command,
+    "upload": lambda: upload_command,
+    "runs": lambda: runs_command,
+    "prune": lambda: prune_command,
+    "verify": lambda: verify_command,
+    "remask": lambda: remask_command,
+    "sync": lambda: sync_command,
+}
+INTERNAL_ERROR = 4
 INTERRUPTED = 130  # As a shell reports Ctrl-C.
 EXAMPLE = """\b
 Example:
@@ -28,17 +57,12 @@ class Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
-            return None
-        command: click.Command = getattr(import_module(f"testledger.cli.{cmd_name}"), cmd_name)
-        return command
+        return COMMANDS[cmd_name]() if cmd_name in COMMANDS else None
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[0] not in COMMANDS and not ctx.resilient_parsing:
-            from difflib import get_close_matches
-
             nearest = get_close_matches(args[0], COMMANDS, n=1) or [f"build {args[0]}"]
             ctx.fail(f"No such command {args[0]!r}. Did you mean `testledger {nearest[0]}`?")
         return super().resolve_command(ctx, args)
@@ -73,9 +97,8 @@ def main() -> None:
         code = INTERRUPTED
     except Exception:
         # Our own bug. Its message may quote a result, so it is masked like any other line.
-        from traceback import format_exc
-
         terminal.aside(format_exc().rstrip())
-        code = 1
+        terminal.error("This is a fault in testledger or in a template of yours, not a verdict on the tests.")
+        code = INTERNAL_ERROR
     gc.freeze()  # Or Python would walk every object once more on its way out.
     sys.exit(code)

@@ -1,3 +1,5 @@
+"""The `build` command."""
+
 import os
 import sys
 from dataclasses import replace
@@ -5,12 +7,10 @@ from dataclasses import replace
 import click
 
 from testledger.api import building
-from testledger.api.checking import decision_on, find_to_check
-from testledger.api.stored import StoredRuns
-from testledger.archive import StoredRun
+from testledger.api.checking import check_stored
 from testledger.cli import options
-from testledger.cli.check import announce, gate_flags_given, gate_options
-from testledger.cli.closing import conclude, say_verdict
+from testledger.cli.check import GATE_FAILED, announce, gate_flags_given, gate_options
+from testledger.cli.closing import conclude, say_build
 from testledger.cli.terminal import Terminal
 from testledger.errors import LedgerError
 from testledger.intake import Grouping, Labels
@@ -38,7 +38,7 @@ Example:
 @options.grouping_options
 @options.label_options
 @click.option("--upload", is_flag=True, help="Also send the runs' standalone reports to SharePoint.")
-@click.option("--check", is_flag=True, help="Also apply the gate, and exit 1 if it says no.")
+@click.option("--check", is_flag=True, help="Also apply the gate, and exit 1 if it fails.")
 @gate_options
 @options.with_settings
 def build(
@@ -53,56 +53,24 @@ def build(
     """Add results, then bring the site up to date.
 
     INPUT takes result files, folders, zips and globs, or - for standard input. With none, the site is built from the
-    archive alone, and --check and --upload are about the run that --run-id names, else the latest.
+    archive alone, and --check and --upload are about the run that --run-id names, else the latest build.
     """
     if not check and (flags := gate_flags_given()):
         raise LedgerError(f"{flags[0]} is a rule of the gate, which applies only with --check. Add --check.")
     # Only here, as a program that starts processes must guard its main module, and the API cannot know if it does.
-    settings = replace(settings, processes=settings.processes or min(_cores(), MOST_PROCESSES))
+    settings = replace(settings, processes=settings.processes or min(os.process_cpu_count() or 1, MOST_PROCESSES))
     built, stored = building.build_site(inputs, labels, grouping, settings, terminal)
-    subjects = stored.among(built.added)
-    if subjects:
-        conclude(subjects[-1], stored, settings, terminal)
-    elif not inputs and (check or upload):
-        subjects = [find_to_check(stored, labels.run_id or "latest", labels)]
-        say_verdict(stored.judged(subjects[0]), terminal)
-    elif not inputs and built.runs:
-        say_verdict(built.runs[0], terminal)
+    if added := stored.among(built.added):
+        conclude(added[-1], stored, settings, terminal)
+    subjects = building.subjects_of(built, stored, labels) if check or upload else []
+    if not inputs and built.runs:
+        say_build(stored.history.build((stored.judged(subjects[-1]) if subjects else built.runs[0]).build_id), terminal)
     changes = f"{count(len(built.runs), 'run')}; {count(built.written, 'file')} written, {built.removed:,} removed"
     terminal.result(f"Open {built.page} ({changes})")
-    passed = not check or _pass_the_gate(subjects, stored, settings, terminal)
-    try:
-        if upload:
-            _upload(subjects, stored, settings, terminal)
-    except LedgerError as error:
-        if passed:
-            raise
-        # A job that tolerates a failed upload must still fail with its tests.
-        terminal.error(str(error))
-    if not passed:
-        sys.exit(1)
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def _pass_the_gate(runs: list[StoredRun], stored: StoredRuns, settings: Settings, terminal: Terminal) -> bool:
-    if not runs:
-        raise LedgerError(f"These results were pruned from {settings.archive}. Use `testledger check` on the files.")
-    decisions = [decision_on(stored.judged(run), run.parts, settings) for run in runs]
-    for run, decision in zip(runs, decisions, strict=True):
-        if len(runs) > 1:
-            terminal.result(f"Run {run.info.id}:")
-        announce(decision, terminal)
-    return all(decision.passed for decision in decisions)
-
-
-def _upload(runs: list[StoredRun], stored: StoredRuns, settings: Settings, terminal: Terminal) -> None:
-    from testledger.api.uploading import upload_runs
-
-    try:
-        upload_runs(runs, stored, settings, terminal)
-    finally:
-        # The pages of the runs that were sent now show where.
-        building.build(settings=settings)
+    checked = check_stored(subjects, stored, settings) if check else None
+    if checked is not None:
+        announce(checked, terminal)
+    if upload:
+        building.upload_built(subjects, checked, stored, settings, terminal)
+    if checked is not None and not checked.passed:
+        sys.exit(GATE_FAILED)

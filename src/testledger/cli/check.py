@@ -1,15 +1,21 @@
+"""The `check` command, and the gate's flags and lines, which `build` shares."""
+
 import sys
 
 import click
+import msgspec
 
-from testledger.api.checking import decision_on, runs_to_check
+from testledger.api import checking
+from testledger.api.checking import Checked
+from testledger.api.selection import refuse_both_or_neither
 from testledger.cli import options
-from testledger.cli.closing import on_github, publish_to_github, say_verdict
+from testledger.cli.closing import on_github, print_document, publish_to_github, say_verdict
 from testledger.cli.terminal import Terminal
-from testledger.gate import Decision
 from testledger.intake import Grouping, Labels
 from testledger.settings import Settings
+from testledger.views.labels import stream_name
 
+GATE_FAILED = 1
 EXAMPLE = """\b
 Example:
   testledger check junit.xml
@@ -22,7 +28,7 @@ _SWITCHES = {
 }
 _LIMITS = {
     "min_pass_rate": (float, "PERCENT", "Let failures through down to this pass rate, and no further."),
-    "max_test_drop": (float, "PERCENT", "Refuse a run that lost more than this share of its tests."),
+    "max_test_drop": (float, "PERCENT", "Refuse a run that lost or skipped more than this share of its tests."),
     "shards": (int, "N", "Refuse a run to which any other number of shards was added."),
 }
 
@@ -43,21 +49,25 @@ def gate_flags_given() -> list[str]:
     return [f"--{name.replace('_', '-')}" for name in (*_SWITCHES, *_LIMITS) if options.was_given(f"check.{name}")]
 
 
-def announce(decision: Decision, terminal: Terminal) -> None:
-    if decision.passed:
-        terminal.result("The gate says yes.", "green")
+def announce(checked: Checked, terminal: Terminal) -> None:
+    if checked.passed:
+        terminal.result("Quality gate passed.", "green")
     else:
-        terminal.result("The gate says no.", "red")
-    for sentence in decision.refusals:
-        terminal.result(f"  Refused by {sentence}", "red")
-    for sentence in decision.allowances:
-        terminal.result(f"  Allowed by {sentence}", "yellow")
+        terminal.result("Quality gate failed.", "red")
+    for run, decision in checked.runs:
+        if len(checked.runs) > 1 and (decision.refusals or decision.allowances):
+            terminal.result(f"Run {run.info.id} ({stream_name(run.stream)}):")
+        for sentence in decision.refusals:
+            terminal.result(f"  Refused by {sentence}", "red")
+        for sentence in decision.allowances:
+            terminal.result(f"  Allowed by {sentence}", "yellow")
 
 
 @click.command(epilog=EXAMPLE)
 @options.inputs_argument
 @options.run_option
 @gate_options
+@click.option("--json", "as_json", is_flag=True, help="Print the decision on each run as JSON.")
 @options.archive_option
 @options.grouping_options
 @options.label_options
@@ -65,6 +75,7 @@ def announce(decision: Decision, terminal: Terminal) -> None:
 def check(
     inputs: tuple[str, ...],
     run_id: str | None,
+    as_json: bool,
     labels: Labels,
     grouping: Grouping,
     settings: Settings,
@@ -72,16 +83,34 @@ def check(
 ) -> None:
     """Exit 1 if a run has a failure, crashed or is empty.
 
-    Options relax or tighten that, but none lets a crash or an empty run through. Nothing is added to the archive.
+    Options relax or tighten that, but none excuses a failure in a run that is not complete. Nothing is added to the
+    archive.
     """
-    passed = True
-    for selected in runs_to_check(inputs, run_id, labels, grouping, settings, terminal):
-        # A stored run was published when it was added.
-        if on_github() and not selected.stored:
-            publish_to_github(selected, settings, terminal)
-        say_verdict(selected.judged, terminal)
-        decision = decision_on(selected.judged, selected.run.parts, settings)
-        announce(decision, terminal)
-        passed &= decision.passed
-    if not passed:
-        sys.exit(1)
+    terminal.stdout_is_taken = as_json
+    refuse_both_or_neither(inputs, run_id)
+    if run_id:
+        checked = checking.check(run=run_id, labels=labels, settings=settings, progress=terminal)
+    else:
+        decisions = []
+        for selected in checking.inputs_to_check(inputs, labels, grouping, settings, terminal):
+            # A stored run was published when it was added. Workflow commands would spoil the JSON.
+            if on_github() and not as_json:
+                publish_to_github(selected, settings, terminal)
+            decisions.append(checking.check_input(selected, settings))
+        checked = Checked.of(decisions)
+    for run, _ in checked.runs:
+        say_verdict(run, terminal)
+    announce(checked, terminal)
+    if as_json:
+        print_document(_as_json(checked), "json", terminal)
+    if not checked.passed:
+        sys.exit(GATE_FAILED)
+
+
+def _as_json(checked: Checked) -> bytes:
+    runs = [
+        {"id": run.info.id, "stream": run.stream, "verdict": run.verdict, "reason": run.reason, "totals": run.totals}
+        | decision._asdict()
+        for run, decision in checked.runs
+    ]
+    return msgspec.json.format(msgspec.json.encode({"passed": checked.passed, "runs": runs}), indent=1) + b"\n"

@@ -2,19 +2,18 @@
 
 import os
 from functools import partial
-from typing import TYPE_CHECKING
 
-from testledger.api.selection import Selected
+from testledger.api.stored import Selected, StoredRuns
 from testledger.cli.terminal import Terminal
-from testledger.history.model import JudgedRun
+from testledger.history.model import JudgedBuild, JudgedRun
 from testledger.model import Verdict
 from testledger.model.text import for_log
+from testledger.model.wording import count
 from testledger.settings import Settings
 from testledger.views.labels import VERDICTS, outcome
-
-if TYPE_CHECKING:
-    from testledger.api.stored import StoredRuns
-    from testledger.archive import StoredRun
+lazy from testledger.api.reports import job_summary
+lazy from testledger.archive import StoredRun
+lazy from testledger.delivery.github import publish
 
 COLOURS = {Verdict.PASSED: "green", Verdict.FEATURE_BUG: "red", Verdict.CRASHED: "red"}
 # The same characters, spelled so that no CI host takes them for a command when a report goes to its log.
@@ -28,6 +27,14 @@ _RESPELLINGS = {
 def say_verdict(run: JudgedRun, terminal: Terminal) -> None:
     terminal.result(f"{VERDICTS[run.verdict].word}: {run.reason}", COLOURS.get(run.verdict, "yellow"))
     terminal.result(f"Run {run.info.id}: {outcome(run)}")
+
+
+def say_build(build: JudgedBuild, terminal: Terminal) -> None:
+    if len(build.all_runs) == 1 and not build.damaged:
+        say_verdict(build.all_runs[0], terminal)
+        return
+    terminal.result(f"{VERDICTS[build.verdict].word}: {build.reason}", COLOURS.get(build.verdict, "yellow"))
+    terminal.result(f"Build {build.label}: {count(len(build.runs), 'run')}, {count(build.totals.total, 'test')}")
 
 
 def is_standard_output(output: str | None) -> bool:
@@ -47,6 +54,11 @@ def conclude(run: StoredRun, stored: StoredRuns, settings: Settings, terminal: T
     if on_github():
         publish_to_github(stored.failures_of(run), settings, terminal)
     say_verdict(stored.judged(run), terminal)
+    if stored.build_of(run).unlabelled_matrix:
+        terminal.warn(
+            "Another run of this job and attempt has the same tests, so a test fails if it fails in either. "
+            "Give each job of a matrix its own --environment to tell them apart."
+        )
 
 
 def on_github() -> bool:
@@ -54,8 +66,5 @@ def on_github() -> bool:
 
 
 def publish_to_github(selected: Selected, settings: Settings, terminal: Terminal) -> None:
-    from testledger.api.reports import job_summary
-    from testledger.delivery.github import publish
-
     summary = partial(job_summary, selected, settings)
     publish(selected.run, selected.judged, summary, os.environ, lambda line: terminal.verbatim(f"{line}\n".encode()))

@@ -84,7 +84,9 @@ images_option = setting_option(
 source_root_option = setting_option(
     "--source-root", "source_root", type=PATH, metavar="DIR", help="The tests' source, to tell which were edited."
 )
-run_option = click.option("--run", "run_id", metavar="ID", help='A stored run: its id, its build number or "latest".')
+run_option = click.option(
+    "--run", "run_id", metavar="X", help='Stored runs: an id, a build number, a commit, a tag or "latest".'
+)
 inputs_argument = click.argument("inputs", nargs=-1, metavar="[INPUT]...")
 
 

@@ -1,21 +1,23 @@
 """Everything that the command line prints goes through here, masked and stripped of control codes."""
 
+import errno
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from time import monotonic
-from typing import TYPE_CHECKING, TextIO
+from typing import TextIO
 
 import click
+lazy from rich.console import Console
+lazy from rich.progress import Progress as Bars
 
 from testledger.errors import LedgerError
 from testledger.model.text import for_log
 from testledger.progress import Progress
-
-if TYPE_CHECKING:
-    from rich.progress import Progress as Bars
+lazy from testledger.masking import Masker
+lazy from testledger.settings.schema import MaskingSettings
 
 SECONDS_BEFORE_A_BAR = 0.4
 SECONDS_BETWEEN_LINES = 5.0
@@ -72,9 +74,6 @@ class Terminal(Progress):
         began = monotonic()
         for done, item in enumerate(items):
             if self._bars is None and monotonic() - began > SECONDS_BEFORE_A_BAR:
-                from rich.console import Console
-                from rich.progress import Progress as Bars
-
                 try:
                     with Bars(console=Console(stderr=True), transient=True, redirect_stdout=False) as self._bars:
                         task = self._bars.add_task(doing, total=len(items), completed=done)
@@ -100,9 +99,6 @@ class Terminal(Progress):
 
 def _masked_by_default(text: str) -> str:
     """For mistakes that come before the settings are known."""
-    from testledger.masking import Masker
-    from testledger.settings.schema import MaskingSettings
-
     return Masker(MaskingSettings()).mask_text(text)
 
 
@@ -114,5 +110,6 @@ def _reader_may_leave(stream: TextIO) -> Iterator[None]:
     except OSError as error:
         with Path(os.devnull).open("wb") as nowhere:
             os.dup2(nowhere.fileno(), stream.fileno())
-        if not isinstance(error, BrokenPipeError):
+        # Windows reports a closed pipe as an invalid argument.
+        if error.errno not in (errno.EPIPE, errno.EINVAL):
             raise LedgerError.from_os_error(error, "standard output" if stream is sys.stdout else None) from None

@@ -1,139 +1,325 @@
-"""Following each cause through a stream: opened, fixed, reopened or gone."""
+"""Following the bugs of a tracked branch from build to build: opened, joined, split, fixed, reopened or gone."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from testledger.history.causes import Group
-from testledger.history.flakiness import (
-    BROKEN_AFTER,
-    failures_running,
-    flaky_because,
-    passed_on_failing_commit,
-    repeated_commits,
-)
-from testledger.history.judging import Judgement
-from testledger.history.model import Bug, BugEvent, BugState, Cause, JudgedRun, RunRef
-from testledger.history.state import GONE_AFTER, WINDOW, Case, StreamState
+from testledger.history.causes import FailureGroup
+from testledger.history.flaky import LEAST_TOGETHER, Ended, flaky_because
+from testledger.history.joining import facts_of, join_causes, title_of
+from testledger.history.model import KIND_ORDER, BugChange, BugEvent, BugState, RunRef
+from testledger.history.signature import function_of
+from testledger.history.state import NEVER, BranchState, CauseFacts, Ledger, Streak, StreamState, TrackedBug
+from testledger.history.streaks import Sighting, is_stopped
+from testledger.model import Stream
+from testledger.model.ids import digest
 
-_EXAMPLE_MESSAGE = 1000
-_EXAMPLE_TRACE = 2000
+_MOST_ALIASES = 20
+_CAUSES_WITH_TRACES = 30
 
 
-def follow_bugs(state: StreamState, marks: dict[str, str], judgement: Judgement) -> None:
-    """The state's tracks already end with this run."""
-    run = judgement.run
-    seen = {group.key for group, _ in judgement.groups}
-    for key in [key for key in state.open_cases if key not in seen]:
-        case = state.cases[key]
-        _reconsider(case, state, marks)
-        if run.is_complete and (ending := _ending(case, marks)):
-            _enter(case.bug, ending, run.ref)
-            case.waiting = []
-            del state.open_cases[key]
-    for group, cause in judgement.groups:
-        _note_sighting(state, group, cause, run)
+class Member(NamedTuple):
+    """A test in one stream whose streak belongs to a bug."""
+
+    stream: StreamState
+    test: int
+    streak: Streak
 
 
-def bugs_of(state: StreamState) -> list[Bug]:
-    return [replace(case.bug, tests=list(case.tests)) for case in state.cases.values()]
+def members_by_bug(streams: Iterable[StreamState]) -> dict[str | None, list[Member]]:
+    found = defaultdict(list)
+    for stream in streams:
+        for test, streaks in stream.failing.items():
+            for streak in streaks:
+                found[streak.bug].append(Member(stream, test, streak))
+    return found
 
 
-def _note_sighting(state: StreamState, group: Group, cause: Cause, run: JudgedRun) -> None:
-    is_new_spell = group.key not in state.open_cases
-    case = state.cases.get(group.key)
-    if case is None:
-        case = state.cases[group.key] = Case(_opened(cause, run), {}, [])
-    elif is_new_spell:
-        _enter(case.bug, "reopened", run.ref)
-    state.open_cases[group.key] = None
-    case.tests.update(dict.fromkeys(cause.tests))
-    case.waiting = list(dict.fromkeys([*cause.tests, *filter(state.failing.__contains__, case.waiting)]))
-    case.some_passed, case.unseen = False, 0
-    case.kind_is_stated = group.kind_is_stated
-    case.took_module_down = group.took_module_down
-
-    bug = case.bug
-    test, symptom = group.failures[0]
-    bug.title, bug.kind, bug.reason, bug.known = cause.title, cause.kind, cause.reason, cause.known
-    bug.first_bad, bug.last_good, bug.last_seen = cause.first_bad, cause.last_good, run.ref
-    bug.seen_in += 1
-    bug.modules = list(dict.fromkeys([*bug.modules, *(state.tracks[test_id].module for test_id in cause.tests)]))
-    bug.example_test, bug.example_file = test.id, test.file
-    bug.example_message = _shortened(symptom.message, _EXAMPLE_MESSAGE)
-    bug.example_trace = _shortened(symptom.trace, _EXAMPLE_TRACE)
+def cause_id(stream: Stream, key: str, default_branch: str) -> str:
+    """A bug takes the id of its first cause, so the id is the same wherever and whenever history is replayed."""
+    branch = () if stream.branch == default_branch else (stream.branch,)
+    return digest(stream.kind, stream.environment, key, *branch, length=12)
 
 
-def _opened(cause: Cause, run: JudgedRun) -> Bug:
-    return Bug(
-        id=cause.id,
-        stream=run.stream,
-        title=cause.title,
-        kind=cause.kind,
-        reason=cause.reason,
-        state="open",
-        tests=[],
-        modules=[],
-        first_seen=run.ref,
-        last_seen=run.ref,
-        last_good=cause.last_good,
-        first_bad=cause.first_bad,
-        seen_in=0,
-        events=[BugEvent("open", run.ref)],
-        seconds_to_fix=None,
-        example_test="",
-        example_file="",
-        example_message="",
-        example_trace="",
-    )
+class BugTracker:
+    """Applies one build to the bugs of one branch. The streams' streaks already include that build."""
+
+    def __init__(self, ledger: Ledger, branch: str, run: RunRef) -> None:
+        self._ledger, self._run = ledger, run
+        self._branch = ledger.branches.setdefault(branch, BranchState())
+        self._bugs = self._branch.bugs
+        self._streams = [stream for stream in ledger.streams.values() if stream.stream.branch == branch]
+        self._changes: list[BugChange] = []
+
+    def follow(self, sightings: Sequence[Sighting], ended: Sequence[Ended]) -> list[BugChange]:
+        for has_past in (True, False):
+            if fresh := [each for each in sightings if each.streak.bug is None and each.has_past == has_past]:
+                self._assign(fresh, has_past)
+        seen = _grouped((each.streak.bug, each) for each in sightings)
+        for bug_id, shown in seen.items():
+            self._note(self._bugs[bug_id or ""], shown)
+        members, endings = members_by_bug(self._streams), _grouped((each.streak.bug, each) for each in ended)
+        for bug_id in list(self._branch.open):
+            self._settle(self._bugs[bug_id], members.get(bug_id, []), endings.get(bug_id, []), seen.get(bug_id, []))
+        self._merge_fixed_together()
+        return self._changes
+
+    def _assign(self, fresh: list[Sighting], has_past: bool) -> None:
+        """Gives each streak that began in this build to an open bug, a closed one or a new one."""
+        by_cause = _grouped((each.group.key, each) for each in fresh)
+        named = {
+            key: bug_id
+            for bug_id in self._branch.open
+            for key, cause in self._bugs[bug_id].causes.items()
+            if cause.is_specific and key in by_cause
+        }
+        elsewhere = {key: self._failing_elsewhere(same) for key, same in by_cause.items() if key not in named}
+        groups = [
+            replace(same[0].group, failures=[each.failure for each in same])
+            for key, same in by_cause.items()
+            if key not in named
+        ]
+        owners = dict(named)
+        for causes in join_causes(groups, has_past):
+            sizes: Counter[str | None] = Counter()
+            for group in causes:
+                sizes[elsewhere[group.key]] += len(group.failures)
+            # A stream that runs less often may show a few more tests of a bug that others have shown already.
+            [(usual, _)] = sizes.most_common(1)
+            rest = [group for group in causes if not elsewhere[group.key]]
+            if rest and not (usual and has_past):
+                usual = self._open([*by_cause[group.key] for group in rest], rest).id
+            owners |= {group.key: elsewhere[group.key] or usual or "" for group in causes}
+        for each in fresh:
+            each.streak.bug = owners[each.group.key]
+            _narrow(self._bugs[each.streak.bug], each.streak)
+
+    def _failing_elsewhere(self, same_cause: list[Sighting]) -> str | None:
+        """The bug through which most of these tests fail in other streams, if it can have begun at the same commit."""
+        votes: Counter[str | None] = Counter()
+        for failure, group, streak, has_past in same_cause:
+            others = (
+                stream.failing.get(failure.number, ()) for stream in self._streams if stream.stream != failure.stream
+            )
+            fitting = (
+                other.bug
+                for other in [*streaks for streaks in others]
+                if other.bug in self._branch.open
+                and streak.good_position < other.position
+                and (other.cause == group.key or (has_past and other.kind == group.kind == "feature_bug"))
+            )
+            votes[next(fitting, None)] += 1
+        return votes.most_common(1)[0][0]
+
+    def _open(self, sightings: list[Sighting], groups: list[FailureGroup]) -> TrackedBug:
+        first = min((each.streak for each in sightings), key=lambda streak: (streak.since.started, streak.since.id))
+        tests = {each.failure.number: each.group.key for each in sightings}
+        # The jobs of a build come in any order, and each alone would have named the bug after its own first cause.
+        leads = {each.failure.run: each for each in reversed(sightings)}
+        named = [leads[first.since], *leads.values(), *sightings[:_MOST_ALIASES]]
+        ids = [cause_id(each.failure.stream, each.group.key, self._ledger.default_branch) for each in named]
+        lasting = {group.key for group in groups if group.is_specific or group.kind == "flaky"}
+        return self._begin(tests, lasting, first, ids)
+
+    def _begin(self, tests: dict[int, str], lasting: set[str], first: Streak, ids: list[str]) -> TrackedBug:
+        """A closed bug that these failures bring back, else a new one. The `lasting` causes name a fault alone."""
+        if bug := self._relapse(tests, lasting):
+            self._reopen(bug, first.since, first.position)
+        else:
+            bug_id = ids[0] if ids[0] not in self._bugs else digest(ids[0], first.since.build_id, min(tests), length=12)
+            bug = self._bugs[bug_id] = TrackedBug(bug_id, [], first.since, first.position, first.since)
+            self._enter(bug, "open", first.since)
+        bug.aliases = [alias for alias in dict.fromkeys([*bug.aliases, *ids]) if alias != bug.id][: 2 * _MOST_ALIASES]
+        return bug
+
+    def _relapse(self, tests: dict[int, str], lasting: set[str]) -> TrackedBug | None:
+        closed = ((test, key, self._bugs.get(self._branch.closed_by_cause.get(key, ""))) for test, key in tests.items())
+        again = _grouped(
+            (bug.id, key)
+            for test, key, bug in closed
+            if bug and not bug.is_open and (key in lasting or test in bug.tests)
+        )
+        if not again:
+            return None
+        bug_id, keys = max(again.items(), key=lambda entry: len(entry[1]))
+        bug = self._bugs[bug_id]
+        # Two faults may well break one assertion, so most of the tests must be the same, seen from both sides.
+        is_most_of_new, is_most_of_old = len(keys) * 2 > len(tests), len(keys) * 2 >= len(bug.tests)
+        is_same = is_most_of_new and (is_most_of_old or not lasting.isdisjoint(keys))
+        return bug if is_same else None
+
+    def _reopen(self, bug: TrackedBug, run: RunRef, position: int) -> None:
+        bug.earlier_tests = sorted({*bug.earlier_tests, *bug.tests})
+        bug.first_bad, bug.position, bug.last_good, bug.good_position = run, position, None, NEVER
+        bug.tests, bug.causes, bug.streams, bug.some_passed = {}, {}, [], False
+        self._enter(bug, "reopened", run)
+
+    def _enter(self, bug: TrackedBug, state: BugState, run: RunRef) -> None:
+        bug.events.append(BugEvent(state, run))
+        self._changes.append(BugChange(bug.id, state))
+        if bug.is_open:
+            self._branch.open.append(bug.id)
+        else:
+            self._branch.open.remove(bug.id)
+            self._branch.closed_by_cause |= dict.fromkeys(bug.causes, bug.id)
+
+    def _note(self, bug: TrackedBug, shown: list[Sighting]) -> None:
+        if not bug.is_open:  # Its stream had stopped, and runs again.
+            self._enter(bug, "reopened", shown[0].failure.run)
+        by_cause = sorted(_grouped((each.group.key, each) for each in shown).values(), key=len, reverse=True)
+        for at, same in enumerate(by_cause):
+            group = replace(same[0].group, failures=[each.failure for each in same])
+            bug.causes[group.key] = facts_of(group, with_trace=at < _CAUSES_WITH_TRACES)
+        bug.tests |= {each.failure.number: each.group.key for each in reversed(shown)}
+        # An error that is worded differently in every run must not pile up.
+        if len(bug.causes) > 2 * len(bug.tests) + _CAUSES_WITH_TRACES:
+            used = {*bug.tests.values(), *(each.group.key for each in shown)}
+            bug.causes = {key: cause for key, cause in bug.causes.items() if key in used}
+        bug.streams = list(dict.fromkeys([*bug.streams, *(each.failure.stream for each in shown)]))
+        lead = min((same[0].group for same in by_cause), key=lambda group: KIND_ORDER[group.kind])
+        bug.kind, bug.kind_is_stated, bug.took_module_down = lead.kind, lead.kind_is_stated, lead.took_module_down
+        bug.reason = ("This has happened before. " if bug.state == "reopened" else "") + lead.reason
+        bug.last_seen = by_cause[0][0].failure.run
+        bug.seen_in += 1
+
+    def _settle(self, bug: TrackedBug, members: list[Member], ended: list[Ended], shown: list[Sighting]) -> None:
+        recovered = [each for each in ended if each.passed or each.got_further]
+        bug.some_passed |= bool(recovered)
+        live = [member for member in members if not is_stopped(member.stream)]
+        if live and not (bug.some_passed and _may_be_over(bug, live)):
+            if recovered and shown:
+                self._split(bug, live, recovered, shown)
+            if bug.is_open and (ended or shown):
+                failing = {member.test: member.streak.cause for member in live if member.streak.failing_now}
+                self._name(bug, failing or bug.tests)
+            return
+        for stream, test, streak in live:
+            stream.failing[test].remove(streak)
+            if not stream.failing[test]:
+                del stream.failing[test]
+        self._close(bug, ended)
+
+    def _close(self, bug: TrackedBug, ended: list[Ended]) -> None:
+        self._name(bug, bug.tests)
+        if ended and all(each.passed for each in ended):
+            _reconsider(bug, ended)
+        self._enter(bug, "fixed" if bug.some_passed else "gone", ended[0].run if ended else self._run)
+
+    def _name(self, bug: TrackedBug, tests: Mapping[int, str]) -> None:
+        known = [(test, key if key in bug.causes else bug.tests[test]) for test, key in tests.items()]
+        bug.title = title_of([(self._ledger.catalog.tests[test], key) for test, key in known], bug.causes)
+
+    def _split(self, bug: TrackedBug, live: list[Member], recovered: list[Ended], shown: list[Sighting]) -> None:
+        """Tests that recover while others go on failing, with no cause in common, had a bug of their own."""
+        beside = {each.failure.stream for each in shown}
+        remaining = {member.test for member in live}
+        recovered = [each for each in recovered if each.test not in remaining and each.stream.stream in beside]
+        if not recovered or bug.kind == "environment_error":
+            return
+        in_common = {*self._traits(bug, test, streak) for _, test, streak in live}
+        parted = [each for each in recovered if in_common.isdisjoint(self._traits(bug, each.test, each.streak))]
+        # Only the latest of the tests that have recovered may be what is left of a fix in several steps.
+        if len(parted) * 2 <= len(recovered):
+            return
+        earlier = set(bug.earlier_tests)
+        if earlier.isdisjoint(remaining) and not earlier.isdisjoint(each.test for each in parted):
+            # The bug's past belongs to the tests that recovered, so the others are the ones to leave.
+            self._name(other := self._move(bug, live), other.tests)
+            self._close(bug, recovered)
+        else:
+            other = self._move(bug, [Member(each.stream, each.test, each.streak) for each in parted])
+            bug.some_passed, other.some_passed = len(parted) < len(recovered), True
+            self._close(other, parted)
+
+    def _traits(self, bug: TrackedBug, test: int, streak: Streak) -> tuple[object, ...]:
+        info, cause = self._ledger.catalog.tests[test], bug.causes.get(streak.cause) or bug.causes[bug.tests[test]]
+        function = (info.suite, function_of(info.name))
+        return (
+            streak.cause,
+            function,
+            ("alike", cause.error_type, cause.wording, info.module),
+            cause.status or function,
+        )
+
+    def _move(self, bug: TrackedBug, members: list[Member]) -> TrackedBug:
+        tests = {test: bug.tests.pop(test) for test in dict.fromkeys(member.test for member in members)}
+        causes: dict[str, CauseFacts] = {key: bug.causes[key] for key in tests.values()}
+        first = min(members, key=lambda member: member.streak.position)
+        lasting = {key for key, cause in causes.items() if cause.is_specific}
+        ids = [cause_id(first.stream.stream, first.streak.cause, self._ledger.default_branch)]
+        other = self._begin(tests, lasting, first.streak, ids)
+        lead = causes[tests[first.test]]
+        other.tests, other.causes, other.split_from = tests, causes, bug.id
+        other.kind, other.reason, other.last_seen = lead.kind, lead.reason, lead.example.run
+        other.streams = list(dict.fromkeys(member.stream.stream for member in members))
+        other.seen_in += max(member.streak.builds for member in members)
+        for member in members:
+            member.streak.bug = other.id
+            _narrow(other, member.streak)
+        kept = set(bug.tests.values())
+        bug.causes = {key: cause for key, cause in bug.causes.items() if key in kept or key not in causes}
+        return other
+
+    def _merge_fixed_together(self) -> None:
+        """Failures that began and ended with an outage were part of it. So were those that only seemed apart
+        because they were there from the first run, when nothing was known of how they began."""
+        fixed = (self._bugs[change.bug_id] for change in self._changes if change.state == "fixed")
+        for together in _grouped((bug.position, bug) for bug in fixed if bug.kind != "flaky").values():
+            keeper = max(together, key=lambda bug: (bug.kind == "environment_error", len(bug.events), len(bug.tests)))
+            for bug in together:
+                is_explained = keeper.kind == "environment_error" or not (keeper.last_good or bug.last_good)
+                is_own_fault = bug.kind_is_stated or any(cause.is_raised for cause in bug.causes.values())
+                if bug is not keeper and len(bug.events) == 2 and is_explained and not is_own_fault:
+                    self._merge(bug, keeper)
+
+    def _merge(self, bug: TrackedBug, into: TrackedBug) -> None:
+        into.tests, into.causes = bug.tests | into.tests, into.causes | bug.causes
+        into.streams = list(dict.fromkeys([*into.streams, *bug.streams]))
+        into.aliases = list(dict.fromkeys([bug.id, *into.aliases, *bug.aliases]))
+        self._branch.closed_by_cause |= dict.fromkeys(bug.causes, into.id)
+        self._changes = [change for change in self._changes if change.bug_id != bug.id]
+        del self._bugs[bug.id]
+        if into.kind != "environment_error":
+            self._name(into, into.tests)
 
 
-def _enter(bug: Bug, state: BugState, run: RunRef) -> None:
-    bug.state = state
-    bug.events.append(BugEvent(state, run))
-    bug.seconds_to_fix = (run.started - bug.first_bad.started).total_seconds() if state == "fixed" else None
+def _narrow(bug: TrackedBug, streak: Streak) -> None:
+    """The last good commit is the latest, before the bug began, at which any of its tests passed in any stream."""
+    if bug.good_position < streak.good_position < bug.position:
+        bug.last_good, bug.good_position = streak.last_good, streak.good_position
+        bug.events[-1].last_good = streak.last_good
 
 
-def _ending(case: Case, marks: dict[str, str]) -> BugState | None:
-    """What a complete run without this cause says of it."""
-    waiting = [test_id for test_id in case.waiting if marks.get(test_id) not in ("p", "r")]
-    case.some_passed |= len(waiting) < len(case.waiting)
-    case.waiting = waiting
-    now = {marks.get(test_id, "-") for test_id in waiting}
-    # A test that gets as far as failing in another way is past an outage.
-    if case.bug.kind == "environment_error" and (case.some_passed or "f" in now):
-        return "fixed"
-    if case.some_passed and now <= {"f"}:
-        return "fixed"
-    # A skipped test, or one that an outage stopped, may well have the bug still.
-    if now <= {"f", "-"}:
-        case.unseen += 1
-    # So may one that fails in another way, but an error that changes in every run must not pile up bugs for ever.
-    if case.unseen < (WINDOW if "f" in now and not case.some_passed else GONE_AFTER):
-        return None
-    return "fixed" if case.some_passed else "gone"
+def _may_be_over(bug: TrackedBug, live: list[Member]) -> bool:
+    """Whether the tests that have not passed, once some have, are no reason to keep the bug open."""
+    if bug.kind == "environment_error":
+        return not any(member.streak.failing_now for member in live)
+    # A test that is skipped, or stopped by an outage, may well have the bug still. One that fails otherwise is moot.
+    shown = [(streak, stream.failing[test][-1]) for stream, test, streak in live]
+    return all(now is not streak and not now.is_outage for streak, now in shown)
 
 
-def _reconsider(case: Case, state: StreamState, marks: dict[str, str]) -> None:
+def _reconsider(bug: TrackedBug, ended: list[Ended]) -> None:
     """How a bug's tests came to pass again can show that it never was a feature bug."""
-    bug = case.bug
-    if bug.kind != "feature_bug" or case.kind_is_stated or case.some_passed:
+    if bug.kind != "feature_bug" or bug.kind_is_stated or len({each.test for each in ended}) < len(bug.tests):
         return
-    if not all(marks.get(test_id) in ("p", "r") and test_id in state.tracks for test_id in case.waiting):
-        return
-    tracks = [state.tracks[test_id] for test_id in case.waiting]
-    if any(track.trail[-1].isupper() or failures_running(track.trail[:-1]) >= BROKEN_AFTER for track in tracks):
-        return
-    if case.took_module_down and state.window[-2] == bug.last_seen:
+    commit = (ended[0].run.commit or "")[:8]
+    if bug.took_module_down and all(each.streak.builds == 1 and not each.streak.edited for each in ended):
         bug.kind, bug.reason = "environment_error", "A whole module was down for one run, and passed in the next."
-        for track in tracks:
-            track.trail = track.trail[:-2] + ("E" if track.trail[-2].isupper() else "e") + track.trail[-1]
-        return
-    commit, commits = state.window[-1].commit, repeated_commits(state.window)
-    if commit == bug.last_seen.commit and all(passed_on_failing_commit(track.trail, commits) for track in tracks):
-        bug.kind, bug.reason = "flaky", f"It failed and then passed on commit {(commit or '')[:8]}."
-    elif len(bug.events) > 1 and all(found := [flaky_because(track.trail, commits) for track in tracks]):
-        bug.kind, bug.reason = "flaky", f"{'The test' if len(tracks) == 1 else 'One of its tests'} {found[0]}."
+    elif len(bug.tests) >= LEAST_TOGETHER and all(each.on_same_commit for each in ended):
+        bug.kind, bug.reason = "environment_error", f"Its tests failed and then passed together on commit {commit}."
+    elif all(each.on_same_commit for each in ended):
+        bug.kind, bug.reason = "flaky", f"It failed and then passed on commit {commit}."
+    elif len(bug.events) > 1 and all(each.was_brief for each in ended):
+        found = [flaky_because(each.stream, each.test) for each in ended]
+        if all(found):
+            bug.kind, bug.reason = "flaky", f"{'The test' if len(bug.tests) == 1 else 'One of its tests'} {found[0]}."
 
 
-def _shortened(text: str, limit: int) -> str:
-    """Keeps both ends, since languages differ on which holds the innermost frame."""
-    return text if len(text) <= limit else f"{text[: limit // 2]}\n…\n{text[-limit // 2 :]}"
+def _grouped[Key, Value](entries: Iterable[tuple[Key, Value]]) -> dict[Key, list[Value]]:
+    found: dict[Key, list[Value]] = {}
+    for key, value in entries:
+        found.setdefault(key, []).append(value)
+    return found

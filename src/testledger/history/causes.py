@@ -2,180 +2,203 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
-from testledger.history.flakiness import (
-    BROKEN_AFTER,
-    Commits,
-    failures_running,
-    flaky_because,
-    passes_before_failing,
-    repeated_commits,
-)
-from testledger.history.model import ModuleTotals, RunRef
-from testledger.history.outages import Outage, outage_of
+from testledger.history.builds import same_commit
+from testledger.history.environment_errors import Outage, outage_of
+from testledger.history.flaky import BROKEN_AFTER, LEAST_TOGETHER, flaky_because, has_recovered_from
+from testledger.history.marks import mark_in
+from testledger.history.model import PASSES, KnownLabel, Mark, ModuleTotals, RunRef
 from testledger.history.rules import Rules
-from testledger.history.state import WINDOW, StreamState, Trail
-from testledger.history.symptoms import Symptom, symptom_of
-from testledger.model import FailureKind, TestResult
-from testledger.model.wording import count
+from testledger.history.signature import FailureSignature, function_of
+from testledger.history.state import WINDOW, Streak, StreamState
+from testledger.model import FailureKind, Stream, TestResult
+from testledger.model.wording import count, listed
 
-LEAST_TOGETHER = 5
-"""Fewer tests than this may well fail at once by chance."""
-
-_JOINED = "together "
 _UNLESS_IT_LASTS = "If that lasts another run, it counts as a feature bug."
-
 _KIND_NAMES = {"feature_bug": "a feature bug", "environment_error": "an environment error", "flaky": "flaky"}
 
-Failure = tuple[TestResult, Symptom]
+
+class Failure(Struct, gc=False):
+    test: TestResult
+    number: int
+    module: str
+    signature: FailureSignature
+    run: RunRef
+    stream: Stream
+
+    @property
+    def function(self) -> tuple[str, str]:
+        return (self.test.suite, function_of(self.test.name))
 
 
-class Group(Struct, gc=False):
-    """The failures that share a cause. With no reason yet, its kind is still to be decided."""
+class FailureGroup(Struct, gc=False):
+    """The failures that share a cause. While it has no reason, its kind is still to be decided."""
 
     key: str
     failures: list[Failure]
     kind: FailureKind = "feature_bug"
     reason: str = ""
     kind_is_stated: bool = False
+    is_outage: bool = False  # Its error is a sign of one, as opposed to the pattern of its failures.
     took_module_down: bool = False
+    known: KnownLabel | None = None
+
+    @property
+    def signature(self) -> FailureSignature:
+        return self.failures[0].signature
+
+    @property
+    def is_specific(self) -> bool:
+        return self.is_outage or self.signature.is_specific
 
     @property
     def title(self) -> str:
         """It says where in the code only if the code is to blame, and every failure is there."""
-        first = self.failures[0][1]
-        is_shared = all(symptom.where == first.where for _, symptom in self.failures)
+        first = self.signature
+        is_shared = all(failure.signature.where == first.where for failure in self.failures)
         if first.where and is_shared and self.kind != "environment_error":
             return first.title.rstrip(".") + first.where
         return first.title
 
 
+class Past(Struct):
+    """What a run is judged against. On a tracked branch all three are the run's own stream."""
+
+    own: StreamState
+    baseline: StreamState  # What it is compared with.
+    flakiness: StreamState  # Where evidence of flaky tests is kept.
+
+    def streak(self, test: int) -> Streak | None:
+        """The test's present failure on the run's own branch, else on the baseline."""
+        streaks = self.own.failing.get(test) or self.baseline.failing.get(test)
+        return streaks[-1] if streaks else None
+
+
 def group_failures(
-    failed: list[TestResult],
-    modules: dict[str, ModuleTotals],
-    stated: FailureKind | None,
-    run: RunRef,
-    past: StreamState,
-    rules: Rules,
-) -> list[Group]:
-    groups = _by_error([(test, symptom_of(test)) for test in failed], past, rules)
-    if past.tracks:
-        groups = _join_modules_down(groups, _modules_down(failed, modules, past, rules), run, past, rules)
-        groups = _join_timeouts(groups, past, rules)
-    commits = repeated_commits([*past.window[1 - WINDOW :], run])
+    failures: list[Failure], modules: Mapping[str, ModuleTotals], stated: FailureKind | None, past: Past, rules: Rules
+) -> list[FailureGroup]:
+    _resolve_repeats(failures)
+    groups = _by_error(failures, rules)
+    if past.baseline.window and groups:
+        _note_modules_down(groups, _modules_down(failures, modules, past), past)
+        _note_sudden_timeouts(groups, past)
     for group in groups:
         if stated and not group.kind_is_stated:
             group.kind, group.kind_is_stated = stated, True
             group.reason = f"The results state that this is {_KIND_NAMES[stated]}."
         elif not group.reason:
-            group.kind, group.reason = _flaky_or_bug(group, commits, past)
+            group.kind, group.reason = _flaky_or_bug(group, past)
+        group.known = rules.known_label([(failure.test, failure.signature) for failure in group.failures])
     return groups
 
 
-def _by_error(failures: list[Failure], past: StreamState, rules: Rules) -> list[Group]:
-    outages = [outage_of(symptom, test.name) for test, symptom in failures]
+def passes_in_a_row(stream: StreamState, test: int) -> int:
+    """Up to the stream's latest build. A run that skipped or lacked the test does not interrupt them."""
+    passes = 0
+    for row in reversed(stream.window):
+        if (mark := mark_in(row.marks, test)) == Mark.FAILED:
+            break
+        passes += mark in PASSES
+    return passes
+
+
+def _resolve_repeats(failures: list[Failure]) -> None:
+    """A test that only reports that shared set-up failed earlier takes the signature of that first failure."""
+    wrapped = [failure for failure in failures if failure.signature.wrapper]
+    firsts: dict[str, FailureSignature] = {}
+    for failure in sorted(wrapped, key=lambda failure: failure.signature.is_repeat):
+        first = firsts.setdefault(failure.signature.wrapper, failure.signature)
+        if failure.signature.is_repeat:
+            failure.signature = first
+
+
+def _by_error(failures: list[Failure], rules: Rules) -> list[FailureGroup]:
+    outages = [outage_of(failure.signature, failure.test.name) for failure in failures]
     struck = Counter(outages)
-    groups: dict[str, Group] = {}
+    groups: dict[str, FailureGroup] = {}
     for failure, outage in zip(failures, outages, strict=True):
-        group = _group_for(failure, outage if outage and struck[outage] >= outage.least_tests else None, past, rules)
+        group = _group_for(
+            failure.signature, outage if outage and struck[outage] >= outage.least_tests else None, rules
+        )
         groups.setdefault(group.key, group).failures.append(failure)
     return list(groups.values())
 
 
-def _group_for(failure: Failure, outage: Outage | None, past: StreamState, rules: Rules) -> Group:
-    test, symptom = failure
-    if rule := rules.cause_rule(symptom):
-        shared = rule.match if rule.kind == "environment_error" else outage.what if outage else symptom.fingerprint
+def _group_for(signature: FailureSignature, outage: Outage | None, rules: Rules) -> FailureGroup:
+    if rule := rules.cause_rule(signature):
+        is_outage = rule.kind == "environment_error"
+        shared = rule.match if is_outage else outage.what if outage else signature.fingerprint
         reason = f"A rule in the settings says that this is {_KIND_NAMES[rule.kind]}."
-        return Group(f"{rule.kind} {shared}", [], rule.kind, reason, kind_is_stated=True)
+        return FailureGroup(f"{rule.kind} {shared}", [], rule.kind, reason, kind_is_stated=True, is_outage=is_outage)
     if outage:
-        return Group(outage.what, [], "environment_error", f"The error shows {outage.what}.")
-    # Tests that went down together stay one cause for as long as each fails in the same way.
-    spell = past.failing.get(test.id)
-    if spell and spell.fingerprint == symptom.fingerprint and spell.cause.startswith(_JOINED):
-        return Group(spell.cause, [])
-    return Group(symptom.fingerprint, [])
+        return FailureGroup(outage.what, [], "environment_error", f"The error shows {outage.what}.", is_outage=True)
+    return FailureGroup(signature.fingerprint, [])
 
 
-def _modules_down(
-    failed: list[TestResult], modules: dict[str, ModuleTotals], past: StreamState, rules: Rules
-) -> set[str]:
+def _modules_down(failures: list[Failure], modules: Mapping[str, ModuleTotals], past: Past) -> set[str]:
     """Those in which nothing passes now, though most of what fails passed the last time."""
     down = {name for name, totals in modules.items() if totals.failed >= LEAST_TOGETHER and not totals.passed}
-    if not down:
-        return down
-    fell = Counter(rules.modules.of(test) for test in failed if test.id in past.tracks and test.id not in past.failing)
+    fell = Counter(
+        failure.module
+        for failure in failures
+        if failure.module in down and not past.streak(failure.number) and passes_in_a_row(past.baseline, failure.number)
+    )
     return {name for name in down if fell[name] >= LEAST_TOGETHER and fell[name] * 2 > modules[name].failed}
 
 
-def _join_modules_down(
-    groups: list[Group], down: set[str], run: RunRef, past: StreamState, rules: Rules
-) -> list[Group]:
+def _note_modules_down(groups: list[FailureGroup], down: set[str], past: Past) -> None:
     if not down:
-        return groups
-    same_code = run.commit is not None and run.commit == past.window[-1].commit
-    kept: list[Group] = []
-    joined: list[Group] = []
+        return
+    same_code = same_commit(groups[0].failures[0].run.commit, past.baseline.window[-1].ref.commit)
+    suspects = []
     for group in groups:
-        inside = sum(rules.modules.of(test) in down for test, _ in group.failures)
-        is_suspect = not group.reason and group.key not in past.open_cases and inside * 2 > len(group.failures)
-        nature = group.failures[0][1].nature
-        group.took_module_down = is_suspect and nature != "programming_error" and inside >= LEAST_TOGETHER
-        (joined if is_suspect and (same_code or nature == "other") else kept).append(group)
-    failures = [failure for group in joined for failure in group.failures]
-    if len(failures) < LEAST_TOGETHER:
-        return groups
-    names = sorted(down.intersection(rules.modules.of(test) for test, _ in failures))
-    key = joined[0].key if len(joined) == 1 else _JOINED + " ".join(names)
-    reason = f"Every test of {listed(names)} failed at once. {_UNLESS_IT_LASTS}"
-    return _with(kept, Group(key, failures, "environment_error", reason))
+        inside = sum(failure.module in down and not past.streak(failure.number) for failure in group.failures)
+        if not group.reason and inside * 2 > len(group.failures):
+            category = group.signature.category
+            group.took_module_down = category != "programming_error" and inside >= LEAST_TOGETHER
+            if same_code or category == "other":
+                suspects.append(group)
+    names = sorted(down.intersection(failure.module for group in suspects for failure in group.failures))
+    if names:
+        _blame_environment(suspects, f"Every test of {listed(names)} failed at once.")
 
 
-def _join_timeouts(groups: list[Group], past: StreamState, rules: Rules) -> list[Group]:
+def _note_sudden_timeouts(groups: list[FailureGroup], past: Past) -> None:
     """Steady tests of several modules that all time out in one run were waiting for the same thing."""
-    sudden = {group.key: group for group in groups if not group.reason and _is_sudden_timeout(group, past)}
-    failures = [failure for group in sudden.values() for failure in group.failures]
-    if len(failures) < LEAST_TOGETHER or len({rules.modules.of(test) for test, _ in failures}) < 2:
-        return groups
-    key = next(iter(sudden)) if len(sudden) == 1 else f"{_JOINED}timed out"
-    reason = f"Tests of several modules timed out at once. {_UNLESS_IT_LASTS}"
-    kept = [group for group in groups if group.key not in sudden]
-    return _with(kept, Group(key, failures, "environment_error", reason))
+    sudden = [group for group in groups if not group.reason and _is_sudden_timeout(group, past)]
+    if len({failure.module for group in sudden for failure in group.failures}) > 1:
+        _blame_environment(sudden, "Tests of several modules timed out at once.")
 
 
-def _is_sudden_timeout(group: Group, past: StreamState) -> bool:
-    symptom = group.failures[0][1]
+def _is_sudden_timeout(group: FailureGroup, past: Past) -> bool:
+    signature = group.signature
     return (
-        symptom.nature == "other"
-        and re.search("(?i)time(?:d )?out", symptom.error_type + symptom.gist) is not None
-        and not any(test.id in past.failing or past.troubled.get(test.id) for test, _ in group.failures)
+        signature.category == "other"
+        and not any(past.streak(each.number) or each.number in past.flakiness.recoveries for each in group.failures)
+        and re.search("(?i)time(?:d )?out", signature.error_type + signature.summary) is not None
     )
 
 
-def _with(groups: list[Group], joined: Group) -> list[Group]:
-    """More tests may fall while those that fell together earlier are still down."""
-    for group in groups:
-        if group.key == joined.key:
-            group.failures += joined.failures
-            return groups
-    return [*groups, joined]
+def _blame_environment(groups: Sequence[FailureGroup], why: str) -> None:
+    if sum(len(group.failures) for group in groups) >= LEAST_TOGETHER:
+        for group in groups:
+            group.kind, group.reason = "environment_error", f"{why} {_UNLESS_IT_LASTS}"
 
 
-def _flaky_or_bug(group: Group, commits: Commits, past: StreamState) -> tuple[FailureKind, str]:
-    evidence = ""
-    for test, symptom in group.failures:
-        got_over = past.troubled.get(test.id)
-        if got_over is None:
+def _flaky_or_bug(group: FailureGroup, past: Past) -> tuple[FailureKind, str]:
+    evidence, flakiness = "", past.flakiness
+    for failure in group.failures:
+        test, version = failure.number, failure.test.version
+        if not (found := flaky_because(flakiness, test, failing=True)):
             return "feature_bug", _record(group, past)
-        track = past.tracks[test.id]
-        is_edited = bool(test.version and track.version and test.version != track.version)
-        trail = track.trail[1 - WINDOW :] + ("F" if is_edited else "f")
-        if failures_running(trail) >= BROKEN_AFTER or not (found := flaky_because(trail, commits)):
+        streak = past.streak(test)
+        is_edited = bool(version) and flakiness.versions.get(test, version) != version
+        if is_edited or (streak and streak.failures + 1 >= BROKEN_AFTER):
             return "feature_bug", _record(group, past)
-        if got_over and symptom.fingerprint not in got_over:
+        if not has_recovered_from(flakiness, test, failure.signature.fingerprint):
             subject = "The test" if len(group.failures) == 1 else "One of its tests"
             return "feature_bug", f"{subject} is flaky, but this cause is new."
         evidence = evidence or found
@@ -184,41 +207,26 @@ def _flaky_or_bug(group: Group, commits: Commits, past: StreamState) -> tuple[Fa
     return "flaky", f"All {count(len(group.failures), 'test')} are flaky; one {evidence}."
 
 
-def _record(group: Group, past: StreamState) -> str:
+def _record(group: FailureGroup, past: Past) -> str:
     """How the tests fared up to this failure: the record that most of them share."""
-    if not past.tracks:
+    if not past.baseline.window and not past.own.window:
         return "There is too little history to say when this began or whether it is flaky."
-    trails = Counter(track.trail if (track := past.tracks.get(test.id)) else "" for test, _ in group.failures)
-    records: Counter[str] = Counter()
-    for trail, tests in trails.items():
-        records[_record_of(trail)] += tests
-    [(record, tests)] = records.most_common(1)
+    records = Counter(
+        (streak.passes_before, streak.builds + 1)
+        if (streak := past.streak(failure.number))
+        else (passes_in_a_row(past.baseline, failure.number), 1)
+        for failure in group.failures
+    )
+    [((passes, failures), tests)] = records.most_common(1)
     total = len(group.failures)
     subject = (
         "The test" if total == 1 else f"All {total:,} tests" if tests == total else f"{tests:,} of {total:,} tests"
     )
-    case = past.cases.get(group.key)
-    is_back = case and case.bug.state in ("fixed", "reopened")
-    return f"{'This has happened before. ' if is_back else ''}{subject} {record}."
-
-
-def _record_of(trail: Trail) -> str:
-    passes, failures = passes_before_failing(trail), failures_running(trail) + 1
-    if not passes and failures == 1:
-        return "had not passed before" if trail else "failed at the first try"
-    at_least = "at least " if passes + failures > WINDOW else ""
     if not passes:
-        return f"failed {at_least}{_running(failures)}"
-    return f"passed {at_least}{_running(passes)}, then failed" + (f" {_running(failures)}" if failures > 1 else "")
+        return f"{subject} had not passed before." if failures == 1 else f"{subject} failed {_in_a_row(failures)}."
+    then = f" {_in_a_row(failures)}" if failures > 1 else ""
+    return f"{subject} passed {'at least ' if passes >= WINDOW else ''}{_in_a_row(passes)}, then failed{then}."
 
 
-def _running(times: int) -> str:
-    return {1: "once", 2: "twice running"}.get(times, f"{times} times running")
-
-
-def listed(names: Iterable[str]) -> str:
-    """Such as "cart", "cart and tax" or "cart, tax and 3 more"."""
-    *first, last = names
-    if len(first) > 2:
-        first, last = first[:2], f"{len(first) - 1} more"
-    return f"{', '.join(first)} and {last}" if first else last
+def _in_a_row(times: int) -> str:
+    return {1: "once", 2: "twice in a row"}.get(times, f"{times} times in a row")

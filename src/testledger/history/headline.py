@@ -6,10 +6,34 @@ from datetime import datetime, tzinfo
 from statistics import median
 from typing import Literal, NamedTuple
 
-from testledger.history.causes import listed
-from testledger.history.model import Bug, Cause, Figures, Headline, JudgedRun
+from msgspec import Struct
+
+from testledger.history.model import Bug, JudgedRun, RunBug
 from testledger.model import Stream, Totals, Verdict
-from testledger.model.wording import count, day, percent
+from testledger.model.wording import count, day, listed, percent
+
+
+class Figures(Struct, gc=False):
+    """A period's figures. None is unknown, not zero."""
+
+    runs: int
+    pass_rate: float | None
+    open_bugs: int | None
+    flaky_tests: int | None
+    duration: float | None  # Of a usual complete run, summed over the streams.
+    suite_size: int | None
+
+
+class Headline(Struct, gc=False):
+    trend: Literal["worse", "better", "steady", "unknown"]
+    failing: bool  # Whether anything fails or has crashed right now.
+    text: str  # "Worse since 9 Dec: checkout, 8 tests, one cause"
+    reason: str
+    bug_id: str | None  # The bug behind it, if one is.
+    start: datetime
+    end: datetime
+    now: Figures
+    before: Figures  # The period of equal length before `start`.
 
 
 class _Finding(NamedTuple):
@@ -79,7 +103,7 @@ def _figures(
         runs=sum(map(len, within)),
         pass_rate=sum((run.totals for stream in complete for run in stream), Totals()).pass_rate,
         open_bugs=sum(_was_open(bug, end) for bug in bugs) if streams else None,
-        flaky_tests=sum(flaky_counts.get(stream[-1].ref.id, 0) for stream in streams) if streams else None,
+        flaky_tests=sum(flaky_counts.get(stream[-1].build_id, 0) for stream in streams[:1]) if streams else None,
         duration=sum(map(median, durations)) if durations else None,
         suite_size=sum(stream[-1].totals.total for stream in usual) if usual else None,
     )
@@ -90,22 +114,26 @@ def _was_open(bug: Bug, moment: datetime) -> bool:
     return state in ("open", "reopened")
 
 
-def _standing(streams: list[list[JudgedRun]]) -> list[Cause]:
+def _standing(streams: list[list[JudgedRun]]) -> list[RunBug]:
     """The causes in each stream's last complete run and in any run after it."""
-    causes: dict[str, Cause] = {}
+    causes: dict[str, RunBug] = {}
     for stream in streams:
         for run in reversed(stream):
-            causes |= {cause.id: cause for cause in run.causes if len(cause.tests) > _size(causes.get(cause.id))}
+            causes |= {
+                cause.id or cause.title: cause
+                for cause in run.bugs
+                if len(cause.tests) > _size(causes.get(cause.id or cause.title))
+            }
             if run.is_complete:
                 break
     return list(causes.values())
 
 
-def _size(cause: Cause | None) -> int:
+def _size(cause: RunBug | None) -> int:
     return len(cause.tests) if cause else 0
 
 
-def _tests_in(causes: Sequence[Cause]) -> int:
+def _tests_in(causes: Sequence[RunBug]) -> int:
     return len({test_id for cause in causes for test_id in cause.tests})
 
 
@@ -160,14 +188,16 @@ class _Period:
 
     def _failing(self) -> _Finding:
         first_runs = {stream[0].ref for stream in self.streams}
-        regressions = [cause for cause in self.faults if cause.first_bad not in first_runs]
-        fresh = [cause for cause in regressions if cause.first_bad.started > self.start]
+        regressions = [cause for cause in self.faults if cause.causes[0].first_bad not in first_runs]
+        fresh = [cause for cause in regressions if cause.causes[0].first_bad.started > self.start]
         failing, failed = _tests_in(self.faults), _tests_in(self.faults_at_start)
         if failing < failed:
             text = f"Better: {count(failing, 'test')} failing, down from {failed:,}, in {self._modules(self.faults)}"
             return self._blaming("better", text, self.faults)
         # What broke in the period before still makes this one the worse of the two.
-        recent = [cause for cause in regressions if cause.first_bad.started > self.start - (self.end - self.start)]
+        recent = [
+            cause for cause in regressions if cause.causes[0].first_bad.started > self.start - (self.end - self.start)
+        ]
         if worse := fresh or recent:
             text = f"Worse since {self._since(worse)}: {self._summary(worse)}"
             others = failing - _tests_in(worse)
@@ -195,10 +225,10 @@ class _Period:
         reason = f"{count(len({bug.id for bug, _ in fixes}), 'bug')} fixed in this period, the last in {run.label}."
         return _Finding("better", text, reason, bug.id)
 
-    def _blaming(self, trend: Literal["worse", "better", "steady"], text: str, causes: list[Cause]) -> _Finding:
+    def _blaming(self, trend: Literal["worse", "better", "steady"], text: str, causes: list[RunBug]) -> _Finding:
         cause = self._largest(causes)
         subject = "The cause" if len(causes) == 1 else "The largest cause"
-        reason = f"{subject}, since run {cause.first_bad.label}: {cause.title.rstrip('.')}."
+        reason = f"{subject}, since run {cause.causes[0].first_bad.label}: {cause.title.rstrip('.')}."
         return _Finding(trend, text, reason, cause.id if cause.id in self.bugs else None)
 
     def _state(self) -> str:
@@ -213,26 +243,26 @@ class _Period:
             return f"{count(totals.unverifiable, 'test')} pending manual verification"
         return f"{count(totals.passed, 'test')} passing" + (f", {unchecked:,} not checked" if unchecked else "")
 
-    def _summary(self, causes: list[Cause]) -> str:
+    def _summary(self, causes: list[RunBug]) -> str:
         how_many = "one cause" if len(causes) == 1 else f"{len(causes):,} causes"
         is_outage = all(cause.kind == "environment_error" for cause in causes)
         parts = (self._modules(causes), count(_tests_in(causes), "test"), how_many)
         return ", ".join(filter(None, parts)) + (" in the environment" if is_outage else "")
 
-    def _modules(self, causes: list[Cause]) -> str:
+    def _modules(self, causes: list[RunBug]) -> str:
         weights: Counter[str] = Counter()
         for cause in causes:
             weights.update(
-                dict.fromkeys(self.bugs[cause.id].modules if cause.id in self.bugs else (), len(cause.tests))
+                dict.fromkeys(self.bugs[cause.id or ""].modules if cause.id in self.bugs else (), len(cause.tests))
             )
         return listed(name for name, _ in weights.most_common()) if weights else ""
 
-    def _since(self, causes: list[Cause]) -> str:
-        return self._day(min(cause.first_bad.started for cause in causes))
+    def _since(self, causes: list[RunBug]) -> str:
+        return self._day(min(cause.causes[0].first_bad.started for cause in causes))
 
     def _day(self, moment: datetime) -> str:
         return day(moment, self.zone, year=(self.end - moment).days > 300)
 
     @staticmethod
-    def _largest(causes: list[Cause]) -> Cause:
+    def _largest(causes: list[RunBug]) -> RunBug:
         return max(causes, key=lambda cause: (cause.kind == "feature_bug", len(cause.tests)))

@@ -1,61 +1,215 @@
-"""Everything that history concludes from an archive's runs."""
+"""Everything that history concludes from an archive, worked out or read from its cache only when it is asked for."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime, timedelta, tzinfo
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
-from typing import TYPE_CHECKING
+from math import isnan
 
+from testledger.archive import StoredRun
 from testledger.errors import LedgerError
-from testledger.history.bugs import bugs_of
-from testledger.history.headline import headline_of
-from testledger.history.health import health_of
-from testledger.history.model import Bug, Headline, JudgedRun, StreamHealth
+from testledger.history.bug_list import describe_bugs
+from testledger.history.builds import BuildPlan
+from testledger.history.headline import Headline, headline_of
+from testledger.history.health import flaky_in, flaky_once, health_of, slower_in, slower_once
+from testledger.history.marks import mark_in
+from testledger.history.model import (
+    Bug,
+    FlakyTest,
+    JudgedBuild,
+    JudgedRun,
+    Mark,
+    Slowdown,
+    StreamHealth,
+    TestInfo,
+    TestOutcome,
+)
+from testledger.history.owners import Owners
 from testledger.history.state import WINDOW, Ledger
+from testledger.history.streaks import is_stopped
 from testledger.model import Stream
-
-if TYPE_CHECKING:
-    from testledger.archive import StoredRun
+from testledger.settings import Settings
 
 DEFAULT_PERIOD = timedelta(days=7)
+_EVENTS_KEPT = 4
 
 
 class History:
-    def __init__(self, ledger: Ledger, stored: dict[str, StoredRun], damaged: list[str], zone: tzinfo) -> None:
-        self.runs = ledger.runs
+    """`builds`, `runs` and what is made of them read the whole history. Single builds and the bugs are cheap."""
+
+    def __init__(
+        self,
+        ledger: Ledger,
+        plans: Sequence[BuildPlan],
+        build_at: Callable[[int], JudgedBuild],
+        stored: dict[str, StoredRun],
+        damaged: list[str],
+        settings: Settings,
+    ) -> None:
         self.default_branch = ledger.default_branch
-        self.stored = stored
-        self.damaged = damaged
-        self._ledger = ledger
-        self._zone = zone
-        self._by_id = {run.info.id: run for run in self.runs}
-        self._by_stream: dict[Stream, list[JudgedRun]] = defaultdict(list)
-        for run in self.runs:
-            self._by_stream[run.stream].append(run)
-        self.streams = [*sorted(ledger.streams), *sorted(ledger.branches)]
+        self.plans = plans  # Oldest first.
+        self.stored = stored  # By id, oldest first.
+        self.damaged = damaged  # A sentence for each run that is.
+        self.tests = ledger.catalog.tests  # By number.
+        self.owners = Owners(settings)
+        self._ledger, self._build_at, self._zone = ledger, build_at, settings.zone
+        self._positions = {plan.id: position for position, plan in enumerate(plans)}
+        self._slower: dict[Stream, list[Slowdown]] = {}
+
+    def build(self, build_id: str) -> JudgedBuild:
+        return self._build_at(self._positions[build_id])
+
+    def build_before(self, build: JudgedBuild) -> JudgedBuild | None:
+        """On the same branch."""
+        earlier = reversed(self.plans[: self._positions[build.id]])
+        return next((self.build(plan.id) for plan in earlier if plan.branch == build.branch), None)
+
+    def plan_of(self, run_id: str) -> BuildPlan:
+        return self._plans_by_run[run_id]
 
     def run(self, run_id: str) -> JudgedRun:
-        if run_id not in self._by_id:
-            raise LedgerError(f"Run {run_id} is damaged or not in the archive. `testledger verify` tells which.")
-        return self._by_id[run_id]
+        runs = self.build(self.plan_of(run_id).id).all_runs if run_id in self.stored else []
+        if found := next((run for run in runs if run.info.id == run_id), None):
+            return found
+        raise LedgerError(f"Run {run_id} is damaged or not in the archive. `testledger verify` tells which.")
+
+    @cached_property
+    def _plans_by_run(self) -> dict[str, BuildPlan]:
+        return {info.id: plan for plan in self.plans for info in plan.runs}
+
+    @cached_property
+    def builds(self) -> list[JudgedBuild]:
+        """Oldest first."""
+        return [self._build_at(position) for position in range(len(self.plans))]
+
+    @cached_property
+    def runs(self) -> list[JudgedRun]:
+        """Oldest first, with the attempts that were replaced."""
+        judged = {run.info.id: run for build in self.builds for run in build.all_runs}
+        return [judged[run_id] for run_id in self.stored if run_id in judged]
+
+    @cached_property
+    def runs_by_stream(self) -> dict[Stream, list[JudgedRun]]:
+        """The runs that count, in the order of their builds."""
+        found = defaultdict(list)
+        for build in self.builds:
+            for run in build.runs:
+                found[run.stream].append(run)
+        return dict(found)
+
+    @cached_property
+    def tracked_streams(self) -> list[Stream]:
+        """Those of the default branch first."""
+        tracked = (stream for stream in self._ledger.streams if stream.branch in self._ledger.branches)
+        return sorted(tracked, key=lambda stream: (stream.branch != self.default_branch, stream.branch, stream))
+
+    @cached_property
+    def streams(self) -> list[Stream]:
+        """The tracked ones first."""
+        return [*self.tracked_streams, *sorted(self.runs_by_stream.keys() - self.tracked_streams)]
+
+    def is_stopped(self, stream: Stream) -> bool:
+        """Whether a tracked stream has long given no results while other builds went on."""
+        return stream in self._ledger.streams and is_stopped(self._ledger.streams[stream])
 
     @cached_property
     def bugs(self) -> list[Bug]:
-        """Newest first, by the start of their latest spell."""
-        bugs = [bug for state in self._ledger.streams.values() for bug in bugs_of(state)]
-        return sorted(bugs, key=lambda bug: (bug.first_bad.started, len(bug.tests), bug.id), reverse=True)
+        """Newest first, by when they last opened."""
+        return describe_bugs(self._ledger, self.owners, self._zone)
+
+    def bug(self, bug_id: str) -> Bug | None:
+        """By its id, or by one that it had before later evidence joined or split it."""
+        return self._bugs_by_id.get(bug_id)
+
+    @cached_property
+    def _bugs_by_id(self) -> dict[str, Bug]:
+        return {alias: bug for bug in self.bugs[::-1] for alias in bug.aliases} | {bug.id: bug for bug in self.bugs}
+
+    def bug_of(self, bug_id: str | None, test: int) -> Bug | None:
+        """Where a failure belongs today that its run put down to this bug."""
+        bug = self.bug(bug_id) if bug_id else None
+        return self._split_bugs.get((bug.id, test), bug) if bug else None
+
+    @cached_property
+    def _split_bugs(self) -> dict[tuple[str, int], Bug]:
+        return {
+            (tracked.split_from, test): self._bugs_by_id[tracked.id]
+            for branch in self._ledger.branches.values()
+            for tracked in branch.bugs.values()
+            if tracked.split_from
+            for test in tracked.tests
+        }
+
+    def runs_to_keep(self) -> set[str]:
+        """The ids of the runs without which an open bug would lose its start, its state or its kind."""
+        refs = [
+            ref
+            for bug in self.bugs
+            if bug.is_open
+            for event in (bug.events[0], *bug.events[-_EVENTS_KEPT:])
+            for ref in (event.run, event.last_good, bug.last_seen)
+        ]
+        return {ref.id for ref in refs if ref}
+
+    @cached_property
+    def flaky(self) -> list[FlakyTest]:
+        """Each test once, with its streams. Most runs spoiled first."""
+        states = [self._ledger.streams[stream] for stream in self.tracked_streams if not self.is_stopped(stream)]
+        return flaky_once([*flaky_in(state, self.tests) for state in states])
+
+    @cached_property
+    def slower(self) -> list[Slowdown]:
+        """Each test or module once, with its streams. Most time lost first."""
+        return slower_once([*self._slower_in(stream) for stream in self.tracked_streams if not self.is_stopped(stream)])
+
+    def _slower_in(self, stream: Stream) -> list[Slowdown]:
+        if stream not in self._slower:
+            self._slower[stream] = slower_in(self._ledger.streams[stream], self._window(stream), self.tests)
+        return self._slower[stream]
+
+    def _window(self, stream: Stream) -> list[list[JudgedRun]]:
+        builds = (self._build_at(row.position) for row in self._ledger.streams[stream].window)
+        return [[run for run in build.runs if run.stream == stream] for build in builds]
 
     def health(self, stream: Stream, versions: Mapping[str, str] | None = None) -> StreamHealth:
         """`versions` are the tests' present ones, by id: a result for any other is stale."""
-        window = self._by_stream[stream][-WINDOW:]
-        state = self._ledger.streams.get(stream)
-        return health_of(state, window, versions or {}) if state else StreamHealth(stream, window, [], [], [], [])
+        if stream.branch not in self._ledger.branches:
+            return StreamHealth(stream, self.runs_by_stream[stream][-WINDOW:], [], [], [], [])
+        state = self._ledger.streams[stream]
+        return health_of(state, self._window(stream), self.tests, self._slower_in(stream), versions or {})
+
+    @cached_property
+    def module_owners(self) -> dict[str, list[str]]:
+        tests = defaultdict(list)
+        for test in self.tests:
+            tests[test.module].append(test)
+        return {module: self.owners.of_all(own) for module, own in tests.items()}
+
+    def number_of(self, test_id: str) -> int | None:
+        """A test's number, from any id that it has had."""
+        return self._ledger.catalog.numbers.get(test_id)
+
+    def test(self, test_id: str) -> TestInfo | None:
+        number = self.number_of(test_id)
+        return None if number is None else self.tests[number]
+
+    def outcomes_of(self, test: int) -> Iterator[TestOutcome]:
+        """Every result of one test, newest first."""
+        for run in reversed(self.runs):
+            outcomes = run.outcomes
+            if (mark := Mark(mark_in(outcomes.marks, test))) is Mark.ABSENT:
+                continue
+            seconds = outcomes.seconds[test]
+            failure = run.failures.get(test) if mark is Mark.FAILED else None
+            bug = self.bug_of(failure.bug_id, test) if failure else None
+            duration = None if isnan(seconds) else float(f"{seconds:.7g}")
+            yield TestOutcome(run, mark, duration, failure.message if failure else "", bug.id if bug else None)
 
     def headline(
         self, streams: Sequence[Stream], start: datetime | None = None, end: datetime | None = None
     ) -> Headline:
-        runs = [run for stream in streams for run in self._by_stream[stream]]
+        runs = [*self.runs_by_stream[stream] for stream in streams]
         end = end or max((run.ref.started for run in runs), default=start or datetime.fromtimestamp(0, UTC))
-        chosen = set(streams)
-        bugs = [bug for bug in self.bugs if bug.stream in chosen]
-        return headline_of(runs, bugs, self._ledger.flaky_counts, start or end - DEFAULT_PERIOD, end, self._zone)
+        bugs = [bug for bug in self.bugs if not set(streams).isdisjoint(bug.streams)]
+        flaky = Counter({build.id: build.flaky_tests for build in self.builds})
+        return headline_of(runs, bugs, flaky, start or end - DEFAULT_PERIOD, end, self._zone)

@@ -1,67 +1,194 @@
-"""Folding an archive's runs into a history."""
+"""Reading an archive's history without going through all its runs again.
 
-from collections.abc import Sequence
+Three kinds of cache travel with the archive. A checkpoint is the state after some number of builds, the log holds
+what each build was judged to be, and the index says which checkpoints there are. Each entry carries a key that stands
+for the code, the settings and every run up to it, so one that is stale or spoiled is only passed over.
+"""
+
+from collections.abc import Iterator, Sequence
+from compression import zstd
+from hashlib import sha256
+
+import msgspec
 
 from testledger.archive import Archive, DamagedRun, StoredRun
-from testledger.history.checkpoints import Checkpoints, Progressed
-from testledger.history.fold import judge_next, step
+from testledger.files import code_digest
+from testledger.history.builds import BuildPlan, plan_builds, same_commit
+from testledger.history.engine import step
 from testledger.history.history import History
-from testledger.history.model import JudgedRun
+from testledger.history.model import JudgedBuild, JudgedRun
 from testledger.history.rules import Rules
 from testledger.history.state import Ledger
-from testledger.history.streams import default_branch_of
 from testledger.model import MaskedRun
+from testledger.model.ids import digest, sorted_results
+from testledger.model.run import default_branch_of
 from testledger.progress import SILENT, Progress
 from testledger.settings import Settings
 
 __all__ = ["History", "history_of", "judge_beside"]
 
+_BUILDS_PER_LOG = 16
+# A slow job or a re-run changes a build that is no longer the latest. So checkpoints are kept at the last few
+# multiples of each of these strides, and going back costs about as much as the change is old.
+_CHECKPOINTS = {1: 4, _BUILDS_PER_LOG: 2, 8 * _BUILDS_PER_LOG: 2}
+_INDEX = "history-index"
+_CHECKED: dict[int, int] = {zstd.CompressionParameter.checksum_flag: 1, zstd.CompressionParameter.compression_level: 3}
+_MOST_COPIES_SOUGHT = 50
+
+Index = dict[str, tuple[int, str]]
+"""By the name of a checkpoint: how many builds it has been through, and its key."""
+Log = dict[str, msgspec.Raw]
+"""Judged builds, by key."""
+
 
 def history_of(archive: Archive, settings: Settings, progress: Progress = SILENT) -> History:
     listing = archive.listing()
-    default_branch = default_branch_of((run.info for run in listing.runs), settings.default_branch)
-    ledger, problems = _replay(archive, listing.runs, default_branch, settings, progress, save=True)
+    replay = _Replay(archive, listing.runs, settings, progress)
+    ledger = replay.state_after(len(replay.plans), save=True)
     damaged = [str(DamagedRun(damage.path, damage.problem)) for damage in listing.damaged]
-    return History(ledger, {run.info.id: run for run in listing.runs}, damaged + problems, settings.zone)
+    stored = {run.info.id: run for run in listing.runs}
+    return History(ledger, replay.plans, replay.build, stored, damaged + list(replay.problems.values()), settings)
 
 
 def judge_beside(run: MaskedRun, archive: Archive, settings: Settings, progress: Progress = SILENT) -> JudgedRun:
-    """Judge a run, stored or not, against the stored runs before it. Nothing is written."""
-    others = [stored for stored in archive.listing().runs if stored.info.id != run.info.id]
-    default_branch = default_branch_of([run.info, *(stored.info for stored in others)], settings.default_branch)
-    earlier = [stored for stored in others if (stored.info.started, stored.info.id) < (run.info.started, run.info.id)]
-    ledger, problems = _replay(archive, earlier, default_branch, settings, progress, save=False)
-    for problem in problems:
+    """Judges a run, stored or not, against the builds before its own. Nothing is written."""
+    stored = archive.listing().runs
+    copies = {each.info.id for each in _copies(run, stored, archive)}
+    earlier = [each for each in stored if each.info.id not in copies and _is_before(each, run)]
+    later = [each for each in stored if each.info.id not in copies and not _is_before(each, run)]
+    unstored = StoredRun(run.info, "", len(run.tests), run.parts, (), thinned=False, given_id=run.info.id)
+    replay = _Replay(archive, [*earlier, unstored, *later], settings, progress)
+    [(position, plan)] = [(at, plan) for at, plan in enumerate(replay.plans) if any(i is run.info for i in plan.runs)]
+    ledger = replay.state_after(position, save=False)
+    for problem in replay.problems.values():
         progress.warn(problem)
-    return judge_next(ledger, run, Rules(settings)).run
+    return step(ledger, msgspec.structs.replace(plan, runs=[run.info]), [run], replay.rules).all_runs[0]
 
 
-def _replay(
-    archive: Archive, runs: Sequence[StoredRun], default_branch: str, settings: Settings, progress: Progress, save: bool
-) -> tuple[Ledger, list[str]]:
-    """The state after these runs, and a sentence for each that was damaged."""
-    rules = Rules(settings)
-    checkpoints = Checkpoints(archive, runs, default_branch, settings)
-    saved = checkpoints.furthest()
-    retried = [_load(archive, runs[at]) for at in (saved.skipped if saved else ())]
-    problems = [problem for problem in retried if isinstance(problem, str)]
-    if saved is None or len(problems) < len(retried):  # A damaged run has been repaired.
-        saved, problems = Progressed(Ledger(default_branch), 0, []), []
-    ledger, done, skipped = saved
-    for at in progress.track(range(done, len(runs)), "Reading history"):
-        loaded = _load(archive, runs[at])
-        if isinstance(loaded, str):
-            skipped.append(at)
-            problems.append(loaded)
-        else:
-            step(ledger, loaded, rules)
+def _is_before(stored: StoredRun, run: MaskedRun) -> bool:
+    """Equal starts go by arrival, and the run has only now arrived."""
+    return stored.info.started is None or run.info.started is None or stored.info.started <= run.info.started
+
+
+def _copies(run: MaskedRun, stored: Sequence[StoredRun], archive: Archive) -> Iterator[StoredRun]:
+    """The stored runs that are these very results, under whatever id and labels. They must not be the baseline."""
+    info = run.info
+    yield from (each for each in stored if each.info.id == info.id)
+    for each in reversed(stored[-_MOST_COPIES_SOUGHT:]):
+        other = each.info
+        is_undated = info.start_is_guessed or other.start_is_guessed
+        is_other_commit = info.commit and other.commit and not same_commit(info.commit, other.commit)
+        if each.tests != len(run.tests) or is_other_commit or not (is_undated or other.started == info.started):
+            continue
+        try:
+            if sorted_results(archive.load(each, "failures").tests) == sorted_results(run.tests):
+                yield each
+        except DamagedRun:
+            continue
+        if other.started != info.started:
+            return  # Without dates, only the latest of equal results can be this one.
+
+
+class _Replay:
+    def __init__(self, archive: Archive, runs: Sequence[StoredRun], settings: Settings, progress: Progress) -> None:
+        self._archive, self._progress = archive, progress
+        self._stored = {run.info.id: run for run in runs}
+        infos = [run.info for run in runs]
+        self._default_branch = default_branch_of(infos, settings.default_branch)
+        self.plans = plan_builds(infos, [run.given_id for run in runs], self._default_branch, settings.branches)
+        self.rules = Rules(settings)
+        self.problems: dict[str, str] = {}  # By the id of a damaged run.
+        self._logs: dict[int, Log] = {}
+        self._judged: dict[int, JudgedBuild] = {}
+
+        judging = (settings.time_zone, settings.modules, settings.causes, settings.known_issues)
+        # The key at each position stands for all the builds before it.
+        self._keys = [digest(code_digest(), self._default_branch, judging, length=32)]
+        for plan in self.plans:
+            runs_in = "\n".join(f"{info.id} {self._stored[info.id].content}" for info in plan.runs)
+            facts = f"{self._keys[-1]} {plan.id} {plan.tracked} {plan.by_setting} {plan.is_target} {runs_in}"
+            self._keys.append(sha256(facts.encode()).hexdigest()[:32])
+
+    def state_after(self, builds: int, *, save: bool, from_at_most: int | None = None) -> Ledger:
+        index = self._read(_INDEX, Index) or {}
+        ledger = self._checkpoint(index, builds if from_at_most is None else from_at_most, needs_log=save)
+        if ledger.builds == builds:
+            return ledger
+        positions = range(ledger.builds, builds)
+        for position in self._progress.track(positions, "Reading history"):
+            if position == positions.start or position % _BUILDS_PER_LOG == 0:
+                self._prefetch(
+                    self.plans[position : min(builds, position - position % _BUILDS_PER_LOG + _BUILDS_PER_LOG)]
+                )
+            plan = self.plans[position]
+            loaded = {info.id: self._load(info.id) for info in plan.runs}
+            ledger.damaged += [run_id for run_id, run in loaded.items() if run is None]
+            self._judged[position] = step(ledger, plan, [run for run in loaded.values() if run is not None], self.rules)
+            if save:
+                self._save(ledger, builds, index)
         if save:
-            checkpoints.offer(Progressed(ledger, at + 1, skipped))
-    return ledger, problems
+            self._write(_INDEX, index)
+        return ledger
 
+    def build(self, position: int) -> JudgedBuild:
+        if position not in self._judged:
+            if raw := self._log(position).get(self._keys[position + 1]):
+                self._judged[position] = msgspec.msgpack.decode(raw, type=JudgedBuild)
+            else:
+                self.state_after(len(self.plans), save=True, from_at_most=position)
+        return self._judged[position]
 
-def _load(archive: Archive, stored: StoredRun) -> MaskedRun | str:
-    try:
-        return archive.load(stored, "failures")
-    except DamagedRun as damage:
-        return str(damage)
+    def _checkpoint(self, index: Index, at_most: int, needs_log: bool) -> Ledger:
+        """The furthest state that can be trusted."""
+        for name, (builds, key) in sorted(index.items(), key=lambda entry: -entry[1][0]):
+            if builds > at_most or self._keys[builds] != key:
+                continue
+            # The log that it is part of will be written again, so what comes before it there must be at hand.
+            in_same_log = range(builds - builds % _BUILDS_PER_LOG, builds) if needs_log else ()
+            if not all(self._keys[position + 1] in self._log(position) for position in in_same_log):
+                continue
+            saved = self._read(name, tuple[str, Ledger])
+            # If a run that was damaged can be read now, everything since was judged without it.
+            if saved and saved[0] == key and all(self._load(run_id) is None for run_id in saved[1].damaged):
+                return saved[1]
+        return Ledger(self._default_branch)
+
+    def _save(self, ledger: Ledger, last: int, index: Index) -> None:
+        done = ledger.builds
+        names = [
+            f"history-state-{stride}-{done // stride % kept}"
+            for stride, kept in _CHECKPOINTS.items()
+            if done % stride == 0 and last - done < stride * kept
+        ]
+        for name in names:
+            self._write(name, (self._keys[done], ledger))
+            index[name] = (done, self._keys[done])
+        if done % _BUILDS_PER_LOG == 0 or done == last:
+            positions = range(done - 1 - (done - 1) % _BUILDS_PER_LOG, done)
+            log = {self._keys[at + 1]: self._judged.get(at) or self._log(at)[self._keys[at + 1]] for at in positions}
+            self._write(f"history-log-{positions.start // _BUILDS_PER_LOG}", log)
+
+    def _log(self, position: int) -> Log:
+        number = position // _BUILDS_PER_LOG
+        if number not in self._logs:
+            self._logs[number] = self._read(f"history-log-{number}", Log) or {}
+        return self._logs[number]
+
+    def _prefetch(self, plans: Sequence[BuildPlan]) -> None:
+        self._archive.prefetch([self._stored[info.id] for plan in plans for info in plan.runs])
+
+    def _load(self, run_id: str) -> MaskedRun | None:
+        try:
+            return self._archive.load(self._stored[run_id], "failures")
+        except DamagedRun as damage:
+            self.problems[run_id] = str(damage)
+            return None
+
+    def _read[Value](self, name: str, kind: type[Value]) -> Value | None:
+        try:
+            return msgspec.msgpack.decode(zstd.decompress(self._archive.read_cache(name) or b""), type=kind)
+        except zstd.ZstdError, msgspec.DecodeError, EOFError:
+            return None
+
+    def _write(self, name: str, value: object) -> None:
+        self._archive.write_cache(name, zstd.compress(msgspec.msgpack.encode(value), options=_CHECKED))

@@ -1,12 +1,14 @@
-"""Which module a test belongs to. Only the test and the settings decide, so other runs never change it."""
+"""Which module a test belongs to. The settings and the run decide, so other runs never change it."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from itertools import groupby
 from operator import attrgetter
 
+from testledger.history.model import TestInfo
 from testledger.model import TestResult
 from testledger.settings.schema import ModuleRule
 
@@ -36,48 +38,65 @@ _EXTENSIONS = _words(
     "feature robot md t bats sh ps1 lua dll"
 )
 _TEST_AFFIX = r"^(?:[Tt]ests?[_ -]|Test(?=[A-Z]))|(?:[._ -](?i:tests?|specs?|cy|e2e)|Tests?|TestCase|Specs?|IT)+$"
+_FILLERS = _CONVENTIONAL | _words("should can the when does has check checks verify")
+_PREFIXED_NAME = re.compile(r"([^\W\d][\w+-]*)(?::|\.(?=\w{3,}(?:\W|$)))(?=\S)")
 _LONGEST_PATH = 500
+_MANY = 30
 
 
 class Modules:
     def __init__(self, rules: Sequence[ModuleRule] = ()) -> None:
         self._naming = [(rule.match, rule.name) for rule in rules if rule.name]
-        self._owning = [(rule, rule.owner) for rule in rules if rule.owner]
 
     def of(self, test: TestResult) -> str:
-        for pattern, name in self._naming:
-            if _matches(test, pattern):
-                return name
-        if test.module:
-            return test.module
-        # Rust runners give the crate as the suite and the module path in the name.
-        if "::" in test.name and (inner := _rust_module(test.name)):
-            return inner
-        return _default(test.suite, test.file)
+        return self._stated(test) or default_module(test.name, test.suite, test.file)
 
     def grouped(self, tests: Sequence[TestResult]) -> dict[str, list[TestResult]]:
         """Neighbours from one place share a module unless their names matter, so one of them is asked for all."""
-        names_matter = self._naming or "::" in "\n".join(map(attrgetter("name"), tests))
+        has_paths = "::" in "\n".join(map(attrgetter("name"), tests))
+        names_matter = self._naming or has_paths or not all(map(attrgetter("suite"), tests))
         found: dict[str, list[TestResult]] = {}
         for _, neighbours in groupby(tests, self.of if names_matter else attrgetter("suite", "file", "module")):
             alike = list(neighbours)
             found.setdefault(self.of(alike[0]), []).extend(alike)
+        return self._with_useful_sizes(found)
+
+    def _stated(self, test: TestResult) -> str:
+        return next((name for pattern, name in self._naming if matches(test, pattern)), test.module)
+
+    def _with_useful_sizes(self, found: dict[str, list[TestResult]]) -> dict[str, list[TestResult]]:
+        """Where most tests would be alone in a module, or in none, those whose names begin alike share one."""
+        alone = [name for name, tests in found.items() if len(tests) == 1 and not self._stated(tests[0])]
+        loose = [(name, found.pop(name)[0]) for name in alone] if len(alone) > max(_MANY, len(found) / 2) else []
+        if len(found.get(UNGROUPED, ())) > _MANY:
+            loose += [(test.name, test) for test in found.pop(UNGROUPED)]
+        words = [_first_word(name) for name, _ in loose]
+        uses = Counter(words)
+        for word, (_, test) in zip(words, loose, strict=True):
+            found.setdefault(word if uses[word] > 1 else UNGROUPED, []).append(test)
         return found
 
-    def owner(self, module: str) -> str | None:
-        """From the first rule that names the module or, naming none, whose pattern leads to it."""
-        for rule, owner in self._owning:
-            if rule.name == module if rule.name else _leads_to(rule.match, module):
-                return owner
-        return None
 
-
-def _matches(test: TestResult, pattern: str) -> bool:
+def matches(test: TestResult | TestInfo, pattern: str) -> bool:
+    """Whether the glob matches the test's file, suite or id."""
     return any(fnmatchcase(text, pattern) for text in (test.file.replace("\\", "/"), test.suite, test.id) if text)
 
 
-def _leads_to(pattern: str, module: str) -> bool:
-    return fnmatchcase(module, pattern) or module in (_stem(part) for part in re.split(r"[/.:*\\]+", pattern))
+def default_module(name: str, suite: str, file: str) -> str:
+    # Rust runners give the crate as the suite and the module path in the name.
+    if "::" in name and (inner := _rust_module(name)):
+        return inner
+    # CTest gives only a name, such as `Solver:sparse`, and may repeat it as the class.
+    if suite in ("", name) and not file:
+        prefixed = _PREFIXED_NAME.match(name)
+        if prefixed and prefixed[1].lower() not in _CONVENTIONAL:
+            return _stem(prefixed[1])
+    return _default(suite, file)
+
+
+def _first_word(name: str) -> str:
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", _stem(name))
+    return next((word for word in words if len(word) > 2 and word.lower() not in _FILLERS), UNGROUPED)
 
 
 @lru_cache(maxsize=50_000)
@@ -94,7 +113,7 @@ def _default(suite: str, file: str) -> str:
     # A describe title says more than a file's bare name, and less than its folders.
     if "/" in file or (file and not suite):
         return _from_path(file)
-    return next(map(_stem, _telling(levels)), levels[-1] or UNGROUPED)
+    return next(map(_stem, _distinctive(levels)), levels[-1] or UNGROUPED)
 
 
 def _is_path(text: str) -> bool:
@@ -127,7 +146,7 @@ def _from_import_path(parts: list[str]) -> str:
         inside = parts[3:] if parts[0].startswith(("github.", "gitlab.", "bitbucket.", "golang.")) else parts[2:]
     else:
         inside = parts[1:]
-    return next((part for part in _telling(inside) if not re.fullmatch(r"v\d+", part)), parts[-1] or UNGROUPED)
+    return next((part for part in _distinctive(inside) if not re.fullmatch(r"v\d+", part)), parts[-1] or UNGROUPED)
 
 
 def _from_qualified_name(parts: list[str]) -> str:
@@ -145,7 +164,7 @@ def _from_qualified_name(parts: list[str]) -> str:
 
 def _from_java_package(packages: list[str], class_name: str) -> str:
     past_owner = packages[3:] if len(packages) > 1 and packages[1] in _HOSTS else packages[2:]
-    inside = _telling(past_owner)
+    inside = _distinctive(past_owner)
     # Of `shop.billing` the first is the product; of `billing.service` the second is only a layer.
     return next((part for part in inside[1:] if part not in _LAYERS), inside[0] if inside else _stem(class_name))
 
@@ -153,27 +172,29 @@ def _from_java_package(packages: list[str], class_name: str) -> str:
 def _from_namespace(namespaces: list[str], class_name: str) -> str:
     """`Shop.Tests.Billing`, `Acme.Billing.Tests` or `Acme.Billing`, in .NET, PHP and Ruby."""
     root = next((at for at, part in enumerate(namespaces) if part.endswith(("Tests", "Test", "Specs"))), None)
-    if root is not None and (below := _telling(namespaces[root + 1 :])):
+    if root is not None and (below := _distinctive(namespaces[root + 1 :])):
         return _stem(below[0])
-    above = _telling(namespaces if root is None else namespaces[: root + 1])
+    above = _distinctive(namespaces if root is None else namespaces[: root + 1])
     return _stem(above[-1] if len(above) > 1 else class_name)
 
 
 def _from_folders(folders: list[str], stem: str) -> str:
     root = next((at for at, folder in enumerate(folders) if folder.lower() in _ROOTS), -1)
-    if below := _telling(folders[root + 1 :]):
+    if below := _distinctive(folders[root + 1 :]):
         return _stem(below[0])
     # Tests kept beside their code, as in `billing/tests/test_tax.py`.
-    above = _telling(folders[: max(root, 0)])
+    above = _distinctive(folders[: max(root, 0)])
     return above[-1] if above else _stem(stem)
 
 
 def _rust_module(name: str) -> str | None:
     *path, _ = name.split("::")
-    return next(iter(_telling(path)), None) if all(part.isidentifier() and part.islower() for part in path) else None
+    return (
+        next(iter(_distinctive(path)), None) if all(part.isidentifier() and part.islower() for part in path) else None
+    )
 
 
-def _telling(parts: Sequence[str]) -> list[str]:
+def _distinctive(parts: Sequence[str]) -> list[str]:
     return [part for part in parts if part and part.lower() not in _CONVENTIONAL]
 
 

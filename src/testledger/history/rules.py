@@ -8,7 +8,7 @@ import re2
 from testledger.errors import LedgerError
 from testledger.history.model import KnownLabel
 from testledger.history.modules import Modules
-from testledger.history.symptoms import Symptom
+from testledger.history.signature import FailureSignature
 from testledger.model import TestResult
 from testledger.settings import Settings
 from testledger.settings.schema import CauseRule
@@ -20,19 +20,19 @@ class Rules:
         self.modules = Modules(settings.modules)
         self._causes = [(_compiled(rule.match, "causes", at), rule) for at, rule in enumerate(settings.causes, 1)]
         self._known = [
-            (_compiled(issue.match, "known_issues", at), KnownLabel(issue.url, issue.owner, issue.expires))
+            (_compiled(issue.match, "known_issues", at), KnownLabel(issue.url, issue.owner, issue.expires, issue.note))
             for at, issue in enumerate(settings.known_issues, 1)
         ]
 
-    def cause_rule(self, symptom: Symptom) -> CauseRule | None:
-        return next((rule for pattern, rule in self._causes if _in_error(pattern, symptom)), None)
+    def cause_rule(self, signature: FailureSignature) -> CauseRule | None:
+        return next((rule for pattern, rule in self._causes if _in_error(pattern, signature)), None)
 
-    def known_label(self, failures: Sequence[tuple[TestResult, Symptom]]) -> KnownLabel | None:
+    def known_label(self, failures: Sequence[tuple[TestResult, FailureSignature]]) -> KnownLabel | None:
         """Only if every failure is known, or a new one could pass the gate under an old one's label."""
         labels = []
-        for test, symptom in failures if self._known else ():
+        for test, signature in failures if self._known else ():
             matching = (
-                label for pattern, label in self._known if pattern.search(test.id) or _in_error(pattern, symptom)
+                label for pattern, label in self._known if pattern.search(test.id) or _in_error(pattern, signature)
             )
             if (label := next(matching, None)) is None:
                 return None
@@ -40,8 +40,8 @@ class Rules:
         return min(labels, key=lambda label: (label.expires is None, label.expires), default=None)
 
 
-def _in_error(pattern: Any, symptom: Symptom) -> bool:
-    texts = (f"{symptom.error_type}: {symptom.gist}", symptom.message, symptom.trace)
+def _in_error(pattern: Any, signature: FailureSignature) -> bool:
+    texts = (f"{signature.error_type}: {signature.summary}", signature.message, signature.trace)
     return any(pattern.search(text) for text in texts if text)
 
 

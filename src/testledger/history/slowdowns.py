@@ -1,13 +1,12 @@
 """Lasting steps in duration, told apart from noise and from a machine that is slow at everything."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from math import log, sqrt
 from statistics import median
 from typing import NamedTuple
 
-from testledger.history.model import JudgedRun, Slowdown
-from testledger.history.state import Track
+from testledger.history.model import RunRef, Slowdown, TestInfo
+from testledger.model import Stream
 from testledger.model.wording import count, duration
 
 RUNS_BEFORE = 5
@@ -30,34 +29,25 @@ class Rise(NamedTuple):
     runs_since: int
 
 
-def slowdowns(tracks: dict[str, Track], window: Sequence[JudgedRun]) -> list[Slowdown]:
-    positions = [at for at, run in enumerate(window) if run.is_complete]
-    if len(positions) < RUNS_BEFORE + RUNS_AFTER:
-        return []
-    modules: dict[str, dict[str, Series]] = defaultdict(dict)
-    for test_id, track in tracks.items():
-        if not track.absences and any(series := track.durations):
-            if len(series) < len(window):
-                series = [None] * (len(window) - len(series)) + series
-            modules[track.module][test_id] = (
-                series if len(positions) == len(window) else [series[at] for at in positions]
-            )
-    pace = _pace(modules, len(positions))
-    runs = [window[at] for at in positions]
+def slowdowns(
+    modules: dict[str, dict[int, Series]], runs: Sequence[RunRef], catalog: Sequence[TestInfo], stream: Stream
+) -> list[Slowdown]:
+    """`modules` holds each test's duration in each of the runs, by the test's number."""
+    pace = _pace(modules, len(runs))
     found = []
     for module, tests in modules.items():
-        rises = {test_id: rise for test_id, series in tests.items() if (rise := _rise(series, pace))}
+        rises = {number: rise for number, series in tests.items() if (rise := _rise(series, pace))}
         if whole := _module_rise(tests, rises, pace):
-            found.append(_slowdown(module, module, None, whole, runs))
+            found.append(_slowdown(module, module, None, whole, runs, stream))
         found += [
-            _slowdown(tracks[test_id].name, module, test_id, rise, runs)
-            for test_id, rise in rises.items()
+            _slowdown(catalog[number].name, module, catalog[number].id, rise, runs, stream)
+            for number, rise in rises.items()
             if not whole or not _explains(whole, rise)
         ]
     return sorted(found, key=lambda slowdown: slowdown.before - slowdown.after)
 
 
-def _pace(modules: dict[str, dict[str, Series]], runs: int) -> list[float]:
+def _pace(modules: dict[str, dict[int, Series]], runs: int) -> list[float]:
     """How slow the machine was in each run: what most modules, or with few modules most tests, say."""
     by_module = []
     for tests in list(modules.values())[:: len(modules) // _PACE_SAMPLE + 1]:
@@ -78,13 +68,13 @@ def _medians(rows: list[Series]) -> Series:
     return [median(filter(None, column)) if any(column) else None for column in zip(*rows, strict=True)]
 
 
-def _module_rise(tests: dict[str, Series], rises: dict[str, Rise], pace: list[float]) -> Rise | None:
+def _module_rise(tests: dict[int, Series], rises: dict[int, Rise], pace: list[float]) -> Rise | None:
     """None when a few slow tests are all there is to it."""
     if len(tests) < 3 or not (whole := _rise(_total(list(tests.values()), pace), pace)):
         return None
     if not rises or (len(rises) >= 3 and len(rises) * 2 > len(tests)):
         return whole
-    others = [series for test_id, series in tests.items() if test_id not in rises]
+    others = [series for number, series in tests.items() if number not in rises]
     return whole if len(others) > 1 and _rise(_total(others, pace), pace) else None
 
 
@@ -147,10 +137,14 @@ def _is_clear_step(before: list[float], after: list[float]) -> bool:
     return is_lasting and strays * 8 <= len(deviations) and high - low >= needed * noise
 
 
-def _slowdown(name: str, module: str, test_id: str | None, rise: Rise, runs: list[JudgedRun]) -> Slowdown:
-    since = runs[rise.at].ref
+def _slowdown(
+    name: str, module: str, test_id: str | None, rise: Rise, runs: Sequence[RunRef], stream: Stream
+) -> Slowdown:
+    since = runs[rise.at]
     reason = (
         f"It took {duration(rise.before)} before {since.label} and has taken {duration(rise.after)} "
         f"in the {count(rise.runs_since, 'run')} since, which the machine's speed does not explain."
     )
-    return Slowdown(name, module, test_id, rise.before, rise.after, since, reason, rise.durations)
+    # Durations are kept in single precision.
+    before, after, *durations = (float(f"{seconds:.7g}") for seconds in (rise.before, rise.after, *rise.durations))
+    return Slowdown(name, module, test_id, before, after, since, reason, durations, [stream])

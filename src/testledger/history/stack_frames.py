@@ -7,7 +7,7 @@ from itertools import chain
 from typing import NamedTuple
 
 
-class Frame(NamedTuple):
+class StackFrame(NamedTuple):
     start: int
     end: int
     file: str
@@ -21,6 +21,8 @@ class Origin(NamedTuple):
     file: str  # Without folders.
     function: str  # Empty when anonymous or not shown.
     is_called: bool  # Though nameless, it was called from another file and so is not the test's own body.
+    place: str  # The file with its folder, and the function.
+    in_test_code: bool
 
 
 # The search starts from the extension, which is rare, and then looks back a bounded way for the path.
@@ -64,10 +66,14 @@ _NAME_ABOVE = re.compile(r"\.(\w+)\([^()]*\)\n\t$")
 _WRAPPED_NAME = re.compile(r"(?:<|lambda\$)(\w+)(?:>[a-z]__|\$\d)")
 # JavaScript engines name an anonymous test after whatever it calls or is passed to.
 _NO_NAME = re.compile(r"to[A-Z]\w*|expect|it|test|fn|eval|func\d+|.*[<>].*")
+_TEST_FILE = (
+    r"(?:(?:^|/)(?:test_[^/]*|conftest|tests?)|[._-](?:tests?|spec|cy)|Tests?|Spec|IT)\.\w+$"
+    r"|(?:^|/)(?:tests?|__tests__)/[^/]*$"
+)
 _DEFINITION = re.compile(r"def (\w+)\(")
 
 
-def frames(trace: str) -> list[Frame]:
+def frames(trace: str) -> list[StackFrame]:
     return list(_scan(trace))
 
 
@@ -80,15 +86,29 @@ def origin(trace: str) -> Origin | None:
             *_, innermost = (first, *own) if first.file.endswith(".py") else (first,)
             file, function = _base_name(innermost), _function(section, innermost)
             is_called = not function and any(_base_name(frame) != file for frame in chain([first], own))
-            return Origin(file, function, is_called)
+            return Origin(file, function, is_called, _place(innermost, function), _is_test_code(innermost.file))
     return None
 
 
-def _base_name(frame: Frame) -> str:
+def places(trace: str) -> set[str]:
+    """Every function of the project's code in the trace, named as `Origin.place` names one."""
+    return {_place(frame, _function(trace, frame)) for frame in _scan(trace) if frame.in_project}
+
+
+def _place(frame: StackFrame, function: str) -> str:
+    return "/".join([*frame.file.replace("\\", "/").split("/")[-2:], function])
+
+
+@lru_cache(maxsize=4096)
+def _is_test_code(file: str) -> bool:
+    return re.search(_TEST_FILE, file.replace("\\", "/")) is not None
+
+
+def _base_name(frame: StackFrame) -> str:
     return frame.file.replace("\\", "/").rpartition("/")[2]
 
 
-def _scan(trace: str) -> Iterator[Frame]:
+def _scan(trace: str) -> Iterator[StackFrame]:
     floor = 0
     for found in _FILE_END.finditer(trace):
         dot = found.start()
@@ -99,7 +119,7 @@ def _scan(trace: str) -> Iterator[Frame]:
         if path and (not (host := path.partition("://")[2]) or "/" in host):
             file = f"{path}.{found[1]}"
             foreign = _is_foreign(file) or ("at " in before and _FOREIGN_CODE.search(before))
-            yield Frame(dot - len(path), floor, file, int(found[2]), not foreign)
+            yield StackFrame(dot - len(path), floor, file, int(found[2]), not foreign)
 
 
 def _path_ending(before: str, file_end: str) -> str:
@@ -118,7 +138,7 @@ def _is_foreign(file: str) -> bool:
     return any(part in path for part in _FOREIGN_PATH)
 
 
-def _function(trace: str, frame: Frame) -> str:
+def _function(trace: str, frame: StackFrame) -> str:
     line_start = trace.rfind("\n", 0, frame.start) + 1
     named = _NAME_AFTER.match(trace, frame.end) or _NAME_BEFORE.search(
         trace[max(line_start, frame.start - _LONGEST_PATH) : frame.start]

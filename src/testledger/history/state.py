@@ -1,117 +1,152 @@
-"""What history remembers between runs. All of it can be serialised, and none of it has an order left to chance."""
+"""What history remembers between builds. It is all serialisable, and it grows with the suite, not with the runs."""
 
-from msgspec import Struct
+from enum import Enum, auto
 
-from testledger.history.model import Bug, JudgedRun, Marks, RunRef
-from testledger.model import FailureKind, Status, Stream, TestResult
+from msgspec import Struct, field
+
+from testledger.history.catalog import Catalog
+from testledger.history.model import BugEvent, BugState, Example, KnownLabel, Marks, RunRef
+from testledger.model import FailureKind, Stream
 
 WINDOW = 30
-"""How many of a stream's runs are remembered test by test."""
+"""How many of a stream's builds bear on flakiness and slowdowns."""
 
 GONE_AFTER = 5
-"""Complete runs."""
+"""How many complete runs a test must be absent from before it counts as removed."""
 
-Trail = str
-"""Marks that also tell an environment error ("e") from other failures, and are upper case at a new version."""
-
-_MARK_OF = {
-    Status.PASSED: "p",
-    Status.FAILED: "f",
-    Status.ERROR: "f",
-    Status.SKIPPED: "s",
-    Status.UNVERIFIABLE: "u",
-    Status.NOT_RUN: "n",
-}
+NEVER = -1
+"""In place of a build's position."""
 
 
-def marks_of(tests: list[TestResult]) -> dict[str, str]:
-    return {test.id: "r" if test.flaky and test.status is Status.PASSED else _MARK_OF[test.status] for test in tests}
+class Row(Struct, array_like=True, gc=False):
+    """A stream's results in one build."""
+
+    ref: RunRef
+    position: int  # Of the build, counted from the first one stored.
+    marks: Marks
+    complete: bool
 
 
-def as_marks(trail: Trail) -> Marks:
-    return trail.lower().replace("e", "f")
-
-
-class Track(Struct, array_like=True, gc=False):
-    """One test. Its trail and durations end with the stream's latest run and start no earlier than the window."""
-
-    name: str
-    variant: str
-    suite: str
-    file: str
-    module: str
-    version: str | None
-    trail: Trail
-    durations: list[float | None]  # Of clean passes only.
-    duration: float | None = None  # Of its latest result.
-    absences: int = 0  # Complete runs since it was last seen.
-
-    @property
-    def full_name(self) -> str:
-        return f"{self.name} [{self.variant}]" if self.variant else self.name
-
-    def extend(self, mark: str, duration: float | None) -> None:
-        self.trail += mark
-        self.durations.append(duration)
-        if len(self.trail) > WINDOW:
-            self.trail = self.trail[1:]
-            del self.durations[0]
-
-
-class Spell(Struct, array_like=True, gc=False):
-    """A test that failed and has not passed in a complete run since."""
+class Streak(Struct, array_like=True, gc=False):
+    """A test's failures in one stream, from the first until it passes in a complete run."""
 
     since: RunRef
+    position: int
     last_good: RunRef | None
+    good_position: int
+    passes_before: int  # In a row.
+    cause: str  # The key of its latest cause.
     fingerprint: str
-    cause: str  # The key of the cause that it was counted under, which an outage shares among fingerprints.
+    source: str  # The project's function that raised its latest exception, if any did.
     kind: FailureKind
+    is_outage: bool
+    last_commit: str | None
+    builds: int = 0  # In which it failed.
+    failures: int = 0  # The same, without those through the environment.
+    failing_now: bool = True
+    edited: bool = False  # Whether the test has been edited since it began.
+    absences: int = 0  # Complete runs that lacked the test, or in which another failure hid this one.
+    bug: str | None = None
 
 
-class Onset(Struct, array_like=True, gc=False):
-    first_bad: RunRef
-    last_good: RunRef | None
+class Evidence(Enum):
+    """What a test's return to passing says about flakiness."""
+
+    RETRY = auto()
+    RERUN = auto()  # Of the CI job.
+    SAME_COMMIT = auto()
+    ALONE = auto()
+    TOGETHER = auto()  # With other tests, which is how a bug comes and goes.
 
 
-class Case(Struct, array_like=True, gc=False):
-    """A bug, and what is needed to follow it."""
-
-    bug: Bug  # Its `tests` are filled in from the next field when it is handed out.
-    tests: dict[str, None]
-    waiting: list[str]  # Tests of its present spell that have not passed yet.
-    some_passed: bool = False
-    unseen: int = 0  # Complete runs that could have shown it.
-    kind_is_stated: bool = False
-    took_module_down: bool = False  # In the only run of its present spell.
+class Recovery(Struct, array_like=True, gc=False):
+    evidence: Evidence
+    at: int  # How many builds its stream had then.
+    fingerprints: list[str]
+    failures: int = 0
+    position: int = NEVER  # Of the build in which it began to fail.
+    had_passed: bool = True
+    commit: str | None = None
 
 
 class StreamState(Struct):
-    """A stream of the default branch."""
+    """Tests are known by their number in the catalog."""
 
     stream: Stream
-    window: list[RunRef] = []
-    last_complete: RunRef | None = None
-    sizes: list[int] = []  # Of the last few complete runs.
+    builds: int = 0
+    window: list[Row] = []  # A side branch keeps only its latest row, without marks.
+    last_complete: Row | None = None
+    last_in_full: Marks = ""  # The latest complete row that did not look stopped by a failure.
+    sizes: list[int] = []  # Of the last few complete rows.
     partial_streak: int = 0
-    tracks: dict[str, Track] = {}
-    failing: dict[str, Spell] = {}
-    troubled: dict[str, list[str]] = {}  # Tests that failed or retried in the window: the fingerprints they got over.
-    pending: dict[str, str] = {}  # The messages of the latest run's unverifiable tests.
-    cases: dict[str, Case] = {}  # By the key of their cause.
-    open_cases: dict[str, None] = {}
+    overdue: int = 0  # Builds that came after it should have run again.
+    failing: dict[int, list[Streak]] = {}  # The last is what the test shows now, and hides those before it.
+    recoveries: dict[int, list[Recovery]] = {}
+    versions: dict[int, str] = {}
+    pending: dict[int, str] = {}  # The messages of the latest row's unverifiable tests.
+
+
+class CauseFacts(Struct, array_like=True, gc=False):
+    """What a bug remembers of one of its causes."""
+
+    title: str
+    kind: FailureKind
+    reason: str
+    error_type: str  # Empty for an assertion.
+    wording: str  # Equal for messages that read alike, wherever they arose.
+    status: int | None  # The HTTP status that it got.
+    is_specific: bool  # Whether it names one fault, wherever and whenever it shows.
+    is_raised: bool  # Whether it is an exception from the project's code.
+    is_blank: bool  # Whether it has no message worth showing.
+    known: KnownLabel | None
+    example: Example
+
+
+class TrackedBug(Struct, array_like=True, gc=False):
+    """All but `events`, `seen_in` and `earlier_tests` describe the time since it last opened."""
+
+    id: str
+    events: list[BugEvent]
+    first_bad: RunRef
+    position: int
+    last_seen: RunRef
+    last_good: RunRef | None = None
+    good_position: int = NEVER
+    title: str = ""
+    kind: FailureKind = "feature_bug"
+    reason: str = ""
+    seen_in: int = 0
+    tests: dict[int, str] = {}  # The key of each test's latest cause.
+    causes: dict[str, CauseFacts] = {}
+    streams: list[Stream] = []
+    earlier_tests: list[int] = []
+    aliases: list[str] = []
+    some_passed: bool = False
+    kind_is_stated: bool = False
+    took_module_down: bool = False
+    split_from: str | None = None
+
+    @property
+    def state(self) -> BugState:
+        return self.events[-1].state
+
+    @property
+    def is_open(self) -> bool:
+        return self.state in ("open", "reopened")
 
 
 class BranchState(Struct):
-    """A stream of a side branch, which borrows the rest of its past from the default branch."""
+    """The bugs of a tracked branch."""
 
-    latest: RunRef
-    onsets: dict[str, Onset]  # Of the causes in its latest run.
-    was_green: bool  # Whether that run was complete and without failures.
+    bugs: dict[str, TrackedBug] = {}
+    open: list[str] = []
+    closed_by_cause: dict[str, str] = {}  # The bug that last had each cause.
 
 
 class Ledger(Struct):
     default_branch: str
-    runs: list[JudgedRun] = []
-    flaky_counts: dict[str, int] = {}  # By run id: how many tests of its stream were flaky after it.
+    builds: int = 0
+    catalog: Catalog = field(default_factory=Catalog)
     streams: dict[Stream, StreamState] = {}
-    branches: dict[Stream, BranchState] = {}
+    branches: dict[str, BranchState] = {}
+    damaged: list[str] = []  # The ids of runs that could not be read.

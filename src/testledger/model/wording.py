@@ -1,5 +1,6 @@
 """Numbers, times and counts as people read them, the same in every sentence and on every page."""
 
+from collections.abc import Iterable
 from datetime import datetime, tzinfo
 from math import floor
 
@@ -51,3 +52,11 @@ def run_label(info: RunInfo, zone: tzinfo) -> str:
         label = f"#{info.build}" if info.build.isdigit() else info.build
         return f"{label} (attempt {info.attempt})" if (info.attempt or 1) > 1 else label
     return day_and_time(info.started, zone) if info.started else info.id
+
+
+def listed(names: Iterable[str]) -> str:
+    """Such as "cart", "cart and tax" or "cart, tax and 3 more"."""
+    *first, last = names
+    if len(first) > 2:
+        first, last = first[:2], f"{len(first) - 1} more"
+    return f"{', '.join(first)} and {last}" if first else last

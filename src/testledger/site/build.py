@@ -6,7 +6,6 @@ from functools import partial
 from testledger.archive import Archive
 from testledger.history.load import History
 from testledger.history.model import JudgedRun, StreamHealth
-from testledger.history.modules import Modules
 from testledger.model import Stream
 from testledger.progress import Progress
 from testledger.settings import Settings
@@ -42,13 +41,16 @@ def write_site(
     folder.write("assets/bugs.js", scripts.bug_menu(history, settings))
     folder.write("assets/search.js", scripts.search_index(history, streams))
     folder.write("data/runs.json", data.runs_json(reversed(history.runs)))
+    folder.write("data/builds.json", data.builds_json(reversed(history.builds)))
     folder.write("data/bugs.json", data.bugs_json(history.bugs))
-    folder.write("data/health.json", data.health_json(history.headline([each.stream for each in streams]), streams))
+    folder.write(
+        "data/health.json", data.health_json(history, history.headline([each.stream for each in streams]), streams)
+    )
 
 
 def _write_dashboards(pages: Pages, history: History, health: Mapping[Stream, StreamHealth]) -> None:
     settings, runs, main = pages.settings, runs_by_stream(history), on_default_branch(health)
-    side = [each for each in health.values() if not each.window[-1].on_default_branch]
+    side = [each for each in health.values() if not each.window[-1].tracked]
     side.sort(key=lambda each: each.window[-1].ref.started, reverse=True)
     for each in side:
         key = pages.key(runs[each.stream], history.default_branch)
@@ -77,12 +79,11 @@ def _branch_file(pages: Pages, health: StreamHealth, runs: list[JudgedRun], defa
 
 
 def _write_modules(pages: Pages, history: History, streams: Sequence[StreamHealth], progress: Progress) -> None:
-    by_stream = [StreamModules(health, pages.settings) for health in streams]
-    owner = Modules(pages.settings.modules).owner
+    by_stream = [StreamModules(health, history, pages.settings) for health in streams]
     # Every module that was ever seen has a page, since old runs' pages link to it.
     names = sorted(set[str]().union(*(run.modules for run in history.runs), *(each.tracks for each in by_stream)))
     for name in progress.track(names, "Writing module pages"):
         histories = [each.history(name, FROM_FOLDER) for each in by_stream if name in each.tracks]
-        context = {"name": name, "owner": owner(name), "histories": histories}
+        context = {"name": name, "owner": ", ".join(history.module_owners.get(name, ())), "histories": histories}
         pages.write(FROM_ROOT.module(name), "module.html", "modules", **context)
     pages.write("modules.html", "modules.html", "modules", tables=[each.table(FROM_ROOT) for each in by_stream])

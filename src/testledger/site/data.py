@@ -4,7 +4,9 @@ from collections.abc import Iterable
 
 import msgspec
 
-from testledger.history.model import Bug, Headline, JudgedRun, StreamHealth
+from testledger.history.headline import Headline
+from testledger.history.history import History
+from testledger.history.model import Bug, FlakyTest, JudgedBuild, JudgedRun, Slowdown, StreamHealth
 from testledger.views.links import FROM_ROOT
 
 
@@ -32,6 +34,27 @@ def runs_json(runs: Iterable[JudgedRun]) -> bytes:
     )
 
 
+def builds_json(builds: Iterable[JudgedBuild]) -> bytes:
+    return _document(
+        [
+            {
+                "id": build.id,
+                "commit": build.commit,
+                "branch": build.all_runs[0].info.branch if build.all_runs and not build.tracked else build.branch,
+                "tag": build.tag,
+                "started": build.started,
+                "verdict": build.verdict,
+                "reason": build.reason,
+                "totals": build.totals,
+                "runs": [run.info.id for run in build.runs],
+                "replaced_runs": [run.info.id for run in build.all_runs if run.replaced],
+                "page": FROM_ROOT.build(build.id),
+            }
+            for build in builds
+        ]
+    )
+
+
 def bugs_json(bugs: Iterable[Bug]) -> bytes:
     return _document(
         [
@@ -43,6 +66,11 @@ def bugs_json(bugs: Iterable[Bug]) -> bytes:
                 "tests": len(bug.tests),
                 "modules": bug.modules,
                 "stream": bug.stream,
+                "streams": bug.streams,
+                "causes": [
+                    {"title": cause.title, "kind": cause.kind, "tests": len(cause.tests)} for cause in bug.causes
+                ],
+                "owners": bug.owners,
                 "first_seen": bug.first_seen.started,
                 "last_seen": bug.last_seen.started,
                 "seconds_to_fix": bug.seconds_to_fix,
@@ -56,7 +84,7 @@ def bugs_json(bugs: Iterable[Bug]) -> bytes:
     )
 
 
-def health_json(headline: Headline, streams: list[StreamHealth]) -> bytes:
+def health_json(history: History, headline: Headline, streams: list[StreamHealth]) -> bytes:
     return _document(
         {
             "headline": headline.text,
@@ -64,8 +92,8 @@ def health_json(headline: Headline, streams: list[StreamHealth]) -> bytes:
             "reason": headline.reason,
             "this_period": headline.now,
             "last_period": headline.before,
-            "flaky": [_in_stream(test, health) for health in streams for test in health.flaky],
-            "slower": [_in_stream(slowdown, health) for health in streams for slowdown in health.slower],
+            "flaky": [_with_first_stream(test) for test in history.flaky],
+            "slower": [_with_first_stream(slowdown) for slowdown in history.slower],
             "pending": [_in_stream(check, health) for health in streams for check in health.pending],
             "stale": [
                 {"id": test.id, "name": test.name, "module": test.module, "stream": health.stream}
@@ -75,6 +103,10 @@ def health_json(headline: Headline, streams: list[StreamHealth]) -> bytes:
             ],
         }
     )
+
+
+def _with_first_stream(finding: FlakyTest | Slowdown) -> dict[str, object]:
+    return msgspec.structs.asdict(finding) | {"stream": finding.streams[0]}
 
 
 def _in_stream(finding: msgspec.Struct, health: StreamHealth) -> dict[str, object]:

@@ -67,7 +67,7 @@ def write_run_pages(pages: Pages, archive: Archive, history: History, progress: 
 
 def _jobs(pages: Pages, history: History) -> Iterator[_RunJob]:
     first_full = len(history.runs) - pages.settings.full_runs
-    latest = {run.stream: run.info.id for run in history.runs if run.on_default_branch}
+    latest = {run.stream: run.info.id for run in history.runs if run.tracked}
     for position, judged in enumerate(history.runs):
         stored = history.stored[judged.info.id]
         full = position >= first_full or latest.get(judged.stream) == judged.info.id

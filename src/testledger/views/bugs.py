@@ -75,15 +75,15 @@ def bug_line(bug: Bug, links: Links, settings: Settings) -> BugLine:
 
 
 def bug_page(bug: Bug, repository: Repository, links: Links, settings: Settings, *, on_first_page: bool) -> BugPage:
-    message, trace = plain(bug.example_message), plain(bug.example_trace)
+    message, trace = plain(bug.example.message), plain(bug.example.trace)
     return BugPage(
         line=bug_line(bug, links, settings),
         commits=commit_range(bug.last_good, bug.first_bad, repository),
         time_to_fix=duration(bug.seconds_to_fix),
         events=[Event(EVENT_WORDS[event.state], BUG_STATES[event.state].tone, event.run) for event in bug.events[::-1]],
         tests=bug.tests[:MOST_TESTS_LISTED],
-        example_url=links.run(bug.last_seen.id) + (f"#{anchor(bug.example_test)}" if on_first_page else ""),
-        trace=linked_trace(bug.example_trace, bug.example_message, bug.example_file, bug.last_seen.commit, repository),
+        example_url=links.run(bug.last_seen.id) + (f"#{anchor(bug.example.test_id)}" if on_first_page else ""),
+        trace=linked_trace(bug.example.trace, bug.example.message, bug.example.file, bug.last_seen.commit, repository),
         error=trace if message in trace else f"{message}\n\n{trace}".strip(),
     )
 

@@ -164,7 +164,7 @@ class RunFailures:
             total=total,
             since=self._failing_since(bug.last_good, bug.first_bad) if judged.changes else None,
             known=known_issue(bug.known, judged.ref.started.date()),
-            url=self._links.bug(bug.id) if judged.on_default_branch else "",
+            url=self._links.bug(bug.id) if judged.tracked else "",
             sections=list(self._sections(causes, places)),
             has_new_tests=any(test_id in self.newly_failing for _, test_id in places),
             not_here=total - len(places),

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+from testledger.history.headline import Headline
 from testledger.history.load import History
-from testledger.history.model import Headline, JudgedRun, StreamHealth
-from testledger.history.modules import Modules
+from testledger.history.model import JudgedRun, StreamHealth
 from testledger.model import Stream, Verdict
 from testledger.model.wording import count, day
 from testledger.settings import Settings
@@ -69,7 +69,7 @@ def runs_by_stream(history: History) -> dict[Stream, list[JudgedRun]]:
 
 def on_default_branch(health: Mapping[Stream, StreamHealth]) -> list[StreamHealth]:
     """The most urgent first."""
-    streams = (each for each in health.values() if each.window[-1].on_default_branch)
+    streams = (each for each in health.values() if each.window[-1].tracked)
     return sorted(streams, key=lambda each: _urgency(each.window[-1]))
 
 
@@ -171,14 +171,14 @@ def _panel(health: StreamHealth, runs: list[JudgedRun], most_rows: int, links: L
         trends.duration(lambda run: run.duration),
     ]
     return Panel(
-        name=stream_name(health.stream, with_branch=not latest.on_default_branch),
+        name=stream_name(health.stream, with_branch=not latest.tracked),
         url=links.stream(health.stream),
         latest=run_line(latest, links, settings),
         now=heat.RollUp(*map(sum, zip(*now.values(), strict=True))),
         first_day=day(window[0].ref.started, settings.zone),
         last_day=day(latest.ref.started, settings.zone),
         strip=heat.verdict_strip(window, links),
-        rows=heat.heat_rows(names[:most_rows], window, now, Modules(settings.modules).owner, links),
+        rows=heat.heat_rows(names[:most_rows], window, now, dict[str, str]().get, links),
         more_modules=max(len(names) - most_rows, 0),
         charts=[chart for chart in charts if chart],
     )

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from testledger.history.model import Figures
+from testledger.history.headline import Figures
 from testledger.model.wording import duration, percent
 
 # A run's time wanders by this much for no reason.

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from testledger.history.model import JudgedRun, ModuleTotals, TestTrack
+from testledger.history.model import JudgedRun, Mark, ModuleTotals, TestTrack
 from testledger.model import Verdict
 from testledger.model.wording import count
 from testledger.views.labels import VERDICTS
@@ -46,9 +46,11 @@ def roll_ups(latest: JudgedRun, tracks: Iterable[TestTrack]) -> dict[str, RollUp
     result = {}
     for name in sorted({name for name, _ in counts}):
         # What an incomplete run lacks was not checked; what a complete one lacks was removed.
-        not_run = counts[name, "n"] + (0 if latest.is_complete else counts[name, "-"])
-        unchecked = counts[name, "s"] + counts[name, "u"] + not_run
-        result[name] = RollUp(counts[name, "p"] + counts[name, "r"], counts[name, "f"], unchecked, not_run)
+        not_run = counts[name, Mark.NOT_RUN] + (0 if latest.is_complete else counts[name, Mark.ABSENT])
+        unchecked = counts[name, Mark.SKIPPED] + counts[name, Mark.UNVERIFIABLE] + not_run
+        result[name] = RollUp(
+            counts[name, Mark.PASSED] + counts[name, Mark.RETRIED], counts[name, Mark.FAILED], unchecked, not_run
+        )
     return result
 
 

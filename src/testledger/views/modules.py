@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from testledger.history.history import History
 from testledger.history.model import JudgedRun, StreamHealth, TestTrack
-from testledger.history.modules import Modules
 from testledger.model.wording import count, day, duration
 from testledger.settings import Settings
 from testledger.views import heat
@@ -54,7 +54,8 @@ class ModuleHistory(NamedTuple):
 class StreamModules:
     """The modules of one stream of the default branch."""
 
-    def __init__(self, health: StreamHealth, settings: Settings) -> None:
+    def __init__(self, health: StreamHealth, history: History, settings: Settings) -> None:
+        self._owners = {module: ", ".join(owners) for module, owners in history.module_owners.items()}
         self._health, self._settings = health, settings
         self._now = heat.roll_ups(health.window[-1], health.tests)
         self._days = [day(health.window[end].ref.started, settings.zone) for end in (0, -1)]
@@ -65,7 +66,7 @@ class StreamModules:
 
     def table(self, links: Links) -> ModuleTable:
         window = self._health.window
-        rows = heat.heat_rows(self.names, window, self._now, Modules(self._settings.modules).owner, links)
+        rows = heat.heat_rows(self.names, window, self._now, self._owners.get, links)
         first, last = self._days
         return ModuleTable(stream_name(self._health.stream), first, last, heat.verdict_strip(window, links), rows)
 

@@ -39,5 +39,5 @@ def picker(
 
 
 def _choice(latest: JudgedRun, links: Links) -> Choice:
-    name = stream_name(latest.stream, with_branch=not latest.on_default_branch)
+    name = stream_name(latest.stream, with_branch=not latest.tracked)
     return Choice(latest.stream, name, VERDICTS[latest.verdict].tone, links.stream(latest.stream))

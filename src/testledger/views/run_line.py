@@ -50,7 +50,7 @@ def run_line(run: JudgedRun, links: Links, settings: Settings) -> RunLine:
         verdict=VERDICTS[run.verdict],
         reason=run.reason,
         stream=stream_name(run.stream),
-        side_branch="" if run.on_default_branch else run.stream.branch,
+        side_branch="" if run.tracked else run.stream.branch,
         partial=run.partial,
         day=day(started, zone, year=True),
         time=f"{started.astimezone(zone):%H:%M}",

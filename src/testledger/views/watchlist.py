@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+from testledger.history.headline import Headline
 from testledger.history.load import History
-from testledger.history.model import Bug, Headline, StreamHealth
+from testledger.history.model import Bug, StreamHealth
 from testledger.model.wording import duration
 from testledger.settings import Settings
 from testledger.views.bugs import BugLine, bug_line, open_bugs

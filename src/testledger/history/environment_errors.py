@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import re2
 
-from testledger.history.symptoms import Symptom, is_comparison
+from testledger.history.signature import FailureSignature, is_comparison
 
 
 class Outage(NamedTuple):
@@ -101,29 +101,29 @@ _WANTED_NO_ERROR = r"unexpected (?:error|exception)|(?:expected|want) (?:no (?:e
 _ERROR_LINE = r"(?m)^(?:E +|Caused by: | *---> | *\[cause\]: )?[\w.:]*(?:Error|Exception|error)\b[^:\n]{0,20}: .*"
 
 
-def outage_of(symptom: Symptom, test_name: str) -> Outage | None:
-    if symptom.nature == "programming_error":
+def outage_of(signature: FailureSignature, test_name: str) -> Outage | None:
+    if signature.category == "programming_error":
         return None
-    text = f"{symptom.error_type}: {symptom.message or symptom.gist}"
-    is_assertion = symptom.nature == "assertion" and not re.search(_WANTED_NO_ERROR, text.lower())
-    if is_assertion and is_comparison(symptom.gist):
+    text = f"{signature.error_type}: {signature.message or signature.summary}"
+    is_assertion = signature.category == "assertion" and not re.search(_WANTED_NO_ERROR, text.lower())
+    if is_assertion and is_comparison(signature.summary):
         # Whatever else a comparison mentions is only a value that it compared.
-        return GATEWAY if _got_gateway_status(symptom) else None
+        return GATEWAY if _got_gateway_status(signature) else None
     if not is_assertion:
-        text = "\n".join([text, symptom.gist, *re.findall(_ERROR_LINE, symptom.trace)])
+        text = "\n".join([text, signature.summary, *re.findall(_ERROR_LINE, signature.trace)])
     if len(test_name) > len("refused"):
         text = text.replace(test_name, "")
     if found := _signs(is_assertion).Match(text.lower()):
         return _OUTAGES[min(found)]
-    return GATEWAY if symptom.http_status in _GATEWAY_STATUSES else None
+    return GATEWAY if signature.http_status in _GATEWAY_STATUSES else None
 
 
-def _got_gateway_status(symptom: Symptom) -> bool:
-    if symptom.http_status is not None:
-        return symptom.http_status in _GATEWAY_STATUSES
-    gist = symptom.gist.lower()
-    may_be_status = not symptom.is_telling or re.search("status|http|response|code|gateway|unavailable", gist)
-    return bool(may_be_status and re.search(_GOT_GATEWAY_STATUS, gist))
+def _got_gateway_status(signature: FailureSignature) -> bool:
+    if signature.http_status is not None:
+        return signature.http_status in _GATEWAY_STATUSES
+    summary = signature.summary.lower()
+    may_be_status = not signature.is_informative or re.search("status|http|response|code|gateway|unavailable", summary)
+    return bool(may_be_status and re.search(_GOT_GATEWAY_STATUS, summary))
 
 
 @cache

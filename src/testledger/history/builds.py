@@ -1,0 +1,128 @@
+"""Which runs form a build, and which branches are tracked. This needs only the runs' labels, not their results."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from fnmatch import fnmatchcase
+
+from msgspec import Struct
+
+from testledger.model import RunInfo
+from testledger.model.ids import digest
+from testledger.model.run import short_branch, stream_of
+
+RUNS_TO_BE_TRACKED = 5
+_RERUN_WITHIN = timedelta(hours=1)
+_PIPELINE_WITHIN = timedelta(hours=12)
+_SHORT_COMMIT = 7
+
+
+class BuildPlan(Struct):
+    """A build before its results are read."""
+
+    id: str
+    branch: str  # As its streams name it.
+    runs: list[RunInfo]  # Oldest first.
+    baseline: str = ""  # The branch that it is compared with.
+    tracked: bool = False
+    by_setting: bool = False  # Whether it is tracked as the default branch or by name, rather than for what it runs.
+    is_target: bool = False  # Of a pull request, which needs its results to compare with.
+
+    @property
+    def commit(self) -> str | None:
+        return self.runs[0].commit
+
+
+def plan_builds(
+    runs: Sequence[RunInfo], given_ids: Sequence[str], default_branch: str, patterns: Sequence[str]
+) -> list[BuildPlan]:
+    """The builds of these runs, oldest first. `given_ids` are the runs' ids as they were added."""
+    builds: list[BuildPlan] = []
+    by_subject: dict[tuple[str, ...], list[BuildPlan]] = defaultdict(list)
+    for info, given_id in zip(runs, given_ids, strict=True):
+        branch = stream_of(info, default_branch).branch
+        subject = (branch, *_subject(info, given_id))
+        earlier = by_subject[subject]
+        if not (build := _build_to_join(info, earlier)):
+            # The first build of a commit has one id, whichever of its jobs is stored first.
+            pipeline = (len(earlier), info.build) if earlier else ()
+            build = BuildPlan(digest(subject, pipeline, length=12), branch, [])
+            earlier.append(build)
+            builds.append(build)
+        build.runs.append(info)
+    _mark_branches(builds, default_branch, patterns)
+    return builds
+
+
+def job_of(info: RunInfo) -> tuple[str | None, ...]:
+    """Equal for the tries of one job."""
+    return (info.kind, info.environment, info.workflow, info.job, info.shard)
+
+
+def start_of(info: RunInfo) -> datetime:
+    assert info.started, "Intake gives every run a start."
+    return info.started.astimezone(UTC)
+
+
+def same_commit(one: str | None, other: str | None) -> bool:
+    """Either may be abbreviated."""
+    if not one or not other:
+        return False
+    short, long = sorted((one.lower(), other.lower()), key=len)
+    return short == long or (len(short) >= _SHORT_COMMIT and long.startswith(short))
+
+
+def _subject(info: RunInfo, given_id: str) -> tuple[str, ...]:
+    if info.commit:
+        is_hash = not info.commit.lower().strip("0123456789abcdef")
+        return ("commit", info.commit[:_SHORT_COMMIT].lower() if is_hash else info.commit)
+    if info.build:
+        return ("build", info.workflow or "", info.build)
+    return ("tag",) if info.tag else ("run", given_id if info.id_from == "flag" else info.id)
+
+
+def _build_to_join(info: RunInfo, earlier: list[BuildPlan]) -> BuildPlan | None:
+    candidates = [build for build in earlier[-50:] if not info.commit or same_commit(info.commit, build.commit)]
+    for build in reversed(candidates if info.build else ()):
+        if any((run.workflow, run.build) == (info.workflow, info.build) for run in build.runs):
+            return build
+    if candidates and not _is_later_pipeline(info, candidates[-1].runs):
+        return candidates[-1]
+    return None
+
+
+def _is_later_pipeline(info: RunInfo, runs: list[RunInfo]) -> bool:
+    """Whether the commit is being tested anew, as by a nightly, rather than by one more job or attempt."""
+    if tries := [run for run in runs if job_of(run) == job_of(info)]:
+        if info.build and tries[-1].build:
+            return True
+        is_next_attempt = (info.attempt or 0) > (tries[-1].attempt or 1)
+        return not is_next_attempt and start_of(info) - start_of(tries[-1]) > _RERUN_WITHIN
+    if info.trigger == "schedule" and runs[-1].trigger not in (None, "schedule"):
+        return start_of(info) - start_of(runs[-1]) > _RERUN_WITHIN
+    return bool(info.build and runs[-1].build) and start_of(info) - start_of(runs[-1]) > _PIPELINE_WITHIN
+
+
+def _mark_branches(builds: list[BuildPlan], default_branch: str, patterns: Sequence[str]) -> None:
+    pushed = [build for build in builds if not (build.runs[0].pull_request or build.runs[0].tag)]
+    named = {default_branch} | {
+        branch for branch in {build.branch for build in pushed} if any(fnmatchcase(branch, glob) for glob in patterns)
+    }
+    # A kind or environment that only another branch runs would otherwise have no bugs and no trends anywhere.
+    ran: Counter[tuple[str, str, str | None]] = Counter()
+    for build in pushed:
+        ran.update({(build.branch, "kind", run.kind) for run in build.runs})
+        ran.update({(build.branch, "environment", run.environment) for run in build.runs})
+    tracked = named | {
+        branch
+        for (branch, label, value), times in ran.items()
+        if value and times >= RUNS_TO_BE_TRACKED and (default_branch, label, value) not in ran
+    }
+    targets = set()
+    for build in builds:
+        stated = next((run.target_branch for run in build.runs if run.pull_request and run.target_branch), None)
+        build.baseline = short_branch(stated) if stated else default_branch
+        targets.add(build.baseline)
+    for build in pushed:
+        build.tracked, build.by_setting = build.branch in tracked, build.branch in named
+        build.is_target = not build.tracked and build.branch in targets

@@ -1,0 +1,148 @@
+"""Which test a result belongs to. A test keeps its number when its file moves or its name changes by itself."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import cached_property
+from operator import attrgetter
+
+from msgspec import Struct
+
+from testledger.history.model import TestInfo
+from testledger.model import Run, TestResult
+
+type Named = TestResult | TestInfo
+
+_VOLATILE = (
+    r"\$\$Lambda[$\d]*|0x[0-9a-fA-F]{4,}|@[0-9a-f]{4,}\b"  # Addresses and identity hashes.
+    r"|[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|\b[0-9a-f]{16,}\b"
+    r"|\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d[\d:.]*)?|\b\d\d:\d\d:\d\d[\d.]*|\b1\d{9}(?:\d{3})?\b"  # Dates and times.
+    r"|\d+(?:[._]\d+){2,}|(?i:chrom\w*|firefox|safari|edge|headless)[ _/]\d+(?:[._]\d+)*"  # Versions.
+    r"|(?<=\[)\d+:\d+(?=\])|(?<=[a-z]):\d+(?::\d+)?\b|\b[Ll]ine:? ?\d+"  # Line numbers and ports.
+    r"|\btmp\w{6,8}\b|pytest-\d+"
+)
+
+
+class Catalog(Struct, dict=True):
+    """Every test ever seen. A test's number is its place in `tests`."""
+
+    tests: list[TestInfo] = []
+    aliases: dict[str, int] = {}  # The other ids that tests have had.
+
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        """By id."""
+        return self.aliases | {test.id: number for number, test in enumerate(self.tests)}
+
+    def number(
+        self,
+        run: Run,
+        modules: Mapping[str, Sequence[TestResult]],
+        vanished: Callable[[], Iterable[int]],
+        rename: bool,
+    ) -> Sequence[int]:
+        """The number of each of the run's tests.
+
+        An unknown id may be one of the `vanished` tests under a new name. With `rename`, the test is from now on
+        shown under that name; a side branch does not rename what the others see.
+        """
+        ids = list(map(attrgetter("id"), run.tests))
+        found = list(map(self.numbers.get, ids))
+        first = found[0] or 0 if found else 0
+        if ids == list(map(attrgetter("id"), self.tests[first : first + len(ids)])):
+            return range(first, first + len(ids))
+        strangers = [
+            test for test, number in zip(run.tests, found, strict=True) if number is None or self._differs(test, number)
+        ]
+        if not strangers:
+            return [number or 0 for number in found]
+
+        module_of = {test.id: name for name, tests in modules.items() for test in tests}
+        unknown = [test for test in strangers if test.id not in self.numbers]
+        moved = self._match(unknown, list(vanished()), run.tests) if unknown and self.tests else {}
+        present, claimed = set(ids), set[int]()
+        for test in strangers:
+            info = _info(test, module_of[test.id], run)
+            number = moved.get(test.id, self.numbers.get(test.id))
+            # Two names in one run are two tests, whatever was assumed before.
+            if number is None or number in claimed or self.tests[number].id in present:
+                number = len(self.tests)
+                self.tests.append(info)
+                self.aliases.pop(test.id, None)
+            elif rename:
+                self._rename(number, info)
+            else:
+                self.aliases[test.id] = number
+            claimed.add(number)
+            self.numbers[test.id] = number
+        return list(map(self.numbers.__getitem__, ids))
+
+    def _differs(self, test: TestResult, number: int) -> bool:
+        return self.tests[number].id != test.id
+
+    def _rename(self, number: int, info: TestInfo) -> None:
+        old = self.tests[number].id
+        self.aliases.pop(info.id, None)
+        self.tests[number] = info
+        # A name that changes in every run would fill the catalog with aliases.
+        if _stable(old) == _stable(info.id):
+            del self.numbers[old]
+        else:
+            self.aliases[old] = number
+
+    def _match(self, unknown: list[TestResult], vanished: list[int], run: Sequence[TestResult]) -> dict[str, int]:
+        """The number that each unknown id had before, where exactly one vanished test fits it."""
+        if not vanished:
+            return {}
+        unknown_ids = {test.id for test in unknown}
+        standing = {test.suite for test in run if test.id not in unknown_ids}
+        moved: dict[str, int] = {}
+        for key, is_move in _KEYS:
+            taken = set(moved.values())
+            before = _unique((key(self.tests[number]), number) for number in vanished if number not in taken)
+            after = _unique((key(test), test) for test in unknown if test.id not in moved)
+            pairs = [(before[shared], test) for shared, test in after.items() if shared in before]
+            routes = Counter((self.tests[number].suite, test.suite) for number, test in pairs)
+            for number, test in pairs:
+                old = self.tests[number]
+                # One equal name in two files that both go on may be chance; a whole file or several names are not.
+                route = (old.suite, test.suite)
+                fits = routes[route] > 1 or standing.isdisjoint(route) if is_move else _is_same_variant(old, test)
+                if fits:
+                    moved[test.id] = number
+        return moved
+
+
+def _info(test: TestResult, module: str, run: Run) -> TestInfo:
+    place = (test.suite, test.file, module)
+    return TestInfo(test.id, test.name, test.variant, *place, test.load_error, run.info.source_folder)
+
+
+def _stable(text: str) -> str:
+    """Without what changes by itself, and without the punctuation that a reader may have left in its place."""
+    return re.sub(r"[\W_]+", " ", re.sub(_VOLATILE, " ", text).replace("Lambda", " ")).strip()
+
+
+def _is_same_variant(old: Named, new: Named) -> bool:
+    """A test that gains or loses a variant stays the same, but Firefox's is not Chrome's."""
+    return not old.variant or not new.variant or _stable(old.variant) == _stable(new.variant)
+
+
+def _unique[Value](entries: Iterable[tuple[Hashable, Value]]) -> dict[Hashable, Value]:
+    grouped = defaultdict(list)
+    for key, value in entries:
+        grouped[key].append(value)
+    return {key: values[0] for key, values in grouped.items() if len(values) == 1}
+
+
+def _last_level(suite: str) -> str:
+    return re.split(r"[./\\:]| > ", suite)[-1]
+
+
+# From the strictest to the loosest, each with whether it lets the suite differ.
+_KEYS: tuple[tuple[Callable[[Named], Hashable], bool], ...] = (
+    (lambda test: (_stable(test.suite), _stable(test.name), _stable(test.variant)), False),
+    (lambda test: (_stable(test.suite), _stable(test.name)), False),
+    (lambda test: (_last_level(test.suite), test.name, test.variant), True),
+    (lambda test: (test.name, test.variant), True),
+)

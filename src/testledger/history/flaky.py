@@ -1,0 +1,125 @@
+"""Telling a flaky test from a bug that came back, by how its failures ended."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from testledger.history.builds import same_commit
+from testledger.history.model import RunRef
+from testledger.history.state import WINDOW, Evidence, Recovery, Streak, StreamState
+
+BROKEN_AFTER = 5
+"""So many failures in a row are a bug, whatever the test did before."""
+LEAST_TOGETHER = 5
+"""Fewer tests than this may well fail at once by chance."""
+_LEAST_FLIPS = 4
+
+
+class Ended(NamedTuple):
+    """A streak that a build ended."""
+
+    stream: StreamState
+    test: int
+    streak: Streak
+    run: RunRef
+    passed: bool
+    got_further: bool = False  # The test still fails, but no longer through this.
+
+    @property
+    def was_brief(self) -> bool:
+        """Whether it can have been chance: the test passed again soon, without being edited."""
+        return self.passed and 0 < self.streak.failures < BROKEN_AFTER and not self.streak.edited
+
+    @property
+    def on_same_commit(self) -> bool:
+        return self.was_brief and same_commit(self.streak.last_commit, self.run.commit)
+
+
+def flaky_because(stream: StreamState, test: int, failing: bool = False) -> str | None:
+    """The evidence, to follow "It" or a test's name. `failing` counts a failure that has not ended yet."""
+    recoveries = stream.recoveries.get(test, ())
+    if not recoveries:
+        return None
+    runs = min(stream.builds, WINDOW)
+    kinds = Counter(recovery.evidence for recovery in recoveries)
+    if retries := kinds[Evidence.RETRY]:
+        return "passed only on retry" + (f" in {retries} of the last {runs} runs" if 1 < runs >= retries else "")
+    if kinds[Evidence.RERUN]:
+        return "failed, and passed when its job was run again"
+    if commits := [recovery.commit for recovery in recoveries if recovery.evidence is Evidence.SAME_COMMIT]:
+        return f"failed and then passed on commit {(commits[-1] or '')[:8]}"
+    alone = [recovery for recovery in recoveries if recovery.evidence is Evidence.ALONE]
+    flips = sum(1 + recovery.had_passed for recovery in alone) + failing
+    if flips >= _LEAST_FLIPS and not _may_be_regressions(alone):
+        return f"flipped between passing and failing {flips} times in the last {runs} runs"
+    return None
+
+
+def _may_be_regressions(recoveries: Sequence[Recovery]) -> bool:
+    """Two streaks are a regression and its relapse if they lasted, and two regressions if their errors differ."""
+    if len(recoveries) != 2:
+        return False
+    first, second = recoveries
+    return first.failures + second.failures > 3 or first.fingerprints != second.fingerprints
+
+
+def has_recovered_from(stream: StreamState, test: int, fingerprint: str) -> bool:
+    """Also true if the runner did not say how the test's earlier tries failed."""
+    known = [
+        *recovery.fingerprints for recovery in stream.recoveries[test] if recovery.evidence is not Evidence.TOGETHER
+    ]
+    return not known or fingerprint in known
+
+
+def flaky_tests(stream: StreamState) -> dict[int, str]:
+    """The evidence for each, leaving out those whose present failure is a bug."""
+    found = {}
+    for test in stream.recoveries:
+        streak = stream.failing[test][-1] if test in stream.failing else None
+        if (not streak or streak.kind != "feature_bug") and (evidence := flaky_because(stream, test, bool(streak))):
+            found[test] = evidence
+    return found
+
+
+def note_recoveries(ended: Iterable[Ended]) -> None:
+    """Records what the streaks that one build ended say about flakiness, in all its streams at once."""
+    by_start: dict[int, list[Ended]] = defaultdict(list)
+    for each in ended:
+        if each.was_brief:
+            by_start[each.streak.position].append(each)
+    for group in by_start.values():
+        are_many = len({each.test for each in group}) >= LEAST_TOGETHER
+        together = _broke_together(group)
+        for each in group:
+            evidence = Evidence.TOGETHER if together else Evidence.ALONE
+            # Many tests that fail and pass together on one commit show a change in their environment.
+            if each.on_same_commit and not (together and are_many):
+                evidence = Evidence.SAME_COMMIT
+            streak = each.streak
+            facts = (streak.failures, streak.position, streak.last_good is not None, each.run.commit)
+            recovery = Recovery(evidence, each.stream.builds, [streak.fingerprint], *facts)
+            each.stream.recoveries.setdefault(each.test, []).append(recovery)
+
+
+def _broke_together(group: Sequence[Ended]) -> bool:
+    """Whether tests that began to fail in one build and recovered in one build did so for one reason.
+
+    In a suite with many flaky tests some always coincide. But those have failed before, and with other company.
+    """
+    if len(group) < 2:
+        return False
+    if group[0].streak.failures > 1:
+        return True
+    pasts = [each.stream.recoveries.get(each.test, []) for each in group]
+    company = Counter(past[-1].position for past in pasts if past and past[-1].failures)
+    steady = sum(not past or past[-1].evidence is Evidence.TOGETHER for past in pasts)
+    return max([steady, *company.values()]) * 2 > len(group)
+
+
+def forget_old_recoveries(stream: StreamState) -> None:
+    oldest = stream.builds - WINDOW
+    for test in [test for test, recoveries in stream.recoveries.items() if recoveries[0].at <= oldest]:
+        if recent := [recovery for recovery in stream.recoveries[test] if recovery.at > oldest]:
+            stream.recoveries[test] = recent
+        else:
+            del stream.recoveries[test]

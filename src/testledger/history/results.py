@@ -1,0 +1,200 @@
+"""A build's results, ready to be judged: each run as a row, and the runs of one stream as one row."""
+
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+from functools import cached_property, reduce
+from itertools import compress, count, groupby
+from math import nan
+from operator import attrgetter, or_
+
+from testledger.history.builds import job_of
+from testledger.history.causes import Failure, FailureGroup
+from testledger.history.environment_errors import outage_of
+from testledger.history.marks import (
+    CHECKED,
+    TestSet,
+    mark_in,
+    marks_of,
+    members,
+    numbers_with,
+    row_of,
+    tests_with,
+    with_marks,
+    worst,
+)
+from testledger.history.model import PASSES, Mark, ModuleTotals, Outcomes, RunRef
+from testledger.history.signature import signature_of
+from testledger.history.state import Evidence
+from testledger.model import FAILING, MaskedRun, Status, Stream, TestResult, Totals
+
+type Retries = dict[int, tuple[Evidence, list[str]]]
+"""For each test that passed at a later try: what kind of try, and the fingerprints of those that failed."""
+
+
+class RunResults:
+    def __init__(
+        self,
+        run: MaskedRun,
+        ref: RunRef,
+        stream: Stream,
+        modules: Mapping[str, Sequence[TestResult]],
+        numbers: Sequence[int],
+    ) -> None:
+        self.run, self.ref, self.stream, self.numbers = run, ref, stream, numbers
+        self.totals = Totals.of(run.tests)
+        self.modules = {name: _module_totals(tests) for name, tests in modules.items()}
+        self.replaced = False
+        self.groups: list[FailureGroup] = []
+
+        marks = marks_of(run.tests)
+        module_of = {
+            test.id: name
+            for name, tests in modules.items()
+            if self.modules[name].failed
+            for test in tests
+            if test.status in FAILING
+        }
+        self.failures = [
+            Failure(test := run.tests[at], numbers[at], module_of[test.id], signature_of(test), ref, stream)
+            for at in numbers_with(marks, Mark.FAILED)
+        ]
+        self.retries = self._retries()
+        self.row = row_of(marks, numbers)
+        if self.retries:
+            self.row = with_marks(self.row, ((number, Mark.RETRIED) for number in self.retries))
+
+    @cached_property
+    def tests(self) -> TestSet:
+        return tests_with(self.row)
+
+    @cached_property
+    def checked(self) -> TestSet:
+        return tests_with(self.row, CHECKED)
+
+    @cached_property
+    def ids(self) -> dict[int, str]:
+        return dict(zip(self.numbers, map(attrgetter("id"), self.run.tests), strict=True))
+
+    @property
+    def is_broken(self) -> bool:
+        return self.run.crashed is not None or not self.checked
+
+    def is_like(self, other: RunResults) -> bool:
+        """Whether the two are of the same tests, as opposed to being shards."""
+        shared = (self.tests & other.tests).bit_count()
+        return shared * 2 > min(self.tests.bit_count(), other.tests.bit_count())
+
+    def outcomes(self) -> Outcomes:
+        durations = [nan if seconds is None else seconds for seconds in map(attrgetter("duration"), self.run.tests)]
+        if isinstance(self.numbers, range):
+            return Outcomes(self.row, array("f", [nan] * self.numbers.start + durations).tobytes())
+        by_number = array("f", [nan]) * len(self.row)
+        for number, seconds in zip(self.numbers, durations, strict=True):
+            by_number[number] = seconds
+        return Outcomes(self.row, by_number.tobytes())
+
+    def _retries(self) -> Retries:
+        tests, retries = self.run.tests, {}
+        for flag, evidence in (("passed_on_rerun", Evidence.RERUN), ("flaky", Evidence.RETRY)):
+            for at in compress(count(), map(attrgetter(flag), tests)):
+                test = tests[at]
+                told = [each for each in test.attempts if each.message or each.trace or each.steps]
+                signatures = [signature_of(test, attempt) for attempt in told if attempt.status in FAILING]
+                # A job that is run again after an outage says nothing about its tests.
+                after_outage = evidence is Evidence.RERUN and any(outage_of(each, test.name) for each in signatures)
+                if test.status is Status.PASSED and not after_outage:
+                    retries[self.numbers[at]] = (evidence, [each.fingerprint for each in signatures])
+        return retries
+
+
+def _module_totals(tests: Sequence[TestResult]) -> ModuleTotals:
+    statuses = list(map(attrgetter("status"), tests))
+    passed = statuses.count(Status.PASSED)
+    failed = statuses.count(Status.FAILED) + statuses.count(Status.ERROR) if passed < len(tests) else 0
+    flaky = sum(test.status is Status.PASSED for test in filter(attrgetter("flaky"), tests))
+    return ModuleTotals(len(tests), passed, failed, flaky, sum(filter(None, map(attrgetter("duration"), tests)), 0.0))
+
+
+class StreamResults:
+    """What one build found in one stream. A test fails if it fails in any of the runs that count."""
+
+    def __init__(self, all_runs: list[RunResults]) -> None:
+        self.all_runs = all_runs
+        self._earlier_passes: dict[RunRef, TestSet] = {}
+        self._reruns: Retries = {}
+        by_job = defaultdict(list)
+        for run in all_runs:
+            by_job[job_of(run.run.info)].append(run)
+        for tries in by_job.values():
+            self._replace_attempts(tries)
+        self.runs = [run for run in all_runs if not run.replaced]
+        self.is_matrix = any(
+            run.is_like(other)
+            for tries in by_job.values()
+            for at, run in enumerate(tries)
+            for other in tries[:at]
+            if not (run.replaced or other.replaced) and run.run.info.attempt == other.run.info.attempt
+        )
+        self.stream, self.ref = self.runs[0].stream, self.runs[0].ref
+
+        self.row = worst(run.row for run in self.runs)
+        # A job that is run again with only the tests that failed leaves the earlier passes standing.
+        if unrepeated := reduce(or_, self._earlier_passes.values(), 0) & ~tests_with(self.row, CHECKED):
+            passes = ((number, Mark.PASSED) for number in members(unrepeated))
+            self.row = with_marks(self.row, passes, unrepeated.bit_length())
+        retries = self._reruns | {number: retry for run in self.runs for number, retry in run.retries.items()}
+        self.retries = {number: retry for number, retry in retries.items() if mark_in(self.row, number) in PASSES}
+        if self._reruns:
+            self.row = with_marks(self.row, ((number, Mark.RETRIED) for number in self.retries))
+
+    def checked_with(self, run: RunResults) -> TestSet:
+        """What the run checked together with its build's other shards. Another job of a matrix is no help to it."""
+        shards = (other.checked for other in self.runs if other is not run and not other.is_like(run))
+        return reduce(or_, shards, run.checked | self._earlier_passes.get(run.ref, 0))
+
+    def present_with(self, run: RunResults) -> TestSet:
+        shards = (other.tests for other in self.runs if other is not run and not other.is_like(run))
+        return reduce(or_, shards, run.tests | self._earlier_passes.get(run.ref, 0))
+
+    def _replace_attempts(self, tries: list[RunResults]) -> None:
+        attempt_of = _attempts(tries)
+        current: list[RunResults] = []
+        for _, same_attempt in groupby(sorted(tries, key=attempt_of.__getitem__), attempt_of.__getitem__):
+            attempt = list(same_attempt)
+            for later in attempt:
+                earlier = [run for run in current if run.is_like(later)]
+                # A try that crashed before it reported a test can only be matched by elimination.
+                if not earlier and not any(run.replaced and run.is_like(later) for run in tries):
+                    earlier = [run for run in current if not run.tests][:1]
+                peers = sum(run is later or run.is_like(later) for run in attempt)
+                # Which job of an unlabelled matrix was run again is unknown, unless they all were.
+                is_whole = peers >= max(Counter(map(attempt_of.__getitem__, earlier)).values(), default=0)
+                for run in earlier if is_whole else ():
+                    if not tests_with(run.row, Mark.FAILED) & ~later.checked:
+                        self._replace(run, later)
+                        current.remove(run)
+            current += attempt
+
+    def _replace(self, earlier: RunResults, later: RunResults) -> None:
+        earlier.replaced = True
+        passes = self._earlier_passes.pop(earlier.ref, 0) | tests_with(earlier.row, PASSES)
+        self._earlier_passes[later.ref] = self._earlier_passes.get(later.ref, 0) | passes
+        for failure in earlier.failures:
+            if not outage_of(failure.signature, failure.test.name):
+                self._reruns[failure.number] = (Evidence.RERUN, [failure.signature.fingerprint])
+
+
+def _attempts(tries: Sequence[RunResults]) -> dict[RunResults, tuple[int, int]]:
+    """What orders the tries of one job. Runs of one attempt are equal in it."""
+    infos = [run.run.info for run in tries]
+    if any(info.attempt or info.job_id or info.build for info in infos):
+        return {run: (info.attempt or 1, info.job_id or 0) for run, info in zip(tries, infos, strict=True)}
+    # With nothing from a CI host to go by, a run is a later try if it began after the one before had ended.
+    attempts, number, end = {}, 0, None
+    for run in tries:
+        number += end is not None and run.ref.started > end
+        seconds = run.run.info.duration or sum(module.duration for module in run.modules.values())
+        attempts[run], end = (number, 0), run.ref.started + timedelta(seconds=min(seconds, 86400))
+    return attempts
