@@ -8,7 +8,7 @@ from testledger.api.building import current_health
 from testledger.api.output import Output, names_a_folder, refuse_to_lose, write_named
 from testledger.api.reports import SUFFIXES, format_of
 from testledger.api.stored import StoredRuns
-from testledger.errors import LedgerError
+from testledger.errors import LedgerError, os_errors_explained
 from testledger.files import write_atomically
 from testledger.model.periods import parse_since
 from testledger.progress import SILENT, Progress
@@ -27,6 +27,7 @@ class Digest(NamedTuple):
     headline: str
 
 
+@os_errors_explained()
 def digest(
     since: str = "7d",
     *,

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from testledger.api.output import Output, names_a_folder, refuse_to_lose, write_named
 from testledger.api.selection import NO_LABELS, Inputs, Selected, as_list, select_runs
-from testledger.errors import LedgerError
+from testledger.errors import LedgerError, os_errors_explained
 from testledger.files import write_atomically
 from testledger.history.model import JudgedRun
 from testledger.intake import Grouping, Labels
@@ -33,6 +33,7 @@ class Report(NamedTuple):
     run: JudgedRun
 
 
+@os_errors_explained()
 def report(
     inputs: Inputs = (),
     *,

@@ -12,7 +12,7 @@ from testledger.api.stored import StoredRuns
 from testledger.archive import Archive, DamagedRun, StoredRun
 from testledger.delivery import Receipt, ReportFile, ReportTarget, sender
 from testledger.delivery.sharepoint import SharePoint
-from testledger.errors import LedgerError
+from testledger.errors import LedgerError, os_errors_explained
 from testledger.gate import is_empty
 from testledger.history.model import JudgedRun
 from testledger.intake import Grouping, Labels
@@ -29,6 +29,7 @@ class Uploaded(NamedTuple):
     size: int
 
 
+@os_errors_explained()
 def upload(
     run: str | None = None,
     *,

@@ -1,13 +1,15 @@
 """Data for the pages' scripts. It arrives by `<script src>`, since a page opened from disk cannot fetch."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import msgspec
 
 from testledger.history.load import History
 from testledger.history.model import Bug, JudgedRun, StreamHealth
+from testledger.model import Stream
 from testledger.model.text import plain
 from testledger.settings import Settings
+from testledger.site.pages import Pages
 from testledger.views.bugs import bug_line, open_bugs
 from testledger.views.labels import BUG_STATES, MARKS, VERDICTS, stream_name
 from testledger.views.links import FROM_ROOT
@@ -16,6 +18,12 @@ BUGS_IN_MENU = 10
 
 Entry = tuple[str, str, str, str]
 """A tone, a name, a line about it and a page."""
+
+
+def write_scripts(pages: Pages, history: History, health: Mapping[Stream, StreamHealth]) -> None:
+    pages.folder.write("assets/icon.svg", pages.renderer.render("site/icon.svg"))
+    pages.folder.write("assets/bugs.js", bug_menu(history, pages.settings))
+    pages.folder.write("assets/search.js", search_index(history, [health[each] for each in history.tracked_streams]))
 
 
 def data_script(name: str, value: object) -> bytes:

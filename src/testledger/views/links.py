@@ -61,6 +61,9 @@ class Links(NamedTuple):
     def bug(self, bug_id: str) -> str:
         return self.to(f"bugs/{slug(bug_id)}.html")
 
+    def owner(self, name: str) -> str:
+        return self.to(f"owners/{slug(name)}.html")
+
     def module(self, name: str) -> str:
         return self.to(f"modules/{slug(name)}.html")
 
