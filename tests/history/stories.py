@@ -2,7 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
-from testledger.history.fold import step
+from testledger.history.builds import plan_builds
+from testledger.history.engine import step
 from testledger.history.history import History
 from testledger.history.rules import Rules
 from testledger.history.state import Ledger
@@ -55,11 +56,15 @@ def runs_of(marks, steady=20, commits=None):
     ]
 
 
+def plans_of(runs, settings=DEFAULTS):
+    return plan_builds([run.info for run in runs], [run.info.id for run in runs], "main", settings.branches)
+
+
 def fold(runs, settings=DEFAULTS):
-    ledger, rules = Ledger("main"), Rules(settings)
-    for run in runs:
-        step(ledger, run, rules)
-    return History(ledger, {}, [], settings.zone)
+    by_id = {run.info.id: run for run in runs}
+    ledger, rules, plans = Ledger("main"), Rules(settings), plans_of(by_id.values(), settings)
+    builds = [step(ledger, plan, [by_id[info.id] for info in plan.runs], rules) for plan in plans]
+    return History(ledger, plans, builds.__getitem__, dict.fromkeys(by_id), [], settings)
 
 
 def story(marks, **options):

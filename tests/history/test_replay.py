@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from testledger.archive import Archive
-from testledger.history.fold import step
+from testledger.history.engine import step
 from testledger.history.load import history_of, judge_beside
 from testledger.history.rules import Rules
 from testledger.history.state import Ledger
-from testledger.history.streams import default_branch_of
+from testledger.model.run import default_branch_of
 from testledger.model import RunInfo
 from testledger.settings import Settings
 from testledger.settings.schema import CauseRule
