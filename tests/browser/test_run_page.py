@@ -33,7 +33,7 @@ def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("large-run")
     for day in (1, 2):
         tests = [passed(f"test_{n}", f"tests.zone{n % 3}.test_it", tags=["smoke"] * (n < 7)) for n in range(5600)]
-        tests += [(failed if day == 2 or n < 100 else passed)(f"test_pay_{n}") for n in range(400)]
+        tests += [(failed if day == 2 or n < 100 else passed)(f"test_pay_{n}", output="paid") for n in range(400)]
         tests += [passed(LONG_NAME + end, status="skipped", message=LONG_REASON) for end in ("[EUR]", "[USD]")]
         write_run(folder, day, tests)
     trace = {"name": "trace", "media_type": "application/zip", "data": base64.b64encode(b"PK\3\4\0\0").decode()}

@@ -41,7 +41,7 @@ def test_a_large_run_is_paged_and_every_test_and_failure_is_there_once(here):
     tests += [failed(f"shared_{n}") for n in range(300)] + [failed(f"own_{n}", f"no {word(n)}") for n in range(260)]
     testledger.build(write_run(here, 1, tests))
     pages = [parse(path) for path in (SITE / "runs").iterdir()]
-    failures = [anchor for page in pages for anchor in page.xpath("//details[@class='test f']/div/@id")]
+    failures = [anchor for page in pages for anchor in page.xpath("//details[@class='test f']/div/@id | //p[@class='test f']/@id")]
     assert len(set(failures)) == len(failures) == 560
     assert sum(len(page.xpath("//ul[@class='rows']/li")) for page in pages) == len(tests)
     assert len(parse(SITE / "all-bugs.html").xpath("//ul[@class='bugs rows']/li")) == 261

@@ -10,7 +10,9 @@ from typing import Any, NamedTuple
 
 import jinja2
 from jinja2.bccache import Bucket, FileSystemBytecodeCache
-from markupsafe import Markup
+from jinja2.compiler import CodeGenerator, Frame
+from jinja2.nodes import Template
+from markupsafe import Markup, escape
 
 from testledger.errors import LedgerError
 from testledger.model import text, wording
@@ -25,6 +27,7 @@ _CSS_PADDING = re.compile(r"/\*.*?\*/|\n\s*", re.DOTALL)
 _ORDINARY = bytes(range(0x20, 0x7F)) + b"\t\n\r"
 # Stops at markup, which an unfinished escape sequence would otherwise swallow.
 _FROM_UNUSUAL = re.compile(r'[^ -~\t\n\r][^<>"&\n\r]*')
+_MARKUP_CHARACTER = re.compile("[&<>'\"]")
 PIECES_PER_CHUNK = 2000
 
 
@@ -66,6 +69,7 @@ class Renderer:
             auto_reload=False,
             bytecode_cache=_compiled_templates(),
         )
+        self._environment.code_generator_class = _QuickEscaping
         self._environment.filters.update(_filters(settings))
         tables = {name: value for name, value in vars(labels).items() if name.isupper()}
         self._environment.globals.update(tables, site_title=settings.title)
@@ -124,6 +128,20 @@ class Renderer:
         return Logo(path.suffix.lower(), path.read_bytes())
 
 
+def escape_output(value: object) -> str:
+    if type(value) is Markup or (type(value) is str and not _MARKUP_CHARACTER.search(value)):
+        return value
+    return escape(value)
+
+
+class _QuickEscaping(CodeGenerator):
+    """Jinja wraps every value in a Markup object before it joins them, which takes a third of a page's time."""
+
+    def visit_Template(self, node: Template, frame: Frame | None = None) -> None:
+        super().visit_Template(node, frame)
+        self.writeline(f"from {__name__} import escape_output as escape")
+
+
 class _ForgivingCache(FileSystemBytecodeCache):
     """A cache that cannot be read or written is only an empty one."""
 
@@ -139,7 +157,7 @@ class _ForgivingCache(FileSystemBytecodeCache):
 def _compiled_templates() -> FileSystemBytecodeCache | None:
     """Compiling takes longer than the rest of a small report, so Jinja keeps the result in a private folder."""
     try:
-        return _ForgivingCache(pattern=f"testledger-{__version__}-%s.cache")
+        return _ForgivingCache(pattern=f"testledger-{__version__}-%s.compiled")
     except OSError, RuntimeError:
         return None
 
@@ -163,6 +181,7 @@ def _filters(settings: Settings) -> dict[str, Any]:
         "duration": wording.duration,
         "elided": evidence.elided,
         "escaped": ansi.escaped,
+        "excerpt": lambda text, files: files.excerpt(text),
         "full_name": evidence.full_name,
         "head_and_tail": head_and_tail,
         "lines": values.as_lines,

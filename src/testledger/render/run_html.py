@@ -1,6 +1,7 @@
 """A run's tests as pieces of HTML. Rendering each by itself lets a page be filled up to a size."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 
 from markupsafe import Markup
 
@@ -8,7 +9,8 @@ from testledger.model import TestResult
 from testledger.render.renderer import Renderer
 from testledger.views import test_list
 from testledger.views.attachments import EvidenceFiles
-from testledger.views.evidence import full_name, has_more_than_logs, summary_of, without_logs
+from testledger.views.causes import FailingSince
+from testledger.views.evidence import full_name, has_more_than_logs, says_only_its_summary, summary_of, without_logs
 from testledger.views.labels import status_of
 from testledger.views.links import anchor
 from testledger.views.run import RunView
@@ -26,20 +28,20 @@ class RunHtml:
         self._evidence, self._logs, self._test = (
             renderer.macro("parts/evidence.html", name) for name in ("evidence", "logs_only", "featured_test")
         )
+        # Many tests share these.
+        self._dots = cache(renderer.macro("parts/marks.html", "dots"))
+        self._joined_later = cache(renderer.macro("parts/evidence.html", "joined_later"))
 
     def failure(self, test: TestResult, *, with_evidence: bool = True) -> Markup:
-        failures = self._view.failures
-        return self._featured(
-            test,
-            self.evidence(test, anchor(test.id)) if with_evidence else "",
-            said=failures.title_above(test),
-            is_open=failures.is_first_of_its_bug(test),
-            own_start=failures.own_start(test),
-        )
+        failures, summary = self._view.failures, summary_of(test)
+        is_open, own_start = failures.is_first_of_its_bug(test), failures.own_start(test)
+        has_body = with_evidence and bool(is_open or own_start or not says_only_its_summary(test, summary))
+        gist = "" if summary in failures.title_above(test) else summary
+        return self._featured(test, gist, own_start, has_body=has_body, is_open=is_open)
 
     def featured(self, test: TestResult) -> Markup:
         """A pass on retry, or a check to make by hand."""
-        return self._featured(test, self.evidence(test, anchor(test.id)), said="", is_open=False, own_start=None)
+        return self._featured(test, summary_of(test), None, has_body=True, is_open=False)
 
     def evidence(self, test: TestResult, test_anchor: str) -> Markup:
         return self._evidence(self._view.evidence(test, self._files), test_anchor, self._files)
@@ -51,11 +53,20 @@ class RunHtml:
     def module_list(self, name: str, rows: Iterable[Row]) -> ModuleList:
         return test_list.module_list(name, self._view.judged.modules[name], list(rows), unfolded=self._view.is_small)
 
-    def _featured(self, test: TestResult, body: str, *, said: str, is_open: bool, own_start: object) -> Markup:
-        view, summary = self._view, summary_of(test)
-        is_new, gist = test.id in view.failures.newly_failing, "" if summary in said else summary
-        heading = (status_of(test), full_name(test), gist, view.recent(test), is_new, own_start)
-        return self._test(test, heading, body, "" if body else anchor(test.id), is_open)
+    def _featured(
+        self, test: TestResult, gist: str, own_start: FailingSince | None, *, has_body: bool, is_open: bool
+    ) -> Markup:
+        view, test_anchor = self._view, anchor(test.id)
+        heading = (
+            status_of(test),
+            full_name(test),
+            gist,
+            self._dots(marks) if (marks := view.recent(test)) else "",
+            test.id in view.failures.newly_failing,
+            own_start,
+            self._joined_later(own_start) if own_start else "",
+        )
+        return self._test(test, heading, self.evidence(test, test_anchor) if has_body else "", test_anchor, is_open)
 
     def _row_body(self, test: TestResult, test_anchor: str) -> str:
         if self._view.settings.details != "all":

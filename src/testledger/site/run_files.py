@@ -33,6 +33,7 @@ REPORT_MEGABYTES = 5.0
 MOST_SQUARES = 20_000
 MOST_LINKED_SQUARES = 2000
 MOST_MODULES = 1000
+MOST_MODULES_OF_OLD_RUNS = 30
 MOST_SIGNPOSTS = 3000
 FEWEST_FAILURES_TO_FIND = 10
 
@@ -166,6 +167,7 @@ class RunSiteFiles:
             and len(view.notable) <= MOST_LINKED_SQUARES
             and len(view.judged.modules) <= MOST_MODULES
         )
+        most_modules = MOST_MODULES if self._full else MOST_MODULES_OF_OLD_RUNS
         # Without scripts, these lead a link that names only the run and the test to the page that has it.
         elsewhere = [url for url in self._urls.values() if not url.startswith(here)][:MOST_SIGNPOSTS]
         return self._page(
@@ -175,8 +177,8 @@ class RunSiteFiles:
             test_html=test_html,
             unlisted=view.judged.totals.failed - len(failures),
             urls=self._urls,
-            modules=view.module_squares(self._urls, named=True) if has_squares else view.module_totals(MOST_MODULES),
-            most_modules=MOST_MODULES,
+            modules=view.module_squares(self._urls, named=True) if has_squares else view.module_totals(most_modules),
+            most_modules=most_modules,
             lists=lists,
             later_pages=self._later_pages,
             signposts=[(url, url.partition("#")[2]) for url in elsewhere],

@@ -39,9 +39,8 @@ class ShownFile(NamedTuple):
     absent_because: str
 
 
-class Excerpt(NamedTuple):
-    text: str
-    url: str = ""  # Of the whole text, if this is only part of it.
+# What to show of a text, and the URL of the whole if that is only part of it.
+type Excerpt = tuple[str, str]
 
 
 def data_url(media_type: str, content: bytes) -> str:
@@ -67,7 +66,7 @@ class EvidenceFiles:
         self._embedded, self._no_image = embedded, no_image
 
     def excerpt(self, text: str) -> Excerpt:
-        return Excerpt(head_and_tail(text, self.longest_text))
+        return head_and_tail(text, self.longest_text), ""
 
     def shown(self, attachment: Attachment) -> ShownFile:
         name, ending = attachment.name, _ending(attachment)
@@ -97,9 +96,9 @@ class SiteFiles(EvidenceFiles):
 
     def excerpt(self, text: str) -> Excerpt:
         if len(text) <= self.longest_text:
-            return Excerpt(text)
+            return text, ""
         url = self._add(sha256(text.encode()).hexdigest(), "txt", text)
-        return Excerpt(head_and_tail(text, self.EXCERPT), url)
+        return head_and_tail(text, self.EXCERPT), url
 
     def take(self) -> tuple[str, bytes]:
         path, content = self.pending.popitem()

@@ -22,6 +22,7 @@ LONGEST_NAME = 2000
 LONGEST_SUMMARY = 200
 PARAMETERS_IN_A_ROW = 60  # Characters.
 _PYTEST_ERROR_LINES = re.compile(r"(?m)^E  .*(?:\nE(?:  .*)?$)*")
+_NO_TRACE = Markup()
 _WITHOUT_A_MESSAGE = {
     Status.FAILED: "The runner reported a failure but gave no message. Its own log may say more.",
     Status.ERROR: "The runner reported an error but gave no message. Its own log may say more.",
@@ -93,6 +94,12 @@ def has_more_than_logs(test: TestResult) -> bool:
     )
 
 
+def says_only_its_summary(test: TestResult, summary: str) -> bool:
+    """Then opening it would show nothing new."""
+    has_more = test.output or test.error_output or test.file or test.tags or test.parameters or has_more_than_logs(test)
+    return not has_more and test.message in (summary, "") and not _difference(test)
+
+
 def without_logs(test: TestResult) -> TestResult:
     """Without its logs and HTTP exchanges."""
     steps = tuple(replace(step, output="", request=None, response=None, steps=()) for step in test.steps)
@@ -129,9 +136,10 @@ def check_diff(check: Check) -> list[DiffLine]:
 
 def _difference(test: TestResult) -> list[DiffLine]:
     """Empty if a failed check shows its own."""
-    checks = [*test.checks, *(check for step in test.steps for check in step.checks)]
-    if any(check.status in FAILING and (check.expected, check.actual) != (None, None) for check in checks):
-        return []
+    if test.checks or test.steps:
+        checks = [*test.checks, *(check for step in test.steps for check in step.checks)]
+        if any(check.status in FAILING and (check.expected, check.actual) != (None, None) for check in checks):
+            return []
     if test.expected is None and test.actual is None:
         return diff_in_message(test.message)
     return diff(test.expected, test.actual)
@@ -139,12 +147,14 @@ def _difference(test: TestResult) -> list[DiffLine]:
 
 def linked_trace(trace: str, message: str, file: str, commit: str | None, repository: Repository) -> Markup:
     """With the project's own frames linked to their source at that commit. It does not repeat the message."""
+    if not trace:
+        return _NO_TRACE
     # Java and JavaScript open a trace with the whole message, which is already in view.
     before, found, after = trace.partition(message.strip()) if message.strip() else ("", "", "")
     if found and "\n" not in before and (not after or after[0] in "\r\n") and (not before or before.endswith(": ")):
         trace = f"{before.removesuffix(': ')}{after}".lstrip("\r\n")
     if not trace.strip():
-        return Markup()
+        return _NO_TRACE
     links = []
     if commit and repository.url:
         for frame in frames(plain(trace)):

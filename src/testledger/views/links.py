@@ -24,6 +24,7 @@ def slug(name: str) -> str:
     return f"{readable}--{_short_hash(name, 4)}".lstrip("-")
 
 
+@lru_cache(maxsize=20_000)
 def anchor(test_id: str) -> str:
     """Of a test, on a run's pages and on its history page."""
     return f"t-{_short_hash(test_id, 6)}"
