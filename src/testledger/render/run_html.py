@@ -65,6 +65,7 @@ class RunHtml:
             test.id in view.failures.newly_failing,
             own_start,
             self._joined_later(own_start) if own_start else "",
+            "" if has_body else view.source_url(test),
         )
         return self._test(test, heading, self.evidence(test, test_anchor) if has_body else "", test_anchor, is_open)
 

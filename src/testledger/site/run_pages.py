@@ -6,9 +6,10 @@ from contextlib import closing
 from functools import partial
 from typing import NamedTuple
 
-from testledger.archive import Archive, DamagedRun, StoredRun
+from testledger.archive import Archive, DamagedRun, RemovedRun, StoredRun
 from testledger.history.load import History
 from testledger.history.model import JudgedRun
+from testledger.model import FAILING
 from testledger.progress import Progress
 from testledger.settings import Settings
 from testledger.site.pages import Frame, Pages
@@ -47,22 +48,26 @@ class _RunFile(NamedTuple):
 class _RunDone(NamedTuple):
     group: str
     damage: str = ""
+    is_removed: bool = False  # Another command pruned or changed the run after it was listed.
 
 
 def write_run_pages(pages: Pages, archive: Archive, history: History, progress: Progress) -> None:
     jobs = [job for job in _jobs(pages, history) if not pages.folder.keep(job.group, job.key)]
     archive.prefetch([job.stored for job in jobs], attachments=True)
-    if not (failed := _write(pages, archive, jobs, progress)):
-        return
-    # Another command may have pruned, remasked or replaced these runs since they were listed. That is no damage.
-    listed = {run.info.id: run for run in archive.listing().runs}
-    for job, damage in failed:
-        now = listed.get(job.stored.info.id)
-        is_changed = now is None or now.records != job.stored.records
-        if not is_changed:
-            progress.warn(damage)
-        line = run_line(job.judged, FROM_FOLDER, pages.settings)
-        pages.write(FROM_ROOT.run(job.judged.info.id), "damaged.html", "runs", line=line, is_changed=is_changed)
+    by_group, paths = {job.group: job for job in jobs}, defaultdict(list)
+    with closing(_make_all(pages, archive, jobs)) as results:
+        for _ in progress.track(jobs, "Writing run pages"):
+            while isinstance(result := next(results), _RunFile):
+                pages.folder.write(result.path, result.content)
+                paths[result.group].append(result.path)
+            job = by_group[result.group]
+            if result.damage:
+                progress.warn(result.damage)
+            if result.damage or result.is_removed:
+                line, path = run_line(job.judged, FROM_FOLDER, pages.settings), FROM_ROOT.run(job.judged.info.id)
+                pages.write(path, "damaged.html", "runs", line=line, is_removed=result.is_removed)
+            else:
+                pages.folder.record_group(job.group, job.key, paths.pop(job.group))
 
 
 def _jobs(pages: Pages, history: History) -> Iterator[_RunJob]:
@@ -72,22 +77,6 @@ def _jobs(pages: Pages, history: History) -> Iterator[_RunJob]:
         stored = history.stored[judged.info.id]
         full = position >= first_full or latest.get(judged.stream) == judged.info.id
         yield _RunJob(pages.key(judged, stored.content, stored.uploads, full), stored, judged, full)
-
-
-def _write(pages: Pages, archive: Archive, jobs: Sequence[_RunJob], progress: Progress) -> list[tuple[_RunJob, str]]:
-    """Returns the runs that could not be loaded, each with the reason."""
-    by_group, paths, failed = {job.group: job for job in jobs}, defaultdict(list), []
-    with closing(_make_all(pages, archive, jobs)) as results:
-        for _ in progress.track(jobs, "Writing run pages"):
-            while isinstance(result := next(results), _RunFile):
-                pages.folder.write(result.path, result.content)
-                paths[result.group].append(result.path)
-            job = by_group[result.group]
-            if result.damage:
-                failed.append((job, result.damage))
-            else:
-                pages.folder.record_group(job.group, job.key, paths.pop(job.group))
-    return failed
 
 
 def _make_all(frame: Frame, archive: Archive, jobs: Sequence[_RunJob]) -> Generator[_RunFile | _RunDone]:
@@ -107,8 +96,17 @@ def _worker(settings: Settings) -> Callable[[_RunJob], Iterator[_RunFile | _RunD
 def _make(frame: Frame, archive: Archive, job: _RunJob) -> Iterator[_RunFile | _RunDone]:
     try:
         run = archive.load_with_attachments(job.stored, "all" if job.full else "failures")
+    except RemovedRun:
+        yield _RunDone(job.group, is_removed=True)
+        return
     except DamagedRun as damage:
         yield _RunDone(job.group, str(damage))
+        return
+    # A run that was revised meanwhile loads as it is now, and may no longer be the one that was judged.
+    failing = {test.id for test in run.tests if test.status in FAILING}
+    judged_failing = {test_id for cause in job.judged.causes for test_id in cause.tests}
+    if failing != judged_failing or len(run.tests) != job.judged.totals.total:
+        yield _RunDone(job.group, is_removed=True)
         return
     files = RunSiteFiles(frame, run, job.judged, full=job.full, version=job.key[:8])
     for path, content in files.all(thinned=job.stored.thinned):

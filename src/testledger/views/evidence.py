@@ -96,7 +96,7 @@ def has_more_than_logs(test: TestResult) -> bool:
 
 def says_only_its_summary(test: TestResult, summary: str) -> bool:
     """Then opening it would show nothing new."""
-    has_more = test.output or test.error_output or test.file or test.tags or test.parameters or has_more_than_logs(test)
+    has_more = test.output or test.error_output or test.tags or test.parameters or has_more_than_logs(test)
     return not has_more and test.message in (summary, "") and not _difference(test)
 
 

@@ -111,7 +111,7 @@ def _page_and_paths(stated: str, gitlab_project: str) -> tuple[str, HostPaths]:
 @lru_cache(maxsize=4096)
 def _path_from_root(repository: Repository, file: str, beside: str) -> str:
     path, folder = file.replace("\\", "/").removeprefix("file://").removeprefix("./"), repository.source_folder
-    if "/" not in path and beside.endswith(f"/{path}"):
+    if beside.endswith(f"/{path}"):
         return _path_from_root(repository, beside, "")
     if not _ABSOLUTE.match(path):
         # The JVM names a frame's file without its folder, which is too little to find it.
