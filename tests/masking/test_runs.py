@@ -9,7 +9,7 @@ from msgspec import inspect
 
 from testledger.limits import MAX_TEXT_CHARACTERS
 from testledger.masking import Masker
-from testledger.model import MASK, Check, Request, Response, Run, RunInfo, Status, Step, TestResult, Upload
+from testledger.model import MASK, Attachment, Check, Request, Response, Run, RunInfo, Status, Step, TestResult, Upload
 from testledger.progress import Progress
 from testledger.settings.schema import MaskingSettings
 from tests.masking.labelled import SETS, cases, draw
@@ -120,7 +120,7 @@ def test_keys_that_differ_only_in_a_secret_keep_their_values():
     assert body({f"/a?sig={SECRET}": 1, f"/a?sig={OTHER}": 2}) == {f"/a?sig={MASK}": 1, f"/a?sig={MASK} #2": 2}
 
 
-def test_cookies_keep_their_names_and_are_hunted():
+def test_cookies_keep_their_names_and_are_searched_for():
     headers = {"Set-Cookie": f"sid={SECRET}; Path=/\nlocale=nb-NO-x-1"}
     test = mask(result(response=Response(headers=headers), output=f"{SECRET} nb-NO-x-1")).tests[0]
     assert test.response.headers == {"Set-Cookie": f"sid={MASK}; Path=/\nlocale={MASK}"}
@@ -137,13 +137,13 @@ def test_a_check_on_a_secret_field_loses_its_values_wherever_they_are_quoted():
     assert (plain.expected, plain.message) == ("ann", "expected 'ann' but got 'bo'")
 
 
-def test_a_secret_found_anywhere_is_hunted_everywhere():
+def test_a_secret_found_anywhere_is_searched_for_everywhere():
     request = Request(headers={"Authorization": f"Bearer {OTHER}"})
     run = mask(result(f"test[{SECRET}]", output=OTHER), result(request=request), properties={"DB_PASS": SECRET})
     assert (run.tests[0].id, run.tests[0].output, run.masked) == (f"test[{MASK}]", MASK, 4)
 
 
-def test_what_only_describes_a_secret_is_not_hunted():
+def test_what_only_describes_a_secret_is_not_searched_for():
     data = {"credentials": {"username": "ann-berg-1987"}, "token_url": "https://login.test/oauth2"}
     text = "ann-berg-1987 at https://login.test/oauth2"
     assert mask(result(parameters=data, output=text)).tests[0].output == text
@@ -155,13 +155,13 @@ def test_a_word_used_as_a_password_renames_no_test(word):
     assert (test.id, test.output) == (f"test_{word}", f"password={MASK}")
 
 
-def test_common_words_as_a_password_are_hunted_unless_a_test_is_named_with_them():
+def test_common_words_as_a_password_are_searched_for_unless_a_test_is_named_with_them():
     tests = result("test_wrong_password", output="password='wrong_password'"), result(output="saw open-the-window")
     run = mask(*tests, properties={"api_token": "open-the-window"})
     assert (run.tests[0].id, run.tests[1].output) == ("test_wrong_password", f"saw {MASK}")
 
 
-def test_thousands_of_secrets_are_all_hunted():
+def test_thousands_of_secrets_are_all_searched_for():
     rng = random.Random(1)
     secrets = [draw("id20", rng) for _ in range(1200)]
     log = result(output="\n".join(f"token={secret}" for secret in secrets))
@@ -266,3 +266,50 @@ def test_a_key_that_reads_as_secret_only_once_masked_is_settled_in_one_go():
     """Found by fuzzing."""
     once = mask(result(parameters={f"map[Cookie:[sid={SECRET}\0Host": ":[shop"}))
     assert masker().remask(copied(once)) is None
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters", "expected"),
+    [
+        ("Sign In As", {"arguments": "omar    kobarimetu"}, {"arguments": f"omar    {MASK}"}),
+        ("Input Text", {"arguments": "id:password    kobarimetu"}, {"arguments": f"id:password    {MASK}"}),
+        ("Enter PIN", {"arguments": "4821"}, {"arguments": MASK}),
+        ("Log in", {"who": "'omar'", "word": "'Thistle_20'"}, {"who": "'omar'", "word": f"'{MASK}'"}),
+        ("Input Text", {"arguments": "id:coupon    Spring25Off"}, {"arguments": "id:coupon    Spring25Off"}),
+    ],
+)
+def test_a_steps_name_says_which_argument_is_secret(name, parameters, expected):
+    step = Step(name, Status.PASSED, parameters=parameters)
+    assert mask(result(steps=(step,))).tests[0].steps[0].parameters == expected
+
+
+@pytest.mark.parametrize(("name", "shown"), [("API_TOKEN", MASK), ("ORDER", SECRET)])
+def test_a_logged_variable_and_an_attachment_go_by_their_names(name, shown):
+    step = Step("Log", Status.PASSED, output=SECRET, parameters={"arguments": f"${{{name}}}"})
+    assert mask(result(steps=(step,))).tests[0].steps[0].output == shown
+    assert mask(result(attachments=(Attachment(name, text=SECRET),))).tests[0].attachments[0].text == shown
+
+
+@pytest.mark.parametrize(("name", "shown"), [("rotates the API key", [MASK, MASK]), ("numbers it", [SECRET, OTHER])])
+def test_a_tests_name_says_that_it_compares_secrets(name, shown):
+    message = "expected '{}' to be '{}'"
+    assert mask(result(name, message=message.format(SECRET, OTHER))).tests[0].message == message.format(*shown)
+
+
+@pytest.mark.parametrize(("actual", "shown"), [("Not Found", "Not Found"), (SECRET, MASK)])
+def test_the_values_decide_when_a_checks_title_mentions_a_secret(actual, shown):
+    check = Check("a", Status.FAILED, subject="Password change is accepted", expected="Created", actual=actual)
+    assert mask(result(checks=(check,))).tests[0].checks[0].actual == shown
+
+
+def test_short_codes_and_session_ids_in_a_body_go():
+    session = "5d1c7e92-3b4a-4f08-9e61-a27c0b8d4f35"
+    secret = {"cvc": 412, "pin": "0077", "smsCode": 918273, "session_id": session, "code": SECRET, "code_verifier": "a"}
+    assert body(secret) == dict.fromkeys(secret, MASK)
+    kept = {"code": "CARD_DECLINED", "amount": 918273, "order_id": session, "pinned": 4821}
+    assert body(dict(kept)) == kept
+
+
+def test_validation_messages_and_a_lexers_tokens_in_a_body_stay():
+    kept = {"password": ["This value is too short."], "token": "THIN_ARROW", "token_type": "Bearer"}
+    assert body(dict(kept)) == kept

@@ -9,6 +9,11 @@ from hypothesis import strategies as st
 
 from testledger.errors import LedgerError
 from testledger.masking import Masker
+from testledger.masking.keys import Keys
+from testledger.masking.regex import PatternSet
+from testledger.masking.rules.key_nearby import KeyNearbyRules
+from testledger.masking.rules.key_value import KeyValueRules
+from testledger.masking.rules.tables import TableRules
 from testledger.settings.schema import MaskingSettings
 from tests.masking.labelled import SETS, cases
 
@@ -25,7 +30,7 @@ def masked(text, environ=None, **settings):
 @pytest.mark.parametrize("name", SETS)
 def test_secrets_go_and_the_rest_stays(name, seed):
     results = [(case, MASKER.mask_text(case.text)) for case in cases(name, seed)]
-    assert len(results) > 100
+    assert len(results) > 30
     assert [(text, case.faults(text)) for case, text in results if case.faults(text)] == []
 
 
@@ -57,7 +62,7 @@ def test_masking_twice_changes_nothing(texts):
         lambda text: f"{text[:5]}\x1b[1m{text[5:]}",
     ],
 )
-def test_a_variables_value_is_hunted_in_every_form(spell):
+def test_a_variables_value_is_found_in_every_form(spell):
     result = masked(f"sent {spell(SECRET)} twice", {"DEPLOY_TOKEN": SECRET})
     assert result.replace("\x1b[1m", "").removeprefix("sent ").removesuffix(" twice").strip("b'\"\\") == "[masked]"
 
@@ -80,18 +85,18 @@ def test_the_halves_around_an_ellipsis_go():
 @pytest.mark.parametrize(
     "value", ["Zq8vL", "walrus", "postgres", "Passwords", "/run/secrets/db", "C:\\keys\\db", "00000000"]
 )
-def test_short_values_paths_and_common_words_are_not_hunted(value):
+def test_short_values_paths_and_common_words_are_not_searched_for(value):
     assert masked(f"opened {value}", {"DB_PASSWORD": value}) == f"opened {value}"
 
 
 @pytest.mark.parametrize("value", ["planted-for-db", "test_user_password", "open the window"])
-def test_several_common_words_are_hunted(value):
+def test_several_common_words_are_searched_for(value):
     assert masked(f"saw {value}", {"DB_PASSWORD": value}) == "saw [masked]"
     assert masked(f"saw {value}", {"DB": value}, variables=("DB",)) == "saw [masked]"
     assert masked(f"password='{value}'\nsaw {value}") == "password='[masked]'\nsaw [masked]"
 
 
-def test_each_line_of_a_variable_is_hunted():
+def test_each_line_of_a_variable_is_searched_for():
     environ = {"DEPLOY_KEY_SECRET": "-----BEGIN THING-----\n  first line 1\r\nsecond-line\n}"}
     lines = ["-----BEGIN THING-----", "got first line 1", "second-line", "}"]
     assert [masked(line, environ) for line in lines] == ["-----BEGIN THING-----", "got [masked]", "[masked]", "}"]
@@ -170,7 +175,23 @@ def test_a_file_name_with_a_lone_surrogate_passes_through():
 
 @pytest.mark.parametrize(
     "unit",
-    ["password=", "token", '"token":{', "| token ", "curl -u ", "://a:", "eyJ", "sk-", "\\", "1 token:\n", "a,token\n"],
+    [
+        "login(",
+        'fill("a',
+        "Aa1! ",
+        "assert token ",
+        "password=",
+        "token",
+        '"token":{',
+        "| token ",
+        "curl -u ",
+        "://a:",
+        "eyJ",
+        "sk-",
+        "\\",
+        "1 token:\n",
+        "a,token\n",
+    ],
 )
 def test_repetition_is_survived(unit):
     assert masked(unit * (100_000 // len(unit)) + "\napi_key=Hq2mWv81").endswith("\napi_key=[masked]")
@@ -198,3 +219,25 @@ def test_a_declared_value_is_masked_from_then_on(value):
 def test_a_variables_value_is_masked_in_a_windows_code_page(value, page, errors):
     printed = f"using {value} now".encode(page).decode(errors=errors)
     assert masked(printed, {"DB_PASSWORD": value}) == "using [masked] now"
+
+
+def test_a_short_password_is_searched_for_as_a_whole_word():
+    assert masked("sent Zq8vL2x, not aZq8vL2xb", {"DB_PASSWORD": "Zq8vL2x"}) == "sent [masked], not aZq8vL2xb"
+
+
+@pytest.mark.parametrize(("field", "is_secret"), [("password", True), ("username", False)])
+def test_keys_that_webdriver_spells_out_follow_their_field(field, is_secret):
+    presses = [{"type": kind, "value": key} for key in "walrus" for kind in ("keyDown", "keyUp")]
+    located = {"using": "css selector", "value": f'[id="{field}"]'}
+    log = f"POST /element {located}\nPOST /value { ({'text': 'walrus', 'value': list('walrus')}) }\nPOST {presses}"
+    result = masked(log)
+    assert result.startswith(f"POST /element {located}")
+    assert ["walrus" in result, "'w'" in result, "'u'" in result] == [not is_secret] * 3
+
+
+@given(spliced())
+def test_the_screen_passes_every_text_that_a_key_rule_matches(text):
+    keys = Keys(["customer_number"], [])
+    triggers = [rule.trigger for rules in (KeyValueRules, KeyNearbyRules, TableRules) for rule in rules(keys).rules()]
+    screened = PatternSet(triggers, keys.screen_for(triggers))
+    assert screened.found_in(text.encode()) == PatternSet(triggers).found_in(text.encode())

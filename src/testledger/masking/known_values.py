@@ -42,6 +42,9 @@ def secrets_within(value: bytes) -> set[bytes]:
     held = {value, value.strip(b"\"'")}
     if not value.isalnum():
         held.add(preprocess.unescaped(value))
+        held.add(
+            compile_re(rb"(?:\\ue0\w\w|\xee[\x80\x81].|\\n|\{enter\})+$").sub(b"", value)
+        )  # Keys pressed after it.
         lines = preprocess.unescaped(value).split()
         held.update(line for line in lines if len(line) >= 16 and b":" not in line and values.is_random(line))
     if len(value) % 4 == 0 and compile_re(rb"[A-Za-z0-9+/]{10,400}={0,2}").fullmatch(value):

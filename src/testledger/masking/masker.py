@@ -111,7 +111,7 @@ class Masker:
         return counts
 
     def _pass(self, run: Run, counts: MaskCounts) -> set[int | None]:
-        """Returns the tests whose structured data changed as text."""
+        """Returns the tests in which a mask may have changed how another field reads."""
         columns = list(walk.columns([run]))
         data = DataMasker(self._keys, self._allowed)
         if any(column.field == "subject" and any(map(self._keys.hides_data, column.values)) for column in columns):
@@ -119,22 +119,26 @@ class Masker:
                 for owner, field in related_fields.mask_checks(test, self._keys, data):
                     counts.add(owner, field, ["check on a secret field"])
             columns = list(walk.columns([run]))
-        if self._mask_calls(columns, data.secrets, counts):
+        calls = related_fields.calls(columns, self._keys)
+        if self._mask_calls(calls, data.secrets, counts):
             columns = list(walk.columns([run]))
         groups = [_strings(column, data, counts) for column in columns]
         texts = TextSet(self._scanner, self._allowed, groups)
         changes = texts.changes(self._matcher(texts.secrets() | data.secrets, run.tests))
         changed: set[int | None] = set()
+        in_calls = {id(fact) for facts in calls.values() for fact in facts}
         for column, strings in zip(columns, groups, strict=True):
             if changes and not changes.keys().isdisjoint(strings):
                 owners = _apply(changes, column, counts)
-                if _holds_data(column) or column.field == "subject":
-                    changed.update(map(counts.test_of, owners))
+                if not _holds_data(column) and column.field != "subject":
+                    owners = [owner for owner in owners if id(owner) in in_calls]
+                changed.update(map(counts.test_of, owners))
         return changed
 
-    def _mask_calls(self, columns: list[walk.FieldColumn], secrets: set[bytes], counts: MaskCounts) -> bool:
+    def _mask_calls(
+        self, calls: Mapping[str, list[related_fields.NamedFact]], secrets: set[bytes], counts: MaskCounts
+    ) -> bool:
         """Add to `secrets` what the names of steps and tests give away. Returns whether any field changed."""
-        calls = related_fields.calls(columns, self._keys)
         texts = TextSet(self._scanner, self._allowed, [list(calls)])
         before = counts.masks.total()
         for call, facts in calls.items():

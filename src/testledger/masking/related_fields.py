@@ -6,16 +6,18 @@ from collections.abc import Collection, Iterator, Sequence
 from msgspec import Struct
 
 from testledger.masking import values, walk
-from testledger.masking.keys import CERTAIN, Keys
-from testledger.masking.regex import compile_re2, to_bytes, to_text
+from testledger.masking.keys import CERTAIN, KeyKind, Keys
+from testledger.masking.regex import PatternSet, compile_re, to_bytes, to_text
 from testledger.masking.rules.comparisons import printed_values
-from testledger.masking.rules.context import CREDENTIAL_TALK
+from testledger.masking.rules.context import CREDENTIAL_TALK, LOG_IN
 from testledger.masking.structured import DataMasker
-from testledger.model import MASK, Check, Json, Step, TestResult
+from testledger.model import MASK, Attachment, Check, Json, Step, TestResult
 
 _QUOTING = ("message", "trace", "expected", "actual")
 _MOST_QUOTED = 200  # Of one test's values. Those that are long enough are searched for in the whole run anyway.
 _LONGEST_PART = 600
+
+type NamedFact = Step | TestResult | Attachment
 
 
 def mask_checks(test: TestResult, keys: Keys, data: DataMasker) -> Iterator[tuple[Struct, str]]:
@@ -48,31 +50,41 @@ def _compares_secret(check: Check, keys: Keys) -> bool:
     return any(side == to_bytes(MASK) or looks_secret(side) for side in sides)
 
 
-def calls(columns: Sequence[walk.FieldColumn], keys: Keys) -> dict[str, list[Step | TestResult]]:
-    """Steps and tests written out as calls, followed by what they printed, so that the rules for text apply to them.
+def calls(columns: Sequence[walk.FieldColumn], keys: Keys) -> dict[str, list[NamedFact]]:
+    """Steps, tests and attachments as text that joins their name to their values, so that the rules for text apply.
 
-    Robot's `Login As    ann    …` becomes `Login_As("ann", "…")`.
+    Robot's `Login As    ann    …` becomes `Login_As("ann", "…")`, with what the step printed on the next line.
     """
-    written: dict[str, list[Step | TestResult]] = {}
-    is_about_secret = compile_re2(CREDENTIAL_TALK + b"|" + keys.label_trigger).search
+    written: dict[str, list[NamedFact]] = {}
+    is_about_secret = PatternSet([CREDENTIAL_TALK, keys.label_trigger]).found_in
     for column in columns:
-        if column.field == "parameters" and isinstance(column.owners[0], Step):
+        place = (type(column.owners[0]), column.field)
+        if place == (Step, "parameters"):
             facts = column.owners
-        elif column.field in ("parameters", "message") and isinstance(column.owners[0], TestResult):
-            facts = [test for test in column.owners if is_about_secret(to_bytes(test.name))]
+        elif place in ((TestResult, "parameters"), (TestResult, "message"), (Attachment, "text")):
+            facts = [fact for fact in column.owners if is_about_secret(to_bytes(fact.name))]
         else:
             continue
         for fact in facts:
-            arguments = ", ".join(text for item in (fact.parameters or {}).items() for text in _arguments(*item))
-            printed = fact.message or (fact.output if isinstance(fact, Step) else "")
-            call = f"{fact.name.replace(' ', '_')}({arguments})" if arguments else fact.name
-            written.setdefault(f"{call}\n{_start_of(printed)}", []).append(fact)
+            written.setdefault(_as_call(fact), []).append(fact)
     return written
 
 
-def _arguments(name: str, value: Json) -> Iterator[str]:
+def _as_call(fact: NamedFact) -> str:
+    if isinstance(fact, Attachment):
+        return f"{fact.name.removesuffix('.txt')}\n{_start_of(fact.text)}"
+    printed = _start_of(fact.message or (fact.output if isinstance(fact, Step) else ""))
+    if not fact.parameters:
+        return f"{fact.name}\n{printed}"
+    # A login step's password may have any name, so there the order of the arguments counts.
+    is_login = isinstance(fact, Step) and compile_re(rb"(?i)\b" + LOG_IN).search(to_bytes(fact.name)) is not None
+    arguments = (text for item in fact.parameters.items() for text in _arguments(*item, is_login=is_login))
+    return f"{fact.name.replace(' ', '_')}({', '.join(arguments)})\n{printed}"
+
+
+def _arguments(name: str, value: Json, *, is_login: bool) -> Iterator[str]:
     if isinstance(value, str) and len(value) < _LONGEST_PART:
-        is_positional = re.fullmatch(r"arg(?:ument)?s?\d*|value|text|selector|locator", name)
+        is_positional = is_login or re.fullmatch(r"arg(?:ument)?s?\d*|value|text|selector|locator", name)
         for argument in value.split("    "):
             bare = argument[1:-1] if argument[:1] == argument[-1:] == "'" else argument
             quoted = f"'{bare}'" if '"' in bare else f'"{bare}"'
@@ -84,24 +96,20 @@ def _start_of(text: str) -> str:
 
 
 def compared_in_test(call: str, keys: Keys) -> Iterator[bytes]:
-    """The generated values that a test compared, if its name says that it is about a secret."""
+    """The values that a test compared, if its name says that it is about a secret and they look like one."""
     name, _, message = to_bytes(call).partition(b"\n")
-    if message and keys.label_in(name.replace(b"_", b" ")):
+    if message and (kind := keys.label_in(name.replace(b"_", b" "))):
         for start, end, sure in printed_values(message, 0, len(message)):
             value = message[start:end]
-            if (
-                sure
-                and values.is_generated(value)
-                and values.has_mixed_case(value)
-                and values.is_credential_like(value)
-            ):
+            fits = kind is KeyKind.PASSWORD or values.is_generated(value)
+            if sure and fits and values.has_mixed_case(value) and values.is_chosen_password(value):
                 yield value
 
 
-def mask_in_call(fact: Step | TestResult, secrets: Collection[bytes]) -> Iterator[tuple[Struct, str]]:
+def mask_in_call(fact: NamedFact, secrets: Collection[bytes]) -> Iterator[tuple[Struct, str]]:
     """Mask values that are too short to search the whole run for, in the step or test that gave them away."""
     if pattern := _whole_words(list(map(to_text, secrets))):
-        yield from _mask_in(fact, ("parameters", "message", "output"), pattern)
+        yield from _mask_in(fact, ("parameters", "message", "output", "text"), pattern)
 
 
 def _whole_words(texts: list[str]) -> re.Pattern[str] | None:

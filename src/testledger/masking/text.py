@@ -26,8 +26,8 @@ _DEEPEST_ESCAPING = 3
 _OVERLAP = 64  # How much of a trigger's match may hold the start of the next.
 _MANY_MATCHES = 1000
 _WINDOW = 4096
-_SHORT = 400  # Texts under this length are screened many at a time.
-_BATCH = 64
+_BATCH_CHARACTERS = 16_000
+_MOST_IN_BATCH = 128
 _MOST_ROUNDS = 6
 _CONTEXT_CHARACTERS = 1000
 _MOST_REMEMBERED = 200  # Each new secret rebuilds the matcher, so only the latest are kept.
@@ -199,11 +199,14 @@ class TextSet:
 
 
 def _batches(texts: Sequence[str]) -> Iterator[Sequence[str]]:
+    """Texts to screen together, since a call to re2 costs as much as reading a few hundred bytes."""
     distinct = list(dict.fromkeys(texts))
-    if distinct and max(map(len, distinct)) >= _SHORT:
-        yield from ((text,) for text in distinct if len(text) >= _SHORT)
-        distinct = [text for text in distinct if len(text) < _SHORT]
-    yield from (distinct[start : start + _BATCH] for start in range(0, len(distinct), _BATCH))
+    if distinct and max(map(len, distinct)) >= _BATCH_CHARACTERS // 2:
+        yield from ((text,) for text in distinct if len(text) >= _BATCH_CHARACTERS // 2)
+        distinct = [text for text in distinct if len(text) < _BATCH_CHARACTERS // 2]
+    if distinct:
+        size = _BATCH_CHARACTERS * len(distinct) // (sum(map(len, distinct)) + 1)
+        yield from itertools.batched(distinct, min(size, _MOST_IN_BATCH), strict=False)
 
 
 class StreamMasker:

@@ -37,9 +37,9 @@ class ListItem(NamedTuple):
     is_quoted: bool
 
 
-def line_end(data: bytes, at: int) -> int:
-    end = data.find(b"\n", at, at + _LONGEST_LINE)
-    return end if end >= 0 else min(len(data), at + _LONGEST_LINE)
+def line_end(data: bytes, at: int, longest: int = _LONGEST_LINE) -> int:
+    end = data.find(b"\n", at, at + longest)
+    return end if end >= 0 else min(len(data), at + longest)
 
 
 def quoted_at(data: bytes, at: int) -> tuple[ValueSpan, int] | None:

@@ -21,7 +21,7 @@ _PIECES = rb"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+"
 _WORD = rb"(?:[A-Z]{2,}+|[A-Za-z][a-z]*+)\d?"
 _NAME = rb"[$@_]*%b(?:(?:\??\._*|_+|::|->)%b|[A-Z][a-z]{2,}+)++" % (_WORD, _WORD)
 _TECHNICAL = (
-    rb"(?i)v?\d[\d.,:_/+TZ-]*(?:[a-z%]{1,5}|-\w+)?|0x[\da-f]{1,16}|[\w./-]+\.[a-z]{1,5}(?::\d+)*"
+    rb"(?i)v?\d[\d.,:_/+TZ-]*(?:[a-z%]{1,5}|-\w+)?|0x[\da-f]{1,16}|(?-i:[\w./-]+\.[a-z]{1,5}|[A-Z\d_./-]+\.[A-Z]{1,5})(?::\d+)*"
     rb"|(?:sha|md|[hre]s|aes|rsa|base|utf|oauth|argon|pbkdf|x|pkcs|ed|ipv|u?int|http|tls|rfc|iso|latin|cp)[-_#]?\d+[a-z]{0,2}(?:[-_/]\w+)*"
 )
 _NOT_A_CREDENTIAL = (
@@ -31,6 +31,10 @@ _NOT_A_CREDENTIAL = (
     rb"|[A-Za-z]*(?:OAuth|Base|Int|Float|Utf|Sha|SHA|Md|Http|Ipv|Argon|Pbkdf|X|S|V)\d{1,3}(?:[A-Z][a-z]{2,})*"
     rb"|[a-z][a-z\d]*(?:[_.][a-z][a-z\d]*){2,}|(?:[A-Z]{2,3}|i)?(?:[A-Z][a-z]{2,}){2,}"  # Identifiers.
     rb"|[\w.$]*\[[\w.\[]*\]?\)?|.*![rs]\}.*|data:.*"
+    rb"|(?i:firefox|chrom(?:e|ium)|safari|edge|android|iphone|ipad|pixel|galaxy|windows|ubuntu|macos|office|python|node"
+    rb"|java|postgres(?:ql)?|mysql)[_-]?\d{1,3}[A-Za-z]{0,8}"  # A platform and its version.
+    rb"|(?:[A-Z][a-z]+(?:::)?)+#[a-z_]+[?!]?|\+?[a-z_]+(?:\.[A-Za-z_]+){2,}\+?|\*\*.*\*\*"  # Methods, fields, Markdown.
+    rb"|[A-Z]\w*(?:Provider|Encoder|Service|Exception|Error|Client|Tests?|Factory|Handler|Filter|Manager|Array)"
     rb"|(?:[Tt]est|should)_?[A-Za-z]+(?:_?[A-Z_][a-z]+\d*){2,}"
 )
 _ERROR_CODE = rb"(?i)(?:[a-z]+[._])*(?:too[_-]?(?:short|long|weak|common)|m(?:in|ax)[_-]?length|required|mismatch)"
@@ -118,7 +122,7 @@ def is_strong_password(value: bytes) -> bool:
     return (
         8 <= len(value) <= 64
         and compile_re(rb"(?=.*[A-Za-z].*[A-Za-z])(?=.*\d).*[!@#$%^&*?]").match(value) is not None
-        and (has_mixed_case(value) or value.endswith((b"!", b"#", b"$", b"*")))
+        and (has_mixed_case(value) or value.endswith((b"!", b"#", b"*")))
         and not compile_re(_SIGNED_NAME).fullmatch(value)
         and is_credential_like(value)
     )

@@ -87,10 +87,15 @@ def _piped(data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
         yield from value_spans.secrets_in(data, value_spans.value_at(data, echo.end()), KeyKind.PASSWORD)
 
 
+def _piped_account(data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
+    yield from value_spans.secrets_in(data, value_spans.bare_at(data, data.index(b":", start) + 1), KeyKind.PASSWORD)
+
+
 RULES = (
     MaskRule("command", rb"(?:%b)[^\s-]" % b"|".join(_BEFORE_PASSWORD), _password),
     MaskRule("command", _BEFORE_USER + rb"""["']?[\w.@/+-]+[:%]""", _after_user),
     MaskRule("command", rb"echo (?:-n )?[^\s|]+ \| [^\n|]*(?:--password-stdin|--with-token|sudo -S)", _piped),
+    MaskRule("command", rb"""echo ["']?[\w.-]+:[^\s|]+ \| [^\n|]*chpasswd""", _piped_account),
     MaskRule("statement", rb"""(?:%b)["']""" % b"|".join(_BEFORE_LITERAL), _password),
     MaskRule("private key", rb""""kty": ?"\w+",[^{}]*?"(?:[dkpq]|d[pq]|qi)": ?"[\w-]{32}""", _in_json_web_key),
     MaskRule(

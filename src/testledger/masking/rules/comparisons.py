@@ -14,7 +14,8 @@ _VERSUS = rb",? (?:[=!]==?|but (?:got|was|found):?|to (?:equal|be)) b?"
 _NAMED = rb"(?i:password|passwd|secret|token|api_?key)"
 # A value as assertion libraries print it: after a word, around an operator, or on a line of a diff.
 _PRINTED = (
-    rb"""(?m)(?:(?i:expected|received|actual|got|was|want|equal|to be|assert|error|value)(?: string| value)? *+:?"""
+    rb"""(?m)(?:(?i:expected|received|actual|got|was|want|equal|to be|assert|error|value)"""
+    rb"""(?: string| value)? *+:?(?: not)?"""
     rb"""|[=!]==?|^E? *+[+-]|^(?=\S++ != )) *+b?["'<]?([^\s"'<>]{6,}+)(?:["'>]|,?[ \r]|$)"""
 )
 _REACH = 1500

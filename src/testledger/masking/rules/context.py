@@ -10,18 +10,19 @@ from itertools import islice
 from testledger.masking import value_spans, values
 from testledger.masking.keys import KeyKind, Keys, describes
 from testledger.masking.matches import MaskRule, ValueSpan
-from testledger.masking.regex import any_of, compile_re
+from testledger.masking.regex import any_of, compile_re, compile_re2
+from testledger.masking.rules.typed_values import ORDINARY_FIELD
 
-_LOG_IN = (
+LOG_IN = (
     rb"(?:log(?:s|ged|ging)?[ _-]?[io]n|sign(?:s|ed|ing)?[ _-]?(?:in|up|on)|auth(?:enticat[a-z]+)?|cred(?:ential)?s?)"
 )
-_TAKES_ACCOUNT = rb"(?:%b|regist[a-z]+|connect(?:ion)?|user|account|bind|session|database)" % _LOG_IN
+_TAKES_ACCOUNT = rb"(?:%b|regist[a-z]+|connect(?:ion)?|user|account|bind|session|database)" % LOG_IN
 CREDENTIAL_TALK = (
-    rb"(?i)%b|pass(?:w|ph|code)|pwd?\b|secret|regist|\buser|account|admin|@[a-z][\w-]*\.[a-z]{2}|\btest\w*\[" % _LOG_IN
+    rb"(?i)%b|pass(?:w|ph|code)|pwd?\b|secret|regist|\buser|account|admin|@[a-z][\w-]*\.[a-z]{2}|\btest\w*\[" % LOG_IN
 )
 """Any sign that a text is about accounts. A pytest id counts, so that it is masked alike when it passes and fails."""
 
-_PASSWORD_TALK = rb"(?i)(?<![a-z])%b(?![a-z])|pass(?:w|ph)|\bpwd?\b|secret|connect[(_]" % _LOG_IN
+_PASSWORD_TALK = rb"(?i)(?<![a-z])%b(?![a-z])|pass(?:w|ph)|\bpwd?\b|secret|connect[(_]" % LOG_IN
 _PIN = (
     rb"(?i:pin|t?otp|cv[vc]2?|passcode"
     rb"|(?:verification|security|confirmation|2fa|mfa|sms|otp|time|auth[a-z]*|access|reset|login|pin)[ _-]?code)"
@@ -35,16 +36,17 @@ _NEUTRAL_KEYS = any_of("""
     values? text input input_?value data content args? arguments? params? parameters expected received actual got was
     result returned old new code definition cell paragraph generic textbox strong status
 """)
-_BEFORE_VALUE = rb"""(?:(?:[^:=\s] ?|  |(?i:%b)["']?[:=] ?)["'`]|[^"']: +|[(>,\t]|[|>] +|  )""" % _NEUTRAL_KEYS
+_BEFORE_VALUE = rb"""(?:(?:[^:=\s] ?|  |(?i:%b)["']?[:=] ?|[^"']: )["'`]|[^"']: +|[(>,\t]|[|>] +|  )""" % _NEUTRAL_KEYS
 # What may follow a label that is the last thing on its line: quotes, brackets, attributes and closing tags.
 _LABEL_END = rb"""(?:["':,*)\]}]| is| \[[\w=]+\]|</\w+>)* ?\r?\n"""
 _QUOTED_USER = rb"""["'][^"'\n]+["'][A-Za-z ,/]+["']"""
-_BARE_USER = rb"[\w.@-]+(?: with | and | / |[/:])"
+_BARE_USER = rb"[\w.@-]+( with | using | and | / |[/:])"
 _SIGNS = rb"[!@#$%^&*?]"
 _WORD = rb"[\w!@#$%^&*?+]*"
 _WORD_END = rb"""(?:[\s"'`)\],|<;-]|\.\s|\.?$)"""
 _LABEL_REACH = 160
 _TALK_REACH = 600
+_TEXT_REACH = 6000
 
 
 class ContextRules:
@@ -65,7 +67,7 @@ class ContextRules:
         ]
 
     def _login_rules(self) -> list[MaskRule]:
-        log_in = rb"(?i:%b)" % _LOG_IN
+        log_in = rb"(?i:%b)" % LOG_IN
         arguments = rb"""\w*["']?(?: ?[:=] ?)?[(\[](?:[^\n()]|\n )*?,\s*b?["'`]"""
         user = rb":?(?: [A-Za-z]+)* (?:%b|%b%b)" % (_QUOTED_USER, _BARE_USER, _MIXED)
         strong = rb"%b(?:\d%b%b|%b%b\d)%b" % (_WORD, _WORD, _SIGNS, _SIGNS, _WORD, _WORD)
@@ -75,6 +77,7 @@ class ContextRules:
             MaskRule("login", log_in + rb" (?:with|using) [\"']?" + _MIXED, _without_user),
             MaskRule("login", _USER_NAME + rb""",\s*(?:[+-] +)?["'][^\s"']{8,}["'][\s,)\]]""", _in_pair),
             MaskRule("login", rb"(?:%b|%b)\w*\[[^\s\]]*%b" % (log_in, self._keys.label_trigger, _MIXED), _in_test_id),
+            MaskRule("label nearby", rb"\d{4} (?:is your|to (?:sign in|log in|verify))", _pin_first),
             MaskRule("label nearby", _PIN + _PIN_LINK + rb"\d{3}", _pin),
             MaskRule("password shape", rb"""(?:^|[\s"'`(\[,|=:>/-])%b%b""" % (strong, _WORD_END), _unmistakable),
         ]
@@ -89,12 +92,14 @@ class ContextRules:
             if compile_re(rb" ?= ?[^\s{(\[]").match(data, label.end):
                 continue  # It has its own value.
             line_break = compile_re(_LABEL_END).match(data, label.end)
+            name = data[label.start : label.end]
             at = line_break.end() if line_break else label.end
-            stop = value_spans.line_end(data, at)
+            stop = value_spans.line_end(data, at, longest=_LABEL_REACH + values.LONGEST_JUDGED)
+            stop = min(stop, data.find(b"); ", at, stop) + 1 or stop)  # The end of the statement.
             for span in islice(_delimited(data, at, stop, starts_line=bool(line_break)), 6):
                 value = data[span.start : span.end]
                 is_adjacent = not word and span.start - label.end < 50
-                if span.start - at < _LABEL_REACH and _fits(value, label.kind, is_adjacent=is_adjacent):
+                if span.start - at < _LABEL_REACH and _fits(value, name, label.kind, is_adjacent=is_adjacent):
                     yield span
         yield ValueSpan(end, end)
 
@@ -114,18 +119,22 @@ def _has_own_key(data: bytes, start: int, end: int) -> bool:
     if compile_re(rb"""["'] ?(?::|=>)| = """).match(data, end):
         return True
     key = compile_re(rb"""([A-Za-z_][\w-]*+)(["']? ?(?:=>|[:=]) *+b?["'`]?)$""").search(data, max(0, start - 50), start)
-    if not key or compile_re(rb"(?i)%b\d?" % _NEUTRAL_KEYS).fullmatch(key[1]):
+    if not key or compile_re(rb"(?i)%b\d?|\w*(?:error|exception)" % _NEUTRAL_KEYS).fullmatch(key[1]):
         return False
     # In "a new token for ann: …" the word before the colon is no key.
-    in_sentence = key[2] == b": " and compile_re(rb"[A-Za-z] ").fullmatch(data, max(0, key.start() - 2), key.start())
+    in_sentence = key[2].startswith(b": ") and compile_re(rb"[A-Za-z] ").fullmatch(
+        data, max(0, key.start() - 2), key.start()
+    )
     return not in_sentence or describes(key[1].decode())
 
 
-def _fits(value: bytes, kind: KeyKind, *, is_adjacent: bool) -> bool:
+def _fits(value: bytes, label: bytes, kind: KeyKind, *, is_adjacent: bool) -> bool:
     if values.is_uuid(value) or values.is_digest(value):
         return is_adjacent and len(value) >= 20
     if kind is KeyKind.PASSWORD:
         return values.is_credential_like(value) or (is_adjacent and values.is_passphrase(value))
+    if b"token" not in label.lower() and values.is_chosen_password(value) and values.has_mixed_case(value):
+        return True
     return values.is_strong_password(value) or (values.is_generated(value) and values.is_credential_like(value))
 
 
@@ -134,7 +143,7 @@ def _in_arguments(data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
     call = compile_re(rb"([^(\[]*+)[(\[]").match(data, start)
     if not call:
         return
-    is_login = compile_re(rb"""(?i)%b(?:_?(?:as|with|user))*["']? ?[:=]? ?""" % _LOG_IN).fullmatch(call[1]) is not None
+    is_login = compile_re(rb"""(?i)%b(?:_?(?:as|with|user))*["']? ?[:=]? ?""" % LOG_IN).fullmatch(call[1]) is not None
     arguments = value_spans.items_at(data, call.end() - 1)
     for position, (span, is_quoted) in enumerate(arguments):
         value = data[span.start : span.end]
@@ -160,7 +169,7 @@ def _after_user(data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
     elif bare := compile_re(user + rb"%b(?=%b)" % (_BARE_USER, _MIXED)).match(data, start):
         span = value_spans.bare_at(data, bare.end())
         value = data[span.start : span.end]
-        if values.is_credential_like(value) and values.has_mixed_case(value):
+        if values.is_chosen_password(value) and (values.has_mixed_case(value) or len(bare[1]) > 1):
             yield span
 
 
@@ -170,7 +179,8 @@ def _without_user(data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
     span = value_spans.value_at(data, link.end() if link else end)
     value = data[span.start : span.end]
     is_last = not compile_re(rb"""["']?(?: and| with|,| ?/)""").match(data, span.end)
-    if is_last and values.is_chosen_password(value) and values.has_mixed_case(value):
+    is_button = data.startswith((b"Sign in", b"Log in", b"Login", b"Sign up"), start)
+    if is_last and not is_button and values.is_chosen_password(value) and values.has_mixed_case(value):
         yield span
 
 
@@ -182,7 +192,8 @@ def _in_pair(data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
     follows_another = compile_re(rb"""["'],\s*$""").search(data, max(0, start - 40), start)
     is_long_list = follows_another and compile_re(rb""".,\s*["']""").match(data, span.end)
     is_password = not is_long_list and values.is_chosen_password(value) and not _is_id(value)
-    if is_password and not _has_own_key(data, user.start, user.end):
+    is_field = name[:1].isupper() and compile_re(ORDINARY_FIELD).search(name)
+    if is_password and not is_field and not _has_own_key(data, user.start, user.end):
         talk = compile_re(_PASSWORD_TALK).search(data, max(0, start - _TALK_REACH), end + _TALK_REACH)
         if talk or (b"@" in name and values.has_mixed_case(value)):
             yield span
@@ -196,7 +207,10 @@ def _is_id(value: bytes) -> bool:
 
 def _in_test_id(data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
     """The parameters of a test about logging in, as in `test_login[ann-…]`."""
-    listed = compile_re(rb"[^\[]++\[([^\s\]\"']{1,400}+)\]").match(data, start)
+    # The first parameter of a login test is the user's name.
+    listed = compile_re(
+        rb"(?:(?i:%b)\w*+\[[^\s\]-]++-|(?!(?i:%b))[^\[]++\[)([^\s\]\"']{1,400}+)\]" % (LOG_IN, LOG_IN)
+    ).match(data, start)
     for parameter in compile_re(rb"[^-]++").finditer(data, *listed.span(1)) if listed else ():
         if values.is_chosen_password(parameter[0]) and values.has_mixed_case(parameter[0]):
             yield ValueSpan(*parameter.span())
@@ -210,10 +224,17 @@ def _pin(data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
         yield ValueSpan(*digits.span())
 
 
+def _pin_first(data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
+    """As in `481516 is your code`."""
+    message = compile_re(rb"(?<![\w.#-])(\d{4,8}+) (?:to |is your [\w -]{0,30}(?i:code|otp|pin))")
+    if digits := message.search(data, max(0, start - 4), start + 60):
+        yield ValueSpan(*digits.span(1))
+
+
 def _token(data: bytes, _: int, end: int) -> Iterator[ValueSpan]:
     """A generated value with no key of its own, some lines below the mention of a token, as on a settings page."""
     first = data.rfind(b"\n", max(0, end - _LABEL_REACH), end) + 1 or max(0, end - _LABEL_REACH)
-    talk = rb"(?i)token|secret|credential|(?:api|access|private|the|your)[ _-]?key"
+    talk = rb"(?i)token|secret|credential|(?:api|access|private|set-?up|signing|licen[cs]e|new|the|your)[ _-]?key"
     last = end
     if compile_re(talk).search(data, max(0, end - _TALK_REACH), end):
         last = value_spans.line_end(data, min(len(data), end + _LABEL_REACH))
@@ -233,7 +254,7 @@ def _unmistakable(data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
     core = compile_re(rb"[\w!@#$%^&*?+]{8,}+").search(data, start, end)
     if core and values.is_strong_password(core[0]):
         span = _whole_word(data, *core.span())
-        is_expected = compile_re(CREDENTIAL_TALK).search(data, max(0, start - _TALK_REACH), end + _TALK_REACH)
+        is_expected = compile_re2(CREDENTIAL_TALK).search(data, max(0, start - _TEXT_REACH), end + _TEXT_REACH)
         if is_expected and not _has_own_key(data, span.start, span.end):
             yield span
     yield ValueSpan(end - 1, end - 1)

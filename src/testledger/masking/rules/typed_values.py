@@ -14,11 +14,12 @@ _VERB = (
 _FILLER = rb"(?i:[ _]?(?:in|into|out|the|my|a|text|field|password|secret))*"
 # A selector, or a locator of Robot or Selenium.
 _SELECTOR = rb"(?:[#.][A-Za-z][\w-]*|\[[\w-]+[=*^$].*|\(?//.*|(?:id|name|css|xpath|label|text)[=:].*|input\b.*)"
-_ORDINARY_FIELD = (
-    rb"(?i)user|mail|name(?![\"']?[:=])|search|query|coupon|promo|voucher|discount|title|comment|address|phone|message"
+ORDINARY_FIELD = (
+    rb"(?i)user|mail|nick|name(?![\"']?[:=])|search|query|coupon|promo|voucher|discount|title|comment|address|phone|message"
     rb"|order|sku|slug|tag|url|city|zip|post|product|reference|filter"
 )
 _REACH = 300
+_MOST_FIELDS = 5
 _CHARACTER = rb"""(?:'(?:[^'\\]|\\.)'|"(?:[^"\\]|\\.)")"""
 
 
@@ -30,6 +31,8 @@ class TypedValueRules:
         arguments = rb"""\((?:[^\n()"']*(?:\([^\n()]*\))?, ?)?["'`]"""
         return [
             MaskRule("typed text", rb"""%b%b(?:%b|(?: [A-Za-z]+)? ["'`])""" % (_VERB, _FILLER, arguments), self._typed),
+            MaskRule("typed text", _VERB + rb" \S+ (?:in|into|as) (?:[a-z]+ )*" + self._keys.label_trigger, _in_prose),
+            MaskRule("typed text", rb"""keyDown["'], ?["']value""", self._key_presses),
             MaskRule("typed text", rb"(?i:set ?value|send ?keys)[(:] ?[^\s\"'`)]", self._unquoted),
             MaskRule("typed text", rb"""value["']?[:=] ?\[["'].["'], ?["'].["'], ?["']""", self._spelled_out),
             MaskRule("command", rb"--password-stdin|--with-token|--passphrase-fd|sudo[\"', ]+-S", _standard_input),
@@ -43,11 +46,15 @@ class TypedValueRules:
             data[max(0, start - 6) : start]
         ):
             return
-        first, last = _statement(data, start)
-        literals = list(value_spans.literals(data, start, last))
-        typed = next((span for span in literals if not self._names_field(data, span, literals)), None)
-        if typed:
-            yield from self._judged(data, typed, data[first : typed.start] + b" " + data[typed.end : last], first)
+        for _ in range(_MOST_FIELDS):
+            first, last = _statement(data, start)
+            literals = list(value_spans.literals(data, start, last))
+            if typed := next((span for span in literals if not self._names_field(data, span, literals)), None):
+                yield from self._judged(data, typed, data[first : typed.start] + b" " + data[typed.end : last], first)
+            # One verb may serve several fields: `I enter "ann" in "User" and "…" in "Password"`.
+            if not data.startswith((b' and "', b" and '"), last):
+                return
+            start = last + len(b" and ")
 
     def _names_field(self, data: bytes, span: ValueSpan, literals: list[ValueSpan]) -> bool:
         """Whether a literal says where the text goes, as the first does in `fill("#pin", "…")`."""
@@ -88,22 +95,41 @@ class TypedValueRules:
         if not listed:
             return
         spelled = b"".join(character[1:-1] for character in compile_re(_CHARACTER).findall(listed[1]))
-        before = data[max(0, start - 4000) : start]
-        text = compile_re(rb"""text["']?[:=] ?["'](.{1,200})["'], ?["']?$""").search(before[-220:])
-        located = compile_re(rb"""using["']: [^,]++, (.*)""").findall(before)
-        field = located[-1] if located else b""
-        if self._keys.label_in(field) or (text and MASK_BYTES in text[1]) or _is_password_in(field, spelled):
+        text = compile_re(rb"""text["']?[:=] ?["'](.{1,200})["'], ?["']?$""").search(data, max(0, start - 220), start)
+        if (text and MASK_BYTES in text[1]) or self._is_sent_secret(data, start, spelled):
             yield ValueSpan(*listed.span(1), sure=False)
-            if text:
-                offset = start - len(before[-220:])
-                yield ValueSpan(offset + text.start(1), offset + text.end(1))
+            yield from [ValueSpan(*text.span(1))] if text else []
+
+    def _key_presses(self, data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
+        """A chain of WebDriver actions has an entry for each key."""
+        end = value_spans.line_end(data, start, longest=10_000)
+        presses = list(
+            compile_re(rb"""key(Down|Up)["'], ?["']value["']: ?(%b)""" % _CHARACTER).finditer(data, start, end)
+        )
+        spelled = b"".join(press[2][1:-1] for press in presses if press[1] == b"Down")
+        if len(spelled) > 3 and self._is_sent_secret(data, start, spelled):
+            yield ValueSpan(presses[0].start(2) + 1, presses[-1].end(2) - 1, sure=False)
+        yield ValueSpan(end, end)
+
+    def _is_sent_secret(self, data: bytes, at: int, value: bytes) -> bool:
+        """In WebDriver's log, keys most likely go to the element that was located last."""
+        located = compile_re(rb"""using["']: [^,]++, (.*)""").findall(data, max(0, at - 4000), at)
+        field = located[-1] if located else b""
+        return self._keys.label_in(field) is not None or _is_password_in(field, value)
+
+
+def _in_prose(data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
+    """As in `she types … into the password field`, with no quotes."""
+    word = compile_re(rb"""(?:[A-Za-z_]++ )+?([^\s"'`]++) (?:in|into|as) """).match(data, start, end)
+    if word and (values.is_credential_like(word[1]) or values.is_passphrase(word[1])):
+        yield ValueSpan(*word.span(1))
 
 
 def _is_password_in(field: bytes, value: bytes) -> bool:
     """For a field that is not named as secret, or not named at all."""
-    if compile_re(_ORDINARY_FIELD).search(field):
+    if compile_re(ORDINARY_FIELD).search(field):
         return False
-    is_ordinary = not values.has_mixed_case(value) and compile_re(_ORDINARY_FIELD).search(value)
+    is_ordinary = not values.has_mixed_case(value) and compile_re(ORDINARY_FIELD).search(value)
     return values.is_chosen_password(value) and not values.is_uuid(value) and not is_ordinary
 
 
