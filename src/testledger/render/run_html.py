@@ -9,7 +9,7 @@ from testledger.model import TestResult
 from testledger.render.renderer import Renderer
 from testledger.views import test_list
 from testledger.views.attachments import EvidenceFiles
-from testledger.views.causes import FailingSince
+from testledger.views.causes import OwnFacts
 from testledger.views.evidence import full_name, has_more_than_logs, says_only_its_summary, summary_of, without_logs
 from testledger.views.labels import status_of
 from testledger.views.links import anchor
@@ -30,14 +30,14 @@ class RunHtml:
         )
         # Many tests share these.
         self._dots = cache(renderer.macro("parts/marks.html", "dots"))
-        self._joined_later = cache(renderer.macro("parts/evidence.html", "joined_later"))
+        self._own_facts = cache(renderer.macro("parts/evidence.html", "own_facts"))
 
     def failure(self, test: TestResult, *, with_evidence: bool = True) -> Markup:
         failures, summary = self._view.failures, summary_of(test)
-        is_open, own_start = failures.is_first_of_its_bug(test), failures.own_start(test)
-        has_body = with_evidence and bool(is_open or own_start or not says_only_its_summary(test, summary))
+        is_open, own = failures.is_first_of_its_bug(test), failures.own_facts(test)
+        has_body = with_evidence and bool(is_open or own or not says_only_its_summary(test, summary))
         gist = "" if summary in failures.title_above(test) else summary
-        return self._featured(test, gist, own_start, has_body=has_body, is_open=is_open)
+        return self._featured(test, gist, own, has_body=has_body, is_open=is_open)
 
     def featured(self, test: TestResult) -> Markup:
         """A pass on retry, or a check to make by hand."""
@@ -53,9 +53,7 @@ class RunHtml:
     def module_list(self, name: str, rows: Iterable[Row]) -> ModuleList:
         return test_list.module_list(name, self._view.judged.modules[name], list(rows), unfolded=self._view.is_small)
 
-    def _featured(
-        self, test: TestResult, gist: str, own_start: FailingSince | None, *, has_body: bool, is_open: bool
-    ) -> Markup:
+    def _featured(self, test: TestResult, gist: str, own: OwnFacts | None, *, has_body: bool, is_open: bool) -> Markup:
         view, test_anchor = self._view, anchor(test.id)
         heading = (
             status_of(test),
@@ -63,8 +61,8 @@ class RunHtml:
             gist,
             self._dots(marks) if (marks := view.recent(test)) else "",
             test.id in view.failures.newly_failing,
-            own_start,
-            self._joined_later(own_start) if own_start else "",
+            own,
+            self._own_facts(own) if own else "",
             "" if has_body else view.source_url(test),
         )
         return self._test(test, heading, self.evidence(test, test_anchor) if has_body else "", test_anchor, is_open)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from testledger.archive import Archive, DamagedRun, RemovedRun, StoredRun
 from testledger.history.load import History
 from testledger.history.model import JudgedRun
+from testledger.history.owners import Owners
 from testledger.model import FAILING
 from testledger.progress import Progress
 from testledger.settings import Settings
@@ -72,11 +73,14 @@ def write_run_pages(pages: Pages, archive: Archive, history: History, progress: 
 
 def _jobs(pages: Pages, history: History) -> Iterator[_RunJob]:
     first_full = len(history.runs) - pages.settings.full_runs
-    latest = {run.stream: run.info.id for run in history.runs if run.tracked}
+    latest = {run.stream: run.info.id for run in history.runs if run.tracked and not run.replaced}
+    code_owners = history.owners.file and pages.key(history.owners.file.read_bytes())
     for position, judged in enumerate(history.runs):
         stored = history.stored[judged.info.id]
         full = position >= first_full or latest.get(judged.stream) == judged.info.id
-        yield _RunJob(pages.key(judged, stored.content, stored.uploads, full), stored, judged, full)
+        # Only failures show their owners, so the pages of other runs outlast an edit of CODEOWNERS.
+        key = pages.key(judged, stored.content, stored.uploads, full, judged.totals.failed and code_owners)
+        yield _RunJob(key, stored, judged, full)
 
 
 def _make_all(frame: Frame, archive: Archive, jobs: Sequence[_RunJob]) -> Generator[_RunFile | _RunDone]:
@@ -84,16 +88,17 @@ def _make_all(frame: Frame, archive: Archive, jobs: Sequence[_RunJob]) -> Genera
     if processes > 1 and sum(work) - max(work, default=0) >= WORK_WORTH_SHARING:
         yield from in_processes(partial(_worker, frame.settings), jobs, processes)
     else:
+        owners = Owners(frame.settings)
         for job in jobs:
-            yield from _make(frame, archive, job)
+            yield from _make(frame, owners, archive, job)
 
 
 def _worker(settings: Settings) -> Callable[[_RunJob], Iterator[_RunFile | _RunDone]]:
-    """The parent has fetched all that the jobs need, so a worker reads only the archive's folder."""
-    return partial(_make, Frame(settings), Archive(settings.archive))
+    """The parent has fetched all that the jobs need into the archive's folder, so a worker needs no remote."""
+    return partial(_make, Frame(settings), Owners(settings), Archive(settings.archive))
 
 
-def _make(frame: Frame, archive: Archive, job: _RunJob) -> Iterator[_RunFile | _RunDone]:
+def _make(frame: Frame, owners: Owners, archive: Archive, job: _RunJob) -> Iterator[_RunFile | _RunDone]:
     try:
         run = archive.load_with_attachments(job.stored, "all" if job.full else "failures")
     except RemovedRun:
@@ -108,7 +113,7 @@ def _make(frame: Frame, archive: Archive, job: _RunJob) -> Iterator[_RunFile | _
     if failing != judged_failing or len(run.tests) != job.judged.totals.total:
         yield _RunDone(job.group, is_removed=True)
         return
-    files = RunSiteFiles(frame, run, job.judged, full=job.full, version=job.key[:8])
+    files = RunSiteFiles(frame, owners, run, job.judged, full=job.full, version=job.key[:8])
     for path, content in files.all(thinned=job.stored.thinned):
         yield _RunFile(job.group, path, content)
     yield _RunDone(job.group)

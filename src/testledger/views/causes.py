@@ -6,24 +6,15 @@ from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
-from testledger.history.model import Cause, JudgedRun, KnownLabel, RunRef
-from testledger.model import FailureKind, TestResult
+from testledger.history.model import Cause, JudgedRun, KnownLabel, Onset, RunBug, RunRef, TestInfo
+from testledger.history.modules import Modules
+from testledger.history.owners import Owners
+from testledger.model import TestResult
 from testledger.model.wording import count
+from testledger.settings import Settings
 from testledger.views.labels import VERDICTS, Label
 from testledger.views.links import Links, web_url
 from testledger.views.repository import Commit, Repository
-
-
-class RunBug(NamedTuple):
-    id: str
-    title: str
-    kind: FailureKind
-    reason: str
-    causes: list[Cause]
-    first_bad: RunRef
-    last_good: RunRef | None
-    known: KnownLabel | None
-    owners: Sequence[str] = ()
 
 
 class CommitRange(NamedTuple):
@@ -56,10 +47,13 @@ class BugCard(NamedTuple):
     """One bug, with those of its failures that one page lists."""
 
     bug: RunBug
+    anchor: str
     label: Label
     total: int
+    reason: str  # Empty if its causes have different ones.
+    owners: list[str]
     since: FailingSince | None  # None without history.
-    known: Known | None
+    known: Known | None  # Only if it covers every cause.
     url: str
     sections: list[CauseSection]
     has_new_tests: bool
@@ -68,6 +62,13 @@ class BugCard(NamedTuple):
     @property
     def tests(self) -> list[TestResult]:
         return [test for section in self.sections for test in section.tests]
+
+
+class OwnFacts(NamedTuple):
+    """What is true of one failure, but not of its whole bug."""
+
+    since: FailingSince | None
+    known: Known | None
 
 
 class FailurePlace(NamedTuple):
@@ -86,18 +87,19 @@ def known_issue(label: KnownLabel | None, on: date) -> Known | None:
     if not label:
         return None
     expiry = f"{'expired' if label.expires < on else 'until'} {label.expires}" if label.expires else None
-    return Known(" · ".join(filter(None, ["Known issue", label.owner, expiry])), web_url(label.url))
+    return Known(" · ".join(filter(None, ["Known issue", label.owner, expiry])), web_url(label.url), label.note or "")
 
 
 class RunFailures:
     def __init__(
-        self, judged: JudgedRun, tests: Mapping[str, TestResult], repository: Repository, links: Links
+        self, judged: JudgedRun, tests: Mapping[str, TestResult], links: Links, settings: Settings, owners: Owners
     ) -> None:
-        self._judged, self._tests, self._repository, self._links = judged, tests, repository, links
+        self._judged, self._tests, self._links, self._owners = judged, tests, links, owners
+        self._repository, self._modules = Repository.of(judged.info, settings), Modules(settings.modules)
         self.newly_failing = frozenset(judged.changes.newly_failing if judged.changes else ())
-        self._bugs = [
-            RunBug(c.id, c.title, c.kind, c.reason, [c], c.first_bad, c.last_good, c.known) for c in judged.causes
-        ]
+        self._bugs = judged.bugs
+        self._onsets = [_onset(min(bug.causes, key=lambda cause: cause.first_bad.started)) for bug in self._bugs]
+        self._known = [_shared(cause.known for cause in bug.causes) for bug in self._bugs]
         # In each bug, the causes that several tests share come first.
         self._causes = [sorted(bug.causes, key=lambda cause: len(cause.tests) == 1) for bug in self._bugs]
         self._places = {
@@ -106,7 +108,7 @@ class RunFailures:
             for cause, each in enumerate(causes)
             for test, test_id in enumerate(each.tests)
         }
-        self._since: dict[tuple[RunRef | None, RunRef], FailingSince] = {}
+        self._since: dict[Onset, FailingSince] = {}
 
     @property
     def summary(self) -> str:
@@ -114,10 +116,6 @@ class RunFailures:
         bugs, causes = len(self._bugs), sum(map(len, self._causes))
         parts = [count(len(self._places), "test"), count(bugs, "bug") if bugs < causes else "", count(causes, "cause")]
         return ", ".join(filter(None, parts))
-
-    @property
-    def bug_count(self) -> int:
-        return len(self._bugs)
 
     @property
     def in_order(self) -> list[TestResult]:
@@ -144,12 +142,15 @@ class RunFailures:
         own = self._causes[bug][cause]
         return own.title if len(own.tests) > 1 and len(self._causes[bug]) > 1 else self._bugs[bug].title
 
-    def own_start(self, test: TestResult) -> FailingSince | None:
-        """When this test began to fail, if that was later than its bug."""
-        changes, bug = self._judged.changes, self._bugs[self._places[test.id].bug]
-        if not changes or test.id not in self.newly_failing or bug.first_bad.id == self._judged.ref.id:
+    def own_facts(self, test: TestResult) -> OwnFacts | None:
+        bug, position, _ = self._places[test.id]
+        cause = self._causes[bug][position]
+        onset = cause.later_onsets.get(test.id) or _onset(cause)
+        began_apart = onset.first_bad.build_id != self._onsets[bug].first_bad.build_id
+        if not began_apart and cause.known == self._known[bug]:
             return None
-        return self._failing_since(changes.baseline, self._judged.ref)
+        since = self._failing_since(onset) if began_apart else None
+        return OwnFacts(since, None if self._known[bug] else self._known_issue(cause.known))
 
     def cards(self, test_ids: Iterable[str]) -> list[BugCard]:
         places = sorted((self._places[test_id], test_id) for test_id in test_ids)
@@ -160,11 +161,14 @@ class RunFailures:
         total = sum(len(cause.tests) for cause in causes)
         return BugCard(
             bug=bug,
+            anchor=f"bug-{position + 1}",
             label=VERDICTS[bug.kind],
             total=total,
-            since=self._failing_since(bug.last_good, bug.first_bad) if judged.changes else None,
-            known=known_issue(bug.known, judged.ref.started.date()),
-            url=self._links.bug(bug.id) if judged.tracked else "",
+            reason=_shared(cause.reason for cause in causes) or "",
+            owners=self._owners.of_all(self._info(self._tests[test]) for cause in causes for test in cause.tests),
+            since=self._failing_since(self._onsets[position]) if judged.changes else None,
+            known=self._known_issue(self._known[position]),
+            url=self._links.bug(bug.id) if bug.id else "",
             sections=list(self._sections(causes, places)),
             has_new_tests=any(test_id in self.newly_failing for _, test_id in places),
             not_here=total - len(places),
@@ -181,8 +185,26 @@ class RunFailures:
             else:
                 yield CauseSection("With a message of their own" if shared else "", len(causes) - shared, tests)
 
-    def _failing_since(self, good: RunRef | None, bad: RunRef) -> FailingSince:
-        if (good, bad) not in self._since:
-            is_new, commits = bad.id == self._judged.ref.id, commit_range(good, bad, self._repository)
-            self._since[good, bad] = FailingSince(is_new, bad.label, self._links.run(bad.id), commits)
-        return self._since[good, bad]
+    def _info(self, test: TestResult) -> TestInfo:
+        module, folder = self._modules.of(test), self._judged.info.source_folder
+        return TestInfo(test.id, test.name, test.variant, test.suite, test.file, module, source_folder=folder)
+
+    def _known_issue(self, label: KnownLabel | None) -> Known | None:
+        return label and known_issue(label, self._judged.ref.started.date())
+
+    def _failing_since(self, onset: Onset) -> FailingSince:
+        if onset not in self._since:
+            bad = onset.first_bad
+            commits = commit_range(onset.last_good, bad, self._repository)
+            is_new = bad.build_id == self._judged.build_id
+            self._since[onset] = FailingSince(is_new, bad.label, self._links.run(bad.id), commits)
+        return self._since[onset]
+
+
+def _onset(cause: Cause) -> Onset:
+    return Onset(cause.first_bad, cause.last_good)
+
+
+def _shared[Value](values: Iterable[Value]) -> Value | None:
+    distinct = set(values)
+    return distinct.pop() if len(distinct) == 1 else None

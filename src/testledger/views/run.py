@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from testledger.history.model import JudgedRun
 from testledger.history.modules import Modules
+from testledger.history.owners import Owners
 from testledger.model import MaskedRun, Status, TestResult, Upload, Verdict
 from testledger.settings import Settings
 from testledger.views import test_list
@@ -52,7 +53,10 @@ class FeaturedSection(NamedTuple):
 class RunView:
     """Sections are made when a template first asks for them, so that a short output pays only for its own."""
 
-    def __init__(self, run: MaskedRun, judged: JudgedRun, links: Links, settings: Settings) -> None:
+    def __init__(
+        self, run: MaskedRun, judged: JudgedRun, links: Links, settings: Settings, owners: Owners | None = None
+    ) -> None:
+        """Many views can share one `owners`, so that CODEOWNERS is read once."""
         self.run, self.judged, self.links, self.settings = run, judged, links, settings
         self.line = run_line(judged, links, settings)
         self.notices = run.notices[:MOST_NOTICES]
@@ -63,7 +67,7 @@ class RunView:
         self._repository = Repository.of(judged.info, settings)
         passed = Status.PASSED
         self.notable = {test.id: test for test in run.tests if test.status is not passed or test.flaky}
-        self.failures = RunFailures(judged, self.notable, self._repository, links)
+        self.failures = RunFailures(judged, self.notable, links, settings, owners or Owners(settings))
 
     def evidence(self, test: TestResult, files: EvidenceFiles) -> Evidence:
         return evidence_of(test, self.judged, self._repository, self.links, files)
