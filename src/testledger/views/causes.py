@@ -190,7 +190,7 @@ class RunFailures:
         return TestInfo(test.id, test.name, test.variant, test.suite, test.file, module, source_folder=folder)
 
     def _known_issue(self, label: KnownLabel | None) -> Known | None:
-        return label and known_issue(label, self._judged.ref.started.date())
+        return known_issue(label, self._judged.ref.started.date())
 
     def _failing_since(self, onset: Onset) -> FailingSince:
         if onset not in self._since:
