@@ -56,6 +56,28 @@ def _go(tests):
     return "\n".join(map(json.dumps, events))
 
 
+def _dart(tests):
+    events = [{"protocolVersion": "0.1.1", "runnerVersion": "1.26.0", "type": "start"}]
+    for t in tests:
+        events.append({"type": "testStart", "test": {"id": t.number, "name": f"{t.suite} {t.name}"}})
+        events.append({"type": "testDone", "testID": t.number, "result": t.says("success", "failure")})
+    return "\n".join(map(json.dumps, [*events, {"type": "done", "success": not any(t.failed for t in tests)}]))
+
+
+def _cucumber_messages(tests):
+    events = [{"testRunStarted": {}}]
+    for t in tests:
+        key, result = str(t.number), {"status": t.says("PASSED", "FAILED")}
+        events += [
+            {"pickle": {"id": key, "name": f"{t.suite} {t.name}", "steps": [{"id": key, "text": "it works"}]}},
+            {"testCase": {"id": key, "pickleId": key, "testSteps": [{"id": key, "pickleStepId": key}]}},
+            {"testCaseStarted": {"id": key, "testCaseId": key}},
+            {"testStepFinished": {"testCaseStartedId": key, "testStepId": key, "testStepResult": result}},
+            {"testCaseFinished": {"testCaseStartedId": key}},
+        ]
+    return "\n".join(map(json.dumps, [*events, {"testRunFinished": {}}]))
+
+
 def _mocha(tests):
     entries = [
         {"title": t.name, "fullTitle": f"{t.suite} {t.name}", "err": t.says({}, {"message": ERROR})} for t in tests
@@ -139,6 +161,16 @@ WRITERS = {
         },
     ),
     "go": _go,
+    "dart": _dart,
+    "cucumber-messages": _cucumber_messages,
+    "open-test-reporting": _lines(
+        '<events xmlns="https://schemas.opentest4j.org/reporting/events/0.2.0">',
+        lambda t: (
+            f'<started id="{t.number}" name="{t.suite} {t.name}"/>'
+            f'<finished id="{t.number}"><result status="{t.says("SUCCESSFUL", "FAILED")}"/></finished>'
+        ),
+        "</events>",
+    ),
     "cucumber": _json(
         lambda scenarios: [{"keyword": "Feature", "name": "Shop", "uri": "shop.feature", "elements": scenarios}],
         lambda t: {

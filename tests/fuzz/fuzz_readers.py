@@ -18,7 +18,7 @@ import msgspec
 with atheris.instrument_imports(include=["testledger"]):
     from testledger.errors import LedgerError
     from testledger.model import Run
-    from testledger.readers import junit, nunit, read_file, robot, tap, testng, trx, xunit  # noqa: F401
+    from testledger.readers import junit, nunit, open_test_reporting, read_file, robot, tap, testng, trx, xunit  # noqa: F401
     from testledger.readers.parsing import xml_repair  # noqa: F401
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "markup"

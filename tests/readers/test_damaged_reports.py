@@ -1,4 +1,4 @@
-"""Whatever is done to a report, the answer is a sound run or a message."""
+"""Whatever is done to a report, the answer is a valid run or a message."""
 
 import copy
 import json
@@ -26,7 +26,7 @@ def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("damaged")
 
 
-def assert_sound(run):
+def assert_storable(run):
     """Every field has the type that the model declares, and can be stored."""
     msgspec.json.decode(msgspec.json.encode(run), type=Run)
 
@@ -80,7 +80,7 @@ def test_each_field_may_hold_any_other_type(folder, name):
             except LedgerError as error:
                 assert name == "testledger" and error.__cause__ is None, (place, value)
             else:
-                assert_sound(run or Run())
+                assert_storable(run or Run())
 
 
 @given(st.data())
@@ -91,14 +91,14 @@ def test_any_value_in_any_field(folder, data):
         except LedgerError as error:
             assert error.__cause__ is None
         else:
-            assert_sound(run or Run())
+            assert_storable(run or Run())
 
 
 @given(place=st.sampled_from(places(ALLURE_RESULT)), value=ANY_JSON, length=st.integers(0, 400))
 def test_allure_results_of_any_shape_or_length(tmp_path_factory, place, value, length):
     folder = tmp_path_factory.mktemp("allure")
     (folder / "a-result.json").write_text(json.dumps(replaced(ALLURE_RESULT, place, value)))
-    assert_sound(allure.read(folder, "allure"))
+    assert_storable(allure.read(folder, "allure"))
     (folder / "b-result.json").write_text(json.dumps(ALLURE_RESULT)[:length])
     assert allure.read(folder, "allure").crashed
 
@@ -115,5 +115,5 @@ def test_allure_results_of_any_shape_or_length(tmp_path_factory, place, value, l
         [],
     ],
 )
-def test_other_json_is_passed_over(folder, other):
+def test_other_json_is_ignored(folder, other):
     assert read(folder, other) is None

@@ -120,3 +120,8 @@ def test_another_file_called_run_json_is_not_metadata(tmp_path, other):
 def test_a_faulty_run_json_is_refused_by_name(tmp_path, text):
     with pytest.raises(LedgerError, match=r"^nightly/run\.json"):
         read_metadata(tmp_path, text)
+
+
+def test_when_a_run_was_added_is_not_taken_from_input(tmp_path):
+    assert read_metadata(tmp_path, json.dumps({"branch": "main", "added": STARTED})).added is None
+    assert read(tmp_path, native(added=STARTED)).info.added is None

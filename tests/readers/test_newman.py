@@ -170,3 +170,23 @@ def test_secrets_known_by_type_or_place_are_masked_wherever_they_return(cli, tmp
     )
     assert "planted" not in written
     assert "https://shop.test:8443/orders/" in written
+
+
+def test_a_path_variable_keeps_its_name(tmp_path):
+    sent = execution("A")
+    sent["item"] = sent["item"] | {"request": {"url": {"path": ["reset", ":token"]}}}
+    sent["request"] = {"url": {"path": ["v1", "reset", "Z9L8YXxDhjcT"]}}
+    assert read(tmp_path, report([sent])).tests[0].parameters == {"token": "Z9L8YXxDhjcT"}
+
+
+@pytest.mark.parametrize(
+    ("title", "subject"),
+    [
+        ("Password reset gives 200", "Password reset"),
+        ("Access token is the stored one", "Access token"),
+        ("Response has the right API key", "the right API key"),
+    ],
+)
+def test_a_checks_subject_is_what_its_title_compares(tmp_path, title, subject):
+    assertion = {"assertion": title, "error": {"name": "AssertionError", "message": "expected 'a' to equal 'b'"}}
+    assert read(tmp_path, report([execution("A", assertions=[assertion])])).tests[0].checks[0].subject == subject

@@ -146,6 +146,11 @@ def test_retries(flow):
     assert (failed.status, failed.flaky, failed.steps[0].retries) == ("failed", False, 2)
 
 
+def test_polling_is_not_flakiness(flow):
+    polled = flow(step({"execution": {"status": "passed", "attempt": 2}}, test={"retry": {"times": 5}}))
+    assert (polled.status, polled.flaky, polled.steps[0].retries) == ("passed", False, 2)
+
+
 @pytest.mark.parametrize("mark", [{"unverifiable": True}, {"tags": ["Unverifiable"]}, {"tags": "sms, unverifiable"}])
 def test_unverifiable_never_hides_a_failure(flow, mark):
     assert flow(step(), **mark).status is Status.UNVERIFIABLE

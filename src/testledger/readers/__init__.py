@@ -189,10 +189,12 @@ def _read_xml(source: XmlSource, label: str) -> list[Run]:
             run.notices += tuple(document.notices)
         return run
 
-    opening = source.opening()
-    if run := unreadable.unsupported_xml(opening, label):
+    first = XmlDocument(source, label)
+    if run := unreadable.unsupported_xml(first.opening, label):
         return [run]
-    return xml_files.read_documents(source, label, read) or _as_list(unreadable.unknown_xml(opening, label))
+    if not any(reader.recognises(first) for reader in _xml_readers()):
+        return _as_list(unreadable.unknown_xml(first.opening, label))
+    return xml_files.read_documents(source, label, read)
 
 
 def _read_json(document: Document) -> list[Run]:

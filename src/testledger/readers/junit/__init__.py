@@ -2,6 +2,7 @@
 
 import re
 from functools import cache
+from typing import Any
 
 from testledger.model import FAILING, Run, Status, TestResult
 from testledger.model.wording import count
@@ -24,6 +25,8 @@ from testledger.readers.parsing.xml import (
 NAME = "junit"
 
 _PASSED = Status.PASSED  # Looking up an enum's member is slow enough to show in a large run.
+# The attributes of most cases. Taking them all at once is faster than asking for each.
+_CLASS_FIRST, _NAME_FIRST = ["classname", "name", "time"], ["name", "classname", "time"]
 _SUITE_TAGS = ("testsuite", "testsuites")
 _STATED = {
     **dict.fromkeys(("notrun", "disabled", "skipped", "suppressed", "ignored", "pending"), Status.SKIPPED),
@@ -94,25 +97,34 @@ class _JunitReader:
         return self.suites[element]
 
     def _test(self, case: Element, suite: _SuiteElement) -> TestResult:
-        name, classname, time = case.get("name"), case.get("classname"), case.get("time")
-        has_only_those = name is not None and classname is not None and time is not None and len(case.attrib) == 3
-        name, classname = name.strip() if name else "", classname.strip() if classname else ""
+        keys = case.keys()
+        name: Any  # lxml's stubs allow for bytes, which it never gives.
+        classname: Any
+        is_plain = True
+        if keys == _CLASS_FIRST:
+            classname, name, time = case.values()
+        elif keys == _NAME_FIRST:
+            name, classname, time = case.values()
+        else:
+            name, classname, time = case.get("name", ""), case.get("classname", ""), case.get("time", "")
+            is_plain = False
+        name, classname = name.strip(), classname.strip()
         place = suite.place(classname, name)
         test = TestResult(
             name or classname or "(unnamed)", _PASSED, place, self.seconds(time), "", suite.file, suite.variant
         )
-        if not has_only_those:
+        if not is_plain:
             self._read_attributes(attributes_of(case), test, suite)
         if len(case):
             read_children(case, test)
-        elif has_only_those:
+        elif is_plain:
             return test
         if test.status in FAILING:
             suite.has_failure = True
             test.load_error = test.load_error or dialects.is_load_error(name, classname)
         elif test.attempts:
             suite.has_failure = True
-        return test if has_only_those else unless_cut_off(test, case)
+        return test if is_plain else unless_cut_off(test, case)
 
     def _read_attributes(self, attributes: dict[str, str], test: TestResult, suite: _SuiteElement) -> None:
         if file := attributes.get("file"):

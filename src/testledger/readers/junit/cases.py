@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from testledger.model import FAILING, Attachment, Attempt, Status, TestResult
 from testledger.readers.parsing.failures import (
+    before_frames,
     error_type_from,
     message_from,
     message_in_output,
@@ -29,11 +30,11 @@ _RETRIES = {
 }
 _PLACEHOLDER_MESSAGES = {"", "Failed", "failed", "FAILED", "Skipped", "true"}
 # What Bazel, CTest and nextest say of any test whose process failed.
-_NO_REASON = (
+_NO_REASON = re.compile(
     r"(?i)|(?:test )?fail(?:ed|ure)\.?|exited with error code \d+|process exited with .{1,30}"
     r"|(?:subprocess |child )?aborted|segfault"
 )
-_PANIC_HEADLINE = r"thread '.*' (?:\(\d+\) )?panicked at \S+"
+_PANIC_HEADLINE = re.compile(r"thread '.*' (?:\(\d+\) )?panicked at \S+")
 _PLAYWRIGHT_ERROR = (
     r"(?s)\n\n    (\S.*?)(?:\n\n +(?:> )? *\d+ \||\n {8}at |\n\n    (?:Error Context:|attachment #|Retry #)|\Z)"
 )
@@ -100,7 +101,7 @@ def _describe(fault: Element) -> tuple[str, str, str]:
     only_names_the_test = fault.get("type") == "failed" and message.startswith("failed ")  # Cucumber for Ruby.
     if " › " in trace[:500] and (printed := _playwright_error(trace)):
         message = printed
-    elif message in _PLACEHOLDER_MESSAGES or only_names_the_test or re.fullmatch(_PANIC_HEADLINE, message):
+    elif message in _PLACEHOLDER_MESSAGES or only_names_the_test or _PANIC_HEADLINE.fullmatch(message):
         message = message_from(trace) or message
     elif message == "internal error":
         message = message_from(trace).partition("\n")[0] or message
@@ -127,7 +128,7 @@ def explain_from_output(tests: Sequence[TestResult]) -> None:
 
 
 def _gives_no_reason(message: str) -> bool:
-    return len(message) < 200 and bool(re.fullmatch(f"{_NO_REASON}|{_PANIC_HEADLINE}", message))
+    return bool(_NO_REASON.fullmatch(message) or _PANIC_HEADLINE.fullmatch(message))
 
 
 def _read_skip(skip: Element, test: TestResult) -> None:
@@ -135,6 +136,8 @@ def _read_skip(skip: Element, test: TestResult) -> None:
     message = skip.get("message", "").strip()
     if message in _PLACEHOLDER_MESSAGES:
         message = text_of(skip).strip()
+    if "\n\tat " in message:  # JUnit 5 gives the stack of a failed assumption.
+        message = before_frames(message)
     if kind == "pytest.xfail":
         message = f"Expected failure: {message}" if message else "Expected failure"
     test.message = message or ("To do" if kind == "todo" else "")

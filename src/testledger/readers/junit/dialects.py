@@ -14,7 +14,7 @@ lazy from testledger.readers import go
 
 _RERUN_MESSAGE = "This attempt failed and was run again. pytest's JUnit XML does not say why."
 # The names that runners give to a failure outside any test.
-_LOAD_ERROR_NAME = (
+_LOAD_ERROR_NAME = re.compile(
     rf"{re.escape(OUTSIDE_TESTS)}|\(suite\)|initializationError|classMethod|executionError"  # Ours, JUnit 4, Gradle.
     r"|(?:setUp|tearDown)(?:Class|Module)(?: \(.*\))?"  # unittest.
     r'|.*"(?:before|after) (?:all|each)" hook.*|.*An uncaught error was detected outside of a test'  # Mocha, Cypress.
@@ -30,7 +30,7 @@ _TEARDOWN = "failed on teardown"
 
 def is_load_error(name: str, classname: str) -> bool:
     """Of a failed case. Surefire leaves such a case without a name, and Vitest and node name it after its file."""
-    if classname in _LOAD_ERROR_CLASSES or (classname and not name) or re.fullmatch(_LOAD_ERROR_NAME, name):
+    if classname in _LOAD_ERROR_CLASSES or (classname and not name) or _LOAD_ERROR_NAME.fullmatch(name):
         return True
     return classname in (name, "test") and bool(re.fullmatch(r"\S+\.[cm]?[jt]sx?", name))
 
@@ -136,11 +136,12 @@ def fold_retries(tests: list[TestResult], *, has_unique_names: bool, is_gradle: 
 
 def _repeats(tests: Sequence[TestResult]) -> dict[tuple[str, str], list[TestResult]]:
     """The cases of each name that occurs more than once."""
-    if len({test.name for test in tests}) == len(tests):
+    # Most suites have none, which hashes show much faster than counting the pairs does.
+    if len({hash(test.suite) - hash(test.name) for test in tests}) == len(tests):
         return {}
-    counts = Counter([(test.suite, test.name) for test in tests])
+    counts = Counter((test.suite, test.name) for test in tests)
     groups: dict[tuple[str, str], list[TestResult]] = {key: [] for key, times in counts.items() if times > 1}
-    for test in tests if groups else ():
+    for test in tests:
         if (key := (test.suite, test.name)) in groups:
             groups[key].append(test)
     return groups

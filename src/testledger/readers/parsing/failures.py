@@ -34,7 +34,7 @@ UNLIKE_JSON = (
 
 # Failed comparisons whose two values are only in the message, by a text that each message has.
 _COMPARISONS = {
-    "Assert.AreEqual": r"(?s)Assert\.AreEqual failed\. Expected:<(.*)>\. (?:Case is [^<]*+)?Actual:<(.*?)>\.(?:\s|\Z)",
+    "Actual:<": r"(?s)Assert\.AreEqual failed\. Expected:<(.*)>\. (?:Case is [^<]*+)?Actual:<(.*?)>\.(?:\s|\Z)",
     "] but found [": r"(?s)(?<!not )\bexpected \[(.*)\] but found \[(.*)\]\s*\Z",
     "Not equal:": r"Not equal: *\n\s*expected: (.*)\n\s*actual *: (.*)",
 }
@@ -78,13 +78,15 @@ def _unindented(text: str) -> str:
 
 def add_compared_values(tests: Sequence[TestResult]) -> None:
     """Take `expected` and `actual` from the messages of MSTest, TestNG and testify."""
-    for test in [test for test in tests if test.message]:
-        for mark, pattern in _COMPARISONS.items():
+    failed = [test for test in tests if test.message and test.status in FAILING and test.expected is None]
+    for mark, pattern in _COMPARISONS.items():
+        for test in failed:
             # With the mark twice, it is unknown where one value ends.
-            if test.message.count(mark) == 1 and test.status in FAILING and test.expected is None:
-                found = len(test.message) < _SEARCHED_CHARACTERS and re.search(pattern, test.message)
-                if found and test.message.count("Actual:<") < 2:
-                    set_compared(test, found[1], found[2])
+            is_clear = (
+                mark in test.message and test.message.count(mark) == 1 and len(test.message) < _SEARCHED_CHARACTERS
+            )
+            if is_clear and (found := re.search(pattern, test.message)):
+                set_compared(test, found[1], found[2])
 
 
 def set_compared(test: TestResult, expected: Json, actual: Json) -> None:

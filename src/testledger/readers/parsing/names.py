@@ -21,9 +21,10 @@ _JAVA_GENERATED_CLASS = (
 )
 
 _BROWSERS = ("Chrom", "Firefox", "Safari", "Edge", "Opera", "Electron", "PhantomJS", "WebKit")
+_BROWSER = "|".join(_BROWSERS)
 # Karma writes `Chrome Headless 131.0.6701.0 (Linux 6.8)`, and in a class name has underscores for spaces and dots.
 _BROWSER_VERSION = (
-    rf"(?i)((?:{'|'.join(_BROWSERS)})[a-z]*+(?:[ _](?:Headless|Mobile|WebView))*+)[ _/.](\d++(?:[._]\d++){{1,3}})"
+    rf"((?:{_BROWSER})[A-Za-z]*+(?:[ _](?:Headless|Mobile|WebView))*+)[ _/.](\d++(?:[._]\d++){{1,3}})"
     r"(?:([ _]\([A-Za-z_ ]++)(?<=[ _])\d[\d._]*+(?=\)))?"
 )
 _LINE_NUMBER = (
@@ -54,16 +55,18 @@ def stabilise(tests: Sequence[TestResult]) -> None:
             test.variant, from_variant = changed.get(test.variant, (test.variant, ""))
             test.qualifier = test.qualifier or from_suite or from_variant
     every_name = "\n".join([test.name for test in tests])
-    if not (hints := [hint for hint in _HINTS if hint in every_name]):
-        return
-    has_hint = re.compile("|".join(map(re.escape, hints))).search
-    for test in tests:
-        if has_hint(test.name):
-            reported = without_colour(test.name)
-            test.name, removed = _stable_and_removed(reported)
-            if test.name != reported:
-                test.qualifier = ", ".join(filter(None, (test.qualifier, removed)))
-                test.properties = {**(test.properties or {}), "reported as": reported}
+    suspects = {id(test): test for hint in _HINTS if hint in every_name for test in tests if hint in test.name}
+    for test in suspects.values():
+        reported = without_colour(test.name)
+        test.name, removed = _stable_and_removed(reported)
+        if test.name != reported:
+            test.qualifier = ", ".join(filter(None, (test.qualifier, removed)))
+            test.properties = {**(test.properties or {}), "reported as": reported}
+
+
+def stable_label(label: str) -> str:
+    """What `stabilise` makes of a name, suite or variant, such as one that an earlier version stored."""
+    return _stable_and_removed(label)[0]
 
 
 def stable_name(name: str) -> str:
@@ -85,7 +88,7 @@ def stable_name(name: str) -> str:
 def _stable_and_removed(name: str) -> tuple[str, str]:
     """The stable name without its browser version and line numbers, and those numbers."""
     name, removed = stable_name(name), []
-    if re.search(_BROWSER_VERSION, name):
+    if re.search(_BROWSER, name):
         removed += [found[2].replace("_", ".") for found in re.finditer(_BROWSER_VERSION, name)]
         name = re.sub(_BROWSER_VERSION, lambda found: found[1] + (found[3] or "").rstrip("_ "), name)
     if ":" in name or "(line " in name:

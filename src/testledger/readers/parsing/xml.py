@@ -1,10 +1,11 @@
 """One XML document, streamed: an element is handed over when it ends and released straight after."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Buffer, Callable, Iterable, Iterator
 from functools import cached_property, partial
-from io import BytesIO
-from typing import Any, BinaryIO, NamedTuple, Self
+from io import SEEK_END, BufferedIOBase, BytesIO
+from typing import Any, NamedTuple, Self
+lazy from gzip import GzipFile
 
 from lxml import etree
 
@@ -27,12 +28,20 @@ _GROUPED_OR_DECIMAL = r"[1-9]\d{0,2},\d{3}"
 class XmlSource(NamedTuple):
     """UTF-8 that can be read several times without being held in memory."""
 
-    open: Callable[[], BinaryIO]
+    open: Callable[[], BufferedIOBase]
     start: int  # Where the root begins. The parser never sees a DTD, so no entity exists.
 
     @classmethod
     def of(cls, content: bytes, start: int = 0) -> Self:
         return cls(partial(BytesIO, content), start)
+
+    @classmethod
+    def compressed(cls, pieces: Iterable[Buffer]) -> Self:
+        """For a repaired copy, which has secrets that must not reach the disk and may be too large to hold as it is."""
+        packed = BytesIO()
+        with GzipFile(fileobj=packed, mode="wb", compresslevel=1) as file:
+            file.writelines(pieces)
+        return cls(lambda: GzipFile(fileobj=BytesIO(packed.getvalue())), 0)
 
     def chunks(self) -> Iterator[bytes]:
         """Each ends before a space or a tag, so none splits a character or a character reference."""
@@ -48,6 +57,11 @@ class XmlSource(NamedTuple):
                     rest = block[end:]
             yield rest
 
+    def ending(self) -> bytes:
+        with self.open() as file:
+            file.seek(max(self.start, file.seek(0, SEEK_END) - _EXCERPT_BYTES))
+            return file.read()
+
     def opening(self) -> str:
         with self.open() as file:
             file.seek(self.start)
@@ -59,12 +73,15 @@ class XmlDocument:
         """Each chunk passes through `clean` on its way to the parser."""
         self.label = label
         self.opening = source.opening()
-        self.ending = b""  # The last of what has been parsed.
         root = re.match(r"<(?:[\w.-]+:)?([\w.-]+)", self.opening)
         self.root = root[1] if root else ""
         self.notices: dict[str, None] = {}
         self._source = source
         self._clean = clean
+
+    @cached_property
+    def ending(self) -> bytes:
+        return self._source.ending()
 
     def elements(self, test_tag: str, *other_tags: str) -> Iterator[Element]:
         """Each element with one of these names, without namespaces and without those that were yielded before it.
@@ -101,7 +118,6 @@ class XmlDocument:
         )
         for chunk in self._source.chunks():
             parser.feed(self._clean(chunk))
-            self.ending = self.ending[-_EXCERPT_BYTES:] + chunk[-_EXCERPT_BYTES:]
             yield from parser.read_events()
         parser.close()
         yield from parser.read_events()

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from io import BytesIO
 
 import msgspec
 from lxml import etree
@@ -14,6 +15,7 @@ lazy from testledger.readers.parsing.xml_repair import ESCAPE_REPLACEMENT, rebui
 
 type ReadXml = Callable[[XmlDocument], Run | None]
 
+_SMALL_BYTES = 4096
 _ROOTS = (
     b"testsuites testsuite TestRun test-results test-run test-suite testng-results robot assemblies assembly".split()
 )
@@ -54,15 +56,15 @@ def ends_before_its_root(content: bytes) -> bool:
 
 
 def read_documents(source: XmlSource, label: str, read: ReadXml) -> list[Run]:
-    """A run for each document that `read` knows. None of them, if it does not know the first."""
-    # Each repair starts after its `with` block, which lets go of what was read so far.
-    with suppress(etree.XMLSyntaxError):
-        run = read(XmlDocument(source, label))
-        return [run] if run else []
-    cleaner = _Cleaner(label)
-    runs = []
-    with suppress(etree.XMLSyntaxError):
-        runs = [read(XmlDocument(source, label, cleaner.clean)) or Run()]
+    """A run for each document in the source, the first of which `read` must know."""
+    cleaner, runs = _Cleaner(label), []
+    document = XmlDocument(source, label)
+    # Without its closing tag, the parser would refuse a large file only after reading all of it.
+    if f"{document.root}>".encode() in document.ending or len(document.ending) < _SMALL_BYTES:
+        with suppress(etree.XMLSyntaxError):
+            return [read(document) or Run()]
+        with suppress(etree.XMLSyntaxError):
+            runs = [read(XmlDocument(source, label, cleaner.clean)) or Run()]
     runs = runs or list(_read_rebuilt(map(cleaner.clean, source.chunks()), label, read))
     runs[0].notices += tuple(cleaner.notices)
     return list(map(_with_escapes, runs)) if cleaner.notices else runs
@@ -103,17 +105,19 @@ def _with_escapes(run: Run) -> Run:
 
 
 def _read_rebuilt(chunks: Iterable[bytes], label: str, read: ReadXml) -> Iterator[Run]:
-    content, start = b"".join(chunks), 0
+    with BytesIO() as joined:  # Unlike `join`, this never holds every chunk as well as the whole.
+        joined.writelines(chunks)
+        content, start = joined.getvalue(), 0
     while True:
         rebuilt = rebuild(content, start)
         following = re.compile(_RESULT_ROOT).search(content, rebuilt.end)
         between = content[rebuilt.end : following.start() if following else None]
         if not following:
             content = b""  # It may be very large.
-        repaired = b"".join(rebuilt.pieces)
+        repaired = XmlSource.compressed(rebuilt.pieces) if any(rebuilt.pieces) else None
         rebuilt.pieces.clear()
         try:
-            run = (read(XmlDocument(XmlSource.of(repaired), label)) if repaired else None) or Run()
+            run = (read(XmlDocument(repaired, label)) if repaired else None) or Run()
         except etree.XMLSyntaxError:
             raise errors.too_deep(label) from None  # The only limit that the parser has left to meet.
         other_text = between[_after_prolog(between) :]

@@ -13,7 +13,8 @@ from testledger.readers.parsing.xml import CUT_OFF
 ESCAPE_REPLACEMENT = "\ufdd0".encode()
 """A noncharacter, which XML allows and no text uses. It carries colour codes through the parser."""
 
-_FORBIDDEN = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]")
+_FORBIDDEN = {bytes([code]): chr(0x2400 + code).encode() for code in range(0x20) if code not in b"\t\n\r"}
+_FORBIDDEN |= {b"\x1b": ESCAPE_REPLACEMENT} | dict.fromkeys(("\ufffe".encode(), "\uffff".encode()), "\ufffd".encode())
 _REFERENCE = re.compile(rb"&#(?:x([0-9a-fA-F]{1,8})|([0-9]{1,10}));")
 _SURROGATE_PAIR = re.compile(
     rb"&#(?:x([dD][89abAB][0-9a-fA-F]{2})|(5[56]\d{3}));&#(?:x([dD][c-fC-F][0-9a-fA-F]{2})|(5[67]\d{3}));"
@@ -47,9 +48,12 @@ class Rebuilt(NamedTuple):
 
 def with_legal_characters(content: bytes) -> bytes:
     """Control characters become their visible pictures (␀), whether they are raw or written as references."""
-    content = _FORBIDDEN.sub(lambda found: _replacement(found[0][0]), content.rstrip(b"\0"))
-    for noncharacter in "\ufffe\uffff":
-        content = content.replace(noncharacter.encode(), "\ufffd".encode())
+    content = content.rstrip(b"\0")
+    for character, replacement in _FORBIDDEN.items():
+        if character in content:
+            content = content.replace(character, replacement)
+    if b"&#" not in content:
+        return content
     content = _SURROGATE_PAIR.sub(_joined_pair, content)
     return _REFERENCE.sub(lambda found: _replacement(_number(found[1], found[2])) or found[0], content)
 
@@ -65,10 +69,8 @@ def _joined_pair(found: re.Match[bytes]) -> bytes:
 
 def _replacement(code: int) -> bytes:
     """Empty for a character that XML allows."""
-    if code == 0x1B:
-        return ESCAPE_REPLACEMENT
-    if code < 0x20 and code not in b"\t\n\r":
-        return chr(0x2400 + code).encode()
+    if code < 0x20:
+        return _FORBIDDEN.get(bytes([code]), b"")
     if 0xD800 <= code < 0xE000 or code in (0xFFFE, 0xFFFF) or code > 0x10FFFF:
         return "\ufffd".encode()
     return b""
