@@ -167,7 +167,7 @@ def test_a_drop_in_the_number_of_tests(project):
     project.add(suite(20))
     assert project.gate(suite(18), max_test_drop=10).passed
     assert project.gate([test | {"suite": "renamed"} for test in suite(20)], max_test_drop=0).passed
-    refusal = "max-test-drop: the number of tests fell from 20 to 17, more than the 10% allowed."
+    refusal = "max-test-drop: the number of tests that ran fell from 20 to 17, more than the 10% allowed."
     assert project.gate(suite(17), max_test_drop=10).refusals == (refusal,)
 
 
@@ -197,8 +197,7 @@ def test_the_command_prints_the_rule_and_flags_override_settings(project, cli):
 
 def test_one_refused_run_among_several_is_a_refusal(project, cli):
     done = cli("check", project.results(suite(t1=TAX)), project.results(suite()), "--each", expect=1)
-    assert "The gate says no." in done.stdout
-    assert "The gate says yes." in done.stdout
+    assert (done.stdout.count("Quality gate failed."), done.stdout.count("Refused by")) == (1, 1)
 
 
 def test_build_check_still_writes_the_site(project, cli):

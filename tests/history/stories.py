@@ -64,7 +64,7 @@ def fold(runs, settings=DEFAULTS):
     by_id = {run.info.id: run for run in runs}
     ledger, rules, plans = Ledger("main"), Rules(settings), plans_of(by_id.values(), settings)
     builds = [step(ledger, plan, [by_id[info.id] for info in plan.runs], rules) for plan in plans]
-    return History(ledger, plans, builds.__getitem__, dict.fromkeys(by_id), [], settings)
+    return History(ledger, plans, builds, dict.fromkeys(by_id), [], settings)
 
 
 def story(marks, **options):

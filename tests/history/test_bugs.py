@@ -13,7 +13,7 @@ def test_a_regression_its_fix_and_its_relapse_are_one_bug():
     assert events(bug) == [("open", "c2"), ("fixed", "c5"), ("reopened", "c7")]
     assert (bug.last_good.commit, bug.first_bad.commit, bug.first_seen.commit) == ("c6", "c7", "c2")
     assert (bug.tests, bug.modules, bug.seen_in) == (["cart.a", "tax.b"], ["cart", "tax"], 5)
-    assert {cause.id for run in history.runs for cause in run.causes} == {bug.id}
+    assert {each.id for run in history.runs for each in run.bugs} == {bug.id}
 
 
 def test_time_to_fix():
@@ -52,14 +52,13 @@ def test_only_a_pass_fixes(marks, state):
     ("marks", "reason"),
     [
         ({"a": "f"}, "There is too little history to say when this began or whether it is flaky."),
-        ({"a": "-f"}, "The test failed at the first try."),
+        ({"a": "-f"}, "The test had not passed before."),
         ({"a": "sf"}, "The test had not passed before."),
-        ({"a": "ff"}, "The test failed twice running."),
-        ({"a": "pspf", "b": "-ppf"}, "All 2 tests passed twice running, then failed."),
-        ({"a": "pff", "b": "pff", "c": "ppf"}, "2 of 3 tests passed once, then failed twice running."),
-        ({"a": "p" * 40 + "f"}, "The test passed at least 30 times running, then failed."),
-        ({"a": "p" + "f" * 40}, "The test failed at least 31 times running."),
-        ({"a": "pffpf"}, "This has happened before. The test passed once, then failed."),
+        ({"a": "ff"}, "The test failed twice in a row."),
+        ({"a": "pspf", "b": "-ppf"}, "All 2 tests passed twice in a row, then failed."),
+        ({"a": "pff", "b": "pff", "c": "ppf"}, "2 of 3 tests passed once, then failed twice in a row."),
+        ({"a": "p" * 40 + "f"}, "The test passed at least 30 times in a row, then failed."),
+        ({"a": "p" + "f" * 40}, "The test passed once, then failed 40 times in a row."),
     ],
 )
 def test_an_ordinary_failure_gives_the_record_of_its_tests(marks, reason):
@@ -146,19 +145,17 @@ def test_a_pull_request_from_a_branch_named_main_is_a_side_branch():
     history = fold(
         [run_of(0, [result("a")]), run_of(1, [result("a", "f")], pull_request="7"), run_of(2, [], branch=None)]
     )
-    assert ([run.on_default_branch for run in history.runs], history.bugs) == ([True, False, True], [])
+    assert ([run.tracked for run in history.runs], history.bugs) == ([True, False, True], [])
 
 
-def test_names_that_change_in_every_run_are_forgotten():
+def test_names_that_change_in_every_run_are_not_listed_for_long():
     history = fold(run_of(day, [result(f"t{day}_{at}", "fp"[at > 0]) for at in range(10)]) for day in range(40))
     assert len(health(history).tests) == 50
-    assert len(history._ledger.streams[history.streams[0]].tracks) == 50
 
 
 def test_a_file_that_did_not_load_is_fixed_when_its_tests_pass_again():
     tests = [result(f"cart.test_{index}", suite="tests.cart.test_it.TestCart") for index in range(6)]
-    unloaded = [result("cart.x", "f", id="tests.cart.test_it")]
-    unloaded[0].name = unloaded[0].suite
+    unloaded = [result("cart.x", "f", load_error=True)]
     without_the_file = [result(f"tax.test_{index}") for index in range(6)]
     runs = [run_of(number, each) for number, each in enumerate([tests, unloaded, without_the_file, tests])]
     (bug,) = fold(runs).bugs

@@ -67,9 +67,26 @@ def test_a_stated_module_beats_the_default_and_settings_beat_both():
     assert module_of("tests.billing.test_tax", module="money", rules=rules) == "Finance"
 
 
-def test_owners():
-    modules = Modules([ModuleRule("*tax*", "Finance", "@money"), ModuleRule("tests/cart/*", owner="@basket")])
-    assert [modules.owner(name) for name in ("Finance", "cart", "search")] == ["@money", "@basket", None]
+@pytest.mark.parametrize(
+    ("name", "suite", "module"),
+    [
+        ("Solver:sparse", "", "Solver"),
+        ("Solver:sparse", "Solver:sparse", "Solver"),
+        ("SolverTest.inverts", "", "Solver"),
+        ("loads config.json", "", "Other"),
+        ("unit:parses", "", "Other"),
+    ],
+)
+def test_a_name_s_prefix_serves_where_there_is_no_suite(name, suite, module):
+    assert module_of(suite, name=name) == module
+
+
+@pytest.mark.parametrize("suite_is_name", [True, False])
+def test_hundreds_of_lone_tests_are_grouped_by_their_first_word(suite_is_name):
+    names = [f"test_{area}_case{at}" for area in ("mesh", "solver") for at in range(100)] + ["lonely"]
+    tests = [TestResult(name, Status.PASSED, name if suite_is_name else "") for name in names]
+    sizes = {module: len(own) for module, own in Modules().grouped(tests).items()}
+    assert sizes == {"mesh": 100, "solver": 100, "Other": 1}
 
 
 PIECES = st.lists(st.sampled_from([*"./\\: >(_$", "::", " > ", "com", "tests", "Test", "a", "src", ".py", "é"]))

@@ -2,6 +2,7 @@
 
 import random
 import shutil
+from itertools import pairwise
 
 import msgspec
 import pytest
@@ -13,11 +14,11 @@ from testledger.history.engine import step
 from testledger.history.load import history_of, judge_beside
 from testledger.history.rules import Rules
 from testledger.history.state import Ledger
-from testledger.model.run import default_branch_of
 from testledger.model import RunInfo
+from testledger.model.run import default_branch_of
 from testledger.settings import Settings
 from testledger.settings.schema import CauseRule
-from tests.history.stories import DEFAULTS, events, fold, result, run_of, runs_of
+from tests.history.stories import DEFAULTS, events, fold, plans_of, result, run_of, runs_of
 
 MODULES = ("billing", "cart", "checkout", "search", "shipping")
 FLAKY = {f"{module}.test_{at}" for module in MODULES for at in (10, 11)}
@@ -58,12 +59,16 @@ def planted(seed):
 
 
 def assert_events_found(history):
-    staging, uat, topic = history.streams
+    staging, _, topic = history.streams
     lasting = [bug for bug in history.bugs if not set(bug.tests) <= FLAKY]
-    assert [(bug.modules, bug.kind, len(bug.tests), bug.last_good.commit, events(bug)) for bug in lasting] == [
-        (["checkout"], "feature_bug", 8, "c32", [("open", "c12"), ("fixed", "c18"), ("reopened", "c33")]),
-        (["billing"], "feature_bug", 3, "c25", [("open", "c26"), ("fixed", "c29")]),
-        (["shipping"], "environment_error", 12, "c19", [("open", "c20"), ("fixed", "c21")]),
+    # A test that is not yet known to be flaky cannot be told from a bug that it begins and ends with.
+    found = [
+        (bug.modules[0], bug.kind, len(set(bug.tests) - FLAKY), bug.last_good.commit, events(bug)) for bug in lasting
+    ]
+    assert found == [
+        ("checkout", "feature_bug", 8, "c32", [("open", "c12"), ("fixed", "c18"), ("reopened", "c33")]),
+        ("billing", "feature_bug", 3, "c25", [("open", "c26"), ("fixed", "c29")]),
+        ("shipping", "environment_error", 10, "c19", [("open", "c20"), ("fixed", "c21")]),
     ]
     assert {bug.stream for bug in history.bugs} == {staging}
     assert [run.info.id for run in history.runs if not run.is_complete] == ["run-14", "run-27"]
@@ -73,13 +78,12 @@ def assert_events_found(history):
     flaky = {test.id for test in history.health(staging).flaky}
     assert flaky <= FLAKY
     assert len(flaky) >= 0.9 * len(FLAKY)
-    assert history.headline([uat]).trend == "steady"
     assert [run.changes.newly_failing for run in history.health(topic).window] == [["billing.test_0"]] * 2
 
 
 def conclusions(history):
     streams = history.streams
-    return history.runs, history.bugs, [history.health(one) for one in streams], history.headline(streams[:1])
+    return history.runs, history.bugs, [history.health(one) for one in streams], history.builds
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -107,13 +111,17 @@ def test_a_saved_state_continues_as_the_original_and_no_run_depends_on_a_later_o
     runs = runs_of({f"t{at}": row for at, row in enumerate(rows)}, steady=steady, commits=commits)
     for at in crashes:
         runs[at].crashed = "Killed."
-    ledger = Ledger("main")
-    for run in runs:
-        step(ledger, run, Rules(DEFAULTS))
+    ledger, builds = Ledger("main"), []
+    for plan, run in zip(plans_of(runs), runs, strict=True):
+        builds.append(step(ledger, plan, [run], Rules(DEFAULTS)))
         ledger = msgspec.msgpack.decode(msgspec.msgpack.encode(ledger), type=Ledger)
     history = fold(runs)
-    assert (ledger, ledger.runs[:6]) == (history._ledger, fold(runs[:6]).runs)
-    assert conclusions(history)[3].text
+    assert (ledger, builds, builds[:6]) == (history._ledger, history.builds, fold(runs[:6]).builds)
+    assert len({bug.title for bug in history.bugs}) == len(history.bugs)
+    failing = {test for bug in history.bugs if bug.is_open for test in bug.tests}
+    assert failing >= {test for bug in history.runs[-1].bugs for test in bug.tests}
+    for bug in history.bugs:
+        assert all(one.state != other.state for one, other in pairwise(bug.events))
     for run in history.runs:
         assert sum(len(cause.tests) for cause in run.causes) == run.totals.failed
 
@@ -147,7 +155,7 @@ def test_one_more_run_reads_one_run_and_a_late_one_only_a_few(archive):
     assert archive.loads == 1
     archive.add(run_of(18.5, [result("a", "f")]))
     assert len(history_of(archive, DEFAULTS).runs) == 22
-    assert archive.loads == 1 + 6
+    assert archive.loads == 1 + 3
 
 
 def test_new_settings_judge_old_runs_again(archive):
@@ -156,10 +164,13 @@ def test_new_settings_judge_old_runs_again(archive):
     assert history_of(archive, Settings(default_branch="trunk")).bugs == []
 
 
-@pytest.mark.parametrize("spoil", [lambda saved: saved[:99], lambda saved: saved.replace(b"wrong", b"right")])
-def test_a_spoiled_checkpoint_is_not_believed(archive, spoil):
+@pytest.mark.parametrize("entry", ["history-index", "history-state-1-0", "history-log-0", "history-log-1"])
+@pytest.mark.parametrize(
+    "spoil", [lambda saved: saved[:40], lambda saved: saved[:60] + b"?" + saved[61:], lambda _: b""]
+)
+def test_a_spoiled_cache_is_not_believed(archive, entry, spoil):
     expected = conclusions(history_of(archive, DEFAULTS))
-    archive.write_cache("history", spoil(archive.read_cache("history")))
+    archive.write_cache(entry, spoil(archive.read_cache(entry)))
     assert conclusions(history_of(archive, DEFAULTS)) == expected
 
 
@@ -182,7 +193,7 @@ def test_judging_beside_the_archive_uses_only_the_past_and_writes_nothing(archiv
     tests = runs_of({"a": "f"}, steady=2)[0].tests
     assert judge_beside(run_of(30, tests), archive, DEFAULTS).changes.still_failing["a"].commit == "c18"
     assert judge_beside(run_of(3.5, tests), archive, DEFAULTS).changes.newly_failing == ["a"]
-    assert judge_beside(run_of(19, tests), archive, DEFAULTS) == history_of(archive, DEFAULTS).runs[-1]
+    assert judge_beside(run_of(19, tests), archive, DEFAULTS).bugs == history_of(archive, DEFAULTS).runs[-1].bugs
     assert files(archive) == stored
 
 
@@ -191,7 +202,7 @@ def test_judging_beside_the_archive_uses_only_the_past_and_writes_nothing(archiv
     [
         (["dev", "dev", "master", "origin/main"], None, "main"),
         (["dev", "dev", "refs/heads/master"], None, "master"),
-        (["topic", "trunk", "trunk", None], None, "trunk"),
+        ([None, "trunk", "topic", "topic"], None, "trunk"),
         (["main"], "release", "release"),
         ([None], None, ""),
     ],

@@ -4,7 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from datetime import tzinfo
 
+from msgspec.structs import replace
+
 from testledger.history.bugs import Member, members_by_bug
+from testledger.history.flaky import BROKEN_AFTER
 from testledger.history.marks import mark_in
 from testledger.history.model import PASSES, Bug, BugCause, KnownLabel, Mark
 from testledger.history.owners import Owners
@@ -18,14 +21,22 @@ def describe_bugs(ledger: Ledger, owners: Owners, zone: tzinfo) -> list[Bug]:
     for name, branch in ledger.branches.items():
         streams = [state for state in ledger.streams.values() if state.stream.branch == name and not is_stopped(state)]
         members = members_by_bug(streams)
-        bugs += [
-            _described(bug, name, members.get(bug.id, []), streams, ledger, owners) for bug in branch.bugs.values()
-        ]
+        flaky = {*bug.tests.items() for bug in branch.bugs.values() if bug.kind == "flaky"}
+        tracked = [_with_hindsight(bug, flaky) for bug in branch.bugs.values()]
+        bugs += [_described(bug, name, members.get(bug.id, []), streams, ledger, owners) for bug in tracked]
     taken = {bug.id for bug in bugs}
     for bug in bugs:
         bug.aliases = [alias for alias in bug.aliases if alias not in taken]
     _tell_titles_apart(bugs, zone)
     return sorted(bugs, key=lambda bug: (bug.first_bad.started, len(bug.tests), bug.id), reverse=True)
+
+
+def _with_hindsight(bug: TrackedBug, flaky: set[tuple[int, str]]) -> TrackedBug:
+    """A flaky test's first failures look like bugs. `flaky` has the tests and causes that are now known for flaky."""
+    is_brief = bug.seen_in < BROKEN_AFTER and not bug.is_open
+    if bug.kind == "feature_bug" and is_brief and not bug.kind_is_stated and flaky.issuperset(bug.tests.items()):
+        return replace(bug, kind="flaky", reason="Later runs showed this failure to come and go by itself.")
+    return bug
 
 
 def _described(

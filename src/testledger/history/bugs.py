@@ -17,6 +17,7 @@ from testledger.model import Stream
 from testledger.model.ids import digest
 
 _MOST_ALIASES = 20
+_BUGS_PER_CAUSE = 8
 _CAUSES_WITH_TRACES = 30
 
 
@@ -128,27 +129,31 @@ class BugTracker:
         if bug := self._relapse(tests, lasting):
             self._reopen(bug, first.since, first.position)
         else:
-            bug_id = ids[0] if ids[0] not in self._bugs else digest(ids[0], first.since.build_id, min(tests), length=12)
+            bug_id = ids[0]
+            while bug_id in self._bugs:
+                bug_id = digest(bug_id, first.since.build_id, length=12)
             bug = self._bugs[bug_id] = TrackedBug(bug_id, [], first.since, first.position, first.since)
             self._enter(bug, "open", first.since)
         bug.aliases = [alias for alias in dict.fromkeys([*bug.aliases, *ids]) if alias != bug.id][: 2 * _MOST_ALIASES]
         return bug
 
     def _relapse(self, tests: dict[int, str], lasting: set[str]) -> TrackedBug | None:
-        closed = ((test, key, self._bugs.get(self._branch.closed_by_cause.get(key, ""))) for test, key in tests.items())
-        again = _grouped(
-            (bug.id, key)
-            for test, key, bug in closed
-            if bug and not bug.is_open and (key in lasting or test in bug.tests)
-        )
-        if not again:
-            return None
-        bug_id, keys = max(again.items(), key=lambda entry: len(entry[1]))
-        bug = self._bugs[bug_id]
-        # Two faults may well break one assertion, so most of the tests must be the same, seen from both sides.
-        is_most_of_new, is_most_of_old = len(keys) * 2 > len(tests), len(keys) * 2 >= len(bug.tests)
-        is_same = is_most_of_new and (is_most_of_old or not lasting.isdisjoint(keys))
-        return bug if is_same else None
+        """Two faults may well break one assertion, so most of the failures must be the same, seen from both sides."""
+        best, best_share = None, 0.0
+        for bug_id in dict.fromkeys(
+            [*self._branch.closed_by_cause.get(key, ()) for key in dict.fromkeys(tests.values())]
+        ):
+            if (bug := self._bugs.get(bug_id)) and not bug.is_open:
+                again = {
+                    test: key
+                    for test, key in tests.items()
+                    if key in bug.causes and (key in lasting or test in bug.tests)
+                }
+                named = lasting.intersection(again.values())
+                share = sum(test in again or key in named for test, key in bug.tests.items()) / len(bug.tests)
+                if len(again) * 2 > len(tests) and share >= 0.5 and share > best_share:
+                    best, best_share = bug, share
+        return best
 
     def _reopen(self, bug: TrackedBug, run: RunRef, position: int) -> None:
         bug.earlier_tests = sorted({*bug.earlier_tests, *bug.tests})
@@ -163,7 +168,12 @@ class BugTracker:
             self._branch.open.append(bug.id)
         else:
             self._branch.open.remove(bug.id)
-            self._branch.closed_by_cause |= dict.fromkeys(bug.causes, bug.id)
+            self._index(bug)
+
+    def _index(self, closed: TrackedBug) -> None:
+        by_cause = self._branch.closed_by_cause
+        for key in closed.causes:
+            by_cause[key] = list(dict.fromkeys([closed.id, *by_cause.get(key, ())]))[:_BUGS_PER_CAUSE]
 
     def _note(self, bug: TrackedBug, shown: list[Sighting]) -> None:
         if not bug.is_open:  # Its stream had stopped, and runs again.
@@ -220,7 +230,7 @@ class BugTracker:
             return
         in_common = {*self._traits(bug, test, streak) for _, test, streak in live}
         parted = [each for each in recovered if in_common.isdisjoint(self._traits(bug, each.test, each.streak))]
-        # Only the latest of the tests that have recovered may be what is left of a fix in several steps.
+        # If most of them do share a cause with the rest, the bug is being fixed in steps.
         if len(parted) * 2 <= len(recovered):
             return
         earlier = set(bug.earlier_tests)
@@ -263,8 +273,7 @@ class BugTracker:
         return other
 
     def _merge_fixed_together(self) -> None:
-        """Failures that began and ended with an outage were part of it. So were those that only seemed apart
-        because they were there from the first run, when nothing was known of how they began."""
+        """Joins bugs that began together and ended together, if one is an outage or how they began is unknown."""
         fixed = (self._bugs[change.bug_id] for change in self._changes if change.state == "fixed")
         for together in _grouped((bug.position, bug) for bug in fixed if bug.kind != "flaky").values():
             keeper = max(together, key=lambda bug: (bug.kind == "environment_error", len(bug.events), len(bug.tests)))
@@ -278,7 +287,7 @@ class BugTracker:
         into.tests, into.causes = bug.tests | into.tests, into.causes | bug.causes
         into.streams = list(dict.fromkeys([*into.streams, *bug.streams]))
         into.aliases = list(dict.fromkeys([bug.id, *into.aliases, *bug.aliases]))
-        self._branch.closed_by_cause |= dict.fromkeys(bug.causes, into.id)
+        self._index(into)
         self._changes = [change for change in self._changes if change.bug_id != bug.id]
         del self._bugs[bug.id]
         if into.kind != "environment_error":

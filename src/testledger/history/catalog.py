@@ -47,16 +47,14 @@ class Catalog(Struct, dict=True):
         shown under that name; a side branch does not rename what the others see.
         """
         ids = list(map(attrgetter("id"), run.tests))
-        found = list(map(self.numbers.get, ids))
-        first = found[0] or 0 if found else 0
+        # Nearly every run has only known tests, and most have them in the order in which they were first seen.
+        first = self.numbers.get(ids[0], 0) if ids else 0
         if ids == list(map(attrgetter("id"), self.tests[first : first + len(ids)])):
             return range(first, first + len(ids))
-        strangers = [
-            test for test, number in zip(run.tests, found, strict=True) if number is None or self._differs(test, number)
-        ]
-        if not strangers:
-            return [number or 0 for number in found]
+        if (known := self._known(ids)) is not None:
+            return known
 
+        strangers = [test for test in run.tests if test.id not in self.numbers or test.id in self.aliases]
         module_of = {test.id: name for name, tests in modules.items() for test in tests}
         unknown = [test for test in strangers if test.id not in self.numbers]
         moved = self._match(unknown, list(vanished()), run.tests) if unknown and self.tests else {}
@@ -77,8 +75,13 @@ class Catalog(Struct, dict=True):
             self.numbers[test.id] = number
         return list(map(self.numbers.__getitem__, ids))
 
-    def _differs(self, test: TestResult, number: int) -> bool:
-        return self.tests[number].id != test.id
+    def _known(self, ids: list[str]) -> list[int] | None:
+        """Their numbers, if each is the id under which a test is shown now."""
+        try:
+            numbers = list(map(self.numbers.__getitem__, ids))
+        except KeyError:
+            return None
+        return numbers if ids == list(map(attrgetter("id"), map(self.tests.__getitem__, numbers))) else None
 
     def _rename(self, number: int, info: TestInfo) -> None:
         old = self.tests[number].id

@@ -55,6 +55,13 @@ class FailureGroup(Struct, gc=False):
         return self.is_outage or self.signature.is_specific
 
     @property
+    def source(self) -> str:
+        """The project's code that raised the exception. Where the runner gives no trace, the module stands in."""
+        signature = self.signature
+        is_untraced = signature.category == "programming_error" and not signature.trace
+        return signature.source or (self.failures[0].module if is_untraced else "")
+
+    @property
     def title(self) -> str:
         """It says where in the code only if the code is to blame, and every failure is there."""
         first = self.signature

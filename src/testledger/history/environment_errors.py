@@ -1,7 +1,7 @@
 """The errors that come from a test's surroundings rather than from the code under test."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import re2
@@ -101,6 +101,7 @@ _WANTED_NO_ERROR = r"unexpected (?:error|exception)|(?:expected|want) (?:no (?:e
 _ERROR_LINE = r"(?m)^(?:E +|Caused by: | *---> | *\[cause\]: )?[\w.:]*(?:Error|Exception|error)\b[^:\n]{0,20}: .*"
 
 
+@lru_cache(maxsize=4096)
 def outage_of(signature: FailureSignature, test_name: str) -> Outage | None:
     if signature.category == "programming_error":
         return None

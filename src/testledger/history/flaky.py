@@ -108,11 +108,9 @@ def _broke_together(group: Sequence[Ended]) -> bool:
     """
     if len(group) < 2:
         return False
-    if group[0].streak.failures > 1:
-        return True
     pasts = [each.stream.recoveries.get(each.test, []) for each in group]
     company = Counter(past[-1].position for past in pasts if past and past[-1].failures)
-    steady = sum(not past or past[-1].evidence is Evidence.TOGETHER for past in pasts)
+    steady = sum(all(recovery.evidence is Evidence.TOGETHER for recovery in past) for past in pasts)
     return max([steady, *company.values()]) * 2 > len(group)
 
 

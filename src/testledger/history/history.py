@@ -1,10 +1,11 @@
 """Everything that history concludes from an archive, worked out or read from its cache only when it is asked for."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from math import isnan
+from typing import Protocol
 
 from testledger.archive import StoredRun
 from testledger.errors import LedgerError
@@ -34,6 +35,14 @@ DEFAULT_PERIOD = timedelta(days=7)
 _EVENTS_KEPT = 4
 
 
+class JudgedBuilds(Protocol):
+    """By position. Each may be read only when it is asked for."""
+
+    def __getitem__(self, position: int, /) -> JudgedBuild: ...
+
+    def __iter__(self) -> Iterator[JudgedBuild]: ...
+
+
 class History:
     """`builds`, `runs` and what is made of them read the whole history. Single builds and the bugs are cheap."""
 
@@ -41,7 +50,7 @@ class History:
         self,
         ledger: Ledger,
         plans: Sequence[BuildPlan],
-        build_at: Callable[[int], JudgedBuild],
+        builds: JudgedBuilds,
         stored: dict[str, StoredRun],
         damaged: list[str],
         settings: Settings,
@@ -52,12 +61,12 @@ class History:
         self.damaged = damaged  # A sentence for each run that is.
         self.tests = ledger.catalog.tests  # By number.
         self.owners = Owners(settings)
-        self._ledger, self._build_at, self._zone = ledger, build_at, settings.zone
+        self._ledger, self._builds, self._zone = ledger, builds, settings.zone
         self._positions = {plan.id: position for position, plan in enumerate(plans)}
         self._slower: dict[Stream, list[Slowdown]] = {}
 
     def build(self, build_id: str) -> JudgedBuild:
-        return self._build_at(self._positions[build_id])
+        return self._builds[self._positions[build_id]]
 
     def build_before(self, build: JudgedBuild) -> JudgedBuild | None:
         """On the same branch."""
@@ -80,7 +89,7 @@ class History:
     @cached_property
     def builds(self) -> list[JudgedBuild]:
         """Oldest first."""
-        return [self._build_at(position) for position in range(len(self.plans))]
+        return list(self._builds)
 
     @cached_property
     def runs(self) -> list[JudgedRun]:
@@ -168,7 +177,7 @@ class History:
         return self._slower[stream]
 
     def _window(self, stream: Stream) -> list[list[JudgedRun]]:
-        builds = (self._build_at(row.position) for row in self._ledger.streams[stream].window)
+        builds = (self._builds[row.position] for row in self._ledger.streams[stream].window)
         return [[run for run in build.runs if run.stream == stream] for build in builds]
 
     def health(self, stream: Stream, versions: Mapping[str, str] | None = None) -> StreamHealth:

@@ -39,15 +39,15 @@ def join_causes(groups: Sequence[FailureGroup], has_past: bool) -> Joined:
 
 
 def _by_exception(groups: list[FailureGroup]) -> Joined:
-    raised = [group for group in groups if _source(group)]
-    sources = set(map(_source, raised))
+    raised = [group for group in groups if group.source]
+    sources = {group.source for group in raised}
 
     def links(group: FailureGroup) -> Iterable[Hashable]:
         signature = group.signature
         yield ("error", signature.error_type, signature.wording)
         yield from {("suite", failure.test.suite) for failure in group.failures if failure.test.suite}
         # An exception that passed through the function where another arose comes from the same code.
-        yield from (("code", place) for place in sources & {_source(group), *places(signature.trace)})
+        yield from (("code", place) for place in sources & {group.source, *places(signature.trace)})
 
     joined = _connected(raised, links) if len(sources) > 1 else [raised]
     # Failed assertions do not show where the fault is, so they go with the nearest exception.
@@ -57,17 +57,10 @@ def _by_exception(groups: list[FailureGroup]) -> Joined:
             homes.setdefault(("suite", failure.test.suite), causes)
             homes.setdefault(("module", failure.module), causes)
     for group in groups:
-        if not _source(group):
+        if not group.source:
             first = group.failures[0]
             (homes.get(("suite", first.test.suite)) or homes.get(("module", first.module)) or joined[0]).append(group)
     return [sorted(causes, key=lambda group: -len(group.failures)) for causes in joined]
-
-
-def _source(group: FailureGroup) -> str:
-    """The project's code that raised the cause's exception. Where a runner gives no trace, its module stands in."""
-    signature = group.signature
-    is_untraced = signature.category == "programming_error" and not signature.trace
-    return signature.source or (group.failures[0].module if is_untraced else "")
 
 
 def _by_likeness(groups: list[FailureGroup]) -> Joined:
@@ -118,7 +111,7 @@ def facts_of(group: FailureGroup, with_trace: bool = True) -> CauseFacts:
         wording=signature.wording,
         status=signature.got_status,
         is_specific=group.is_specific,
-        is_raised=bool(_source(group)),
+        is_raised=bool(group.source),
         is_blank=signature.is_blank,
         known=group.known,
         example=Example(failure.run, failure.test.id, failure.test.file, message, trace),

@@ -7,11 +7,12 @@ for the code, the settings and every run up to it, so one that is stale or spoil
 
 from collections.abc import Iterator, Sequence
 from compression import zstd
+from contextlib import suppress
 from hashlib import sha256
 
 import msgspec
 
-from testledger.archive import Archive, DamagedRun, StoredRun
+from testledger.archive import Archive, DamagedRun, RemovedRun, StoredRun
 from testledger.files import code_digest
 from testledger.history.builds import BuildPlan, plan_builds, same_commit
 from testledger.history.engine import step
@@ -42,12 +43,16 @@ Log = dict[str, msgspec.Raw]
 
 
 def history_of(archive: Archive, settings: Settings, progress: Progress = SILENT) -> History:
-    listing = archive.listing()
-    replay = _Replay(archive, listing.runs, settings, progress)
-    ledger = replay.state_after(len(replay.plans), save=True)
+    while True:
+        listing = archive.listing()
+        replay = _Replay(archive, listing.runs, settings, progress)
+        # If another process prunes a run after it was listed, the next listing is without it.
+        with suppress(RemovedRun):
+            ledger = replay.state_after(len(replay.plans), save=True)
+            break
     damaged = [str(DamagedRun(damage.path, damage.problem)) for damage in listing.damaged]
     stored = {run.info.id: run for run in listing.runs}
-    return History(ledger, replay.plans, replay.build, stored, damaged + list(replay.problems.values()), settings)
+    return History(ledger, replay.plans, replay, stored, damaged + list(replay.problems.values()), settings)
 
 
 def judge_beside(run: MaskedRun, archive: Archive, settings: Settings, progress: Progress = SILENT) -> JudgedRun:
@@ -89,6 +94,10 @@ def _copies(run: MaskedRun, stored: Sequence[StoredRun], archive: Archive) -> It
             return  # Without dates, only the latest of equal results can be this one.
 
 
+def _log_name(position: int) -> str:
+    return f"history-log-{position // _BUILDS_PER_LOG}"
+
+
 class _Replay:
     def __init__(self, archive: Archive, runs: Sequence[StoredRun], settings: Settings, progress: Progress) -> None:
         self._archive, self._progress = archive, progress
@@ -98,7 +107,7 @@ class _Replay:
         self.plans = plan_builds(infos, [run.given_id for run in runs], self._default_branch, settings.branches)
         self.rules = Rules(settings)
         self.problems: dict[str, str] = {}  # By the id of a damaged run.
-        self._logs: dict[int, Log] = {}
+        self._logs: dict[str, Log] = {}
         self._judged: dict[int, JudgedBuild] = {}
 
         judging = (settings.time_zone, settings.modules, settings.causes, settings.known_issues)
@@ -130,7 +139,12 @@ class _Replay:
             self._write(_INDEX, index)
         return ledger
 
-    def build(self, position: int) -> JudgedBuild:
+    def __iter__(self) -> Iterator[JudgedBuild]:
+        positions = range(len(self.plans))
+        self._archive.prefetch_caches(map(_log_name, positions[::_BUILDS_PER_LOG]))
+        return map(self.__getitem__, positions)
+
+    def __getitem__(self, position: int) -> JudgedBuild:
         if position not in self._judged:
             if raw := self._log(position).get(self._keys[position + 1]):
                 self._judged[position] = msgspec.msgpack.decode(raw, type=JudgedBuild)
@@ -143,6 +157,7 @@ class _Replay:
         for name, (builds, key) in sorted(index.items(), key=lambda entry: -entry[1][0]):
             if builds > at_most or self._keys[builds] != key:
                 continue
+            self._archive.prefetch_caches([name, _log_name(builds - 1)])
             # The log that it is part of will be written again, so what comes before it there must be at hand.
             in_same_log = range(builds - builds % _BUILDS_PER_LOG, builds) if needs_log else ()
             if not all(self._keys[position + 1] in self._log(position) for position in in_same_log):
@@ -166,13 +181,12 @@ class _Replay:
         if done % _BUILDS_PER_LOG == 0 or done == last:
             positions = range(done - 1 - (done - 1) % _BUILDS_PER_LOG, done)
             log = {self._keys[at + 1]: self._judged.get(at) or self._log(at)[self._keys[at + 1]] for at in positions}
-            self._write(f"history-log-{positions.start // _BUILDS_PER_LOG}", log)
+            self._write(_log_name(positions.start), log)
 
     def _log(self, position: int) -> Log:
-        number = position // _BUILDS_PER_LOG
-        if number not in self._logs:
-            self._logs[number] = self._read(f"history-log-{number}", Log) or {}
-        return self._logs[number]
+        if (name := _log_name(position)) not in self._logs:
+            self._logs[name] = self._read(name, Log) or {}
+        return self._logs[name]
 
     def _prefetch(self, plans: Sequence[BuildPlan]) -> None:
         self._archive.prefetch([self._stored[info.id] for plan in plans for info in plan.runs])
@@ -180,6 +194,8 @@ class _Replay:
     def _load(self, run_id: str) -> MaskedRun | None:
         try:
             return self._archive.load(self._stored[run_id], "failures")
+        except RemovedRun:
+            raise
         except DamagedRun as damage:
             self.problems[run_id] = str(damage)
             return None

@@ -1,7 +1,7 @@
 """Which module a test belongs to. The settings and the run decide, so other runs never change it."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -53,13 +53,18 @@ class Modules:
 
     def grouped(self, tests: Sequence[TestResult]) -> dict[str, list[TestResult]]:
         """Neighbours from one place share a module unless their names matter, so one of them is asked for all."""
-        has_paths = "::" in "\n".join(map(attrgetter("name"), tests))
-        names_matter = self._naming or has_paths or not all(map(attrgetter("suite"), tests))
-        found: dict[str, list[TestResult]] = {}
-        for _, neighbours in groupby(tests, self.of if names_matter else attrgetter("suite", "file", "module")):
-            alike = list(neighbours)
-            found.setdefault(self.of(alike[0]), []).extend(alike)
-        return self._with_useful_sizes(found)
+        found: dict[str, list[TestResult]] = defaultdict(list)
+        if self._naming:
+            for test in tests:
+                found[self.of(test)].append(test)
+        elif "::" in "\n".join(map(attrgetter("name"), tests)) or not all(map(attrgetter("suite"), tests)):
+            for test in tests:
+                found[test.module or default_module(test.name, test.suite, test.file)].append(test)
+        else:
+            for (suite, file, module), neighbours in groupby(tests, attrgetter("suite", "file", "module")):
+                alike = list(neighbours)
+                found[module or default_module(alike[0].name, suite, file)] += alike
+        return self._with_useful_sizes(dict(found))
 
     def _stated(self, test: TestResult) -> str:
         return next((name for pattern, name in self._naming if matches(test, pattern)), test.module)
@@ -82,6 +87,7 @@ def matches(test: TestResult | TestInfo, pattern: str) -> bool:
     return any(fnmatchcase(text, pattern) for text in (test.file.replace("\\", "/"), test.suite, test.id) if text)
 
 
+@lru_cache(maxsize=50_000)
 def default_module(name: str, suite: str, file: str) -> str:
     # Rust runners give the crate as the suite and the module path in the name.
     if "::" in name and (inner := _rust_module(name)):
@@ -94,6 +100,7 @@ def default_module(name: str, suite: str, file: str) -> str:
     return _default(suite, file)
 
 
+@lru_cache(maxsize=50_000)
 def _first_word(name: str) -> str:
     words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", _stem(name))
     return next((word for word in words if len(word) > 2 and word.lower() not in _FILLERS), UNGROUPED)

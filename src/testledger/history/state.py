@@ -140,7 +140,7 @@ class BranchState(Struct):
 
     bugs: dict[str, TrackedBug] = {}
     open: list[str] = []
-    closed_by_cause: dict[str, str] = {}  # The bug that last had each cause.
+    closed_by_cause: dict[str, list[str]] = {}  # The bugs that last had each cause, the latest first.
 
 
 class Ledger(Struct):

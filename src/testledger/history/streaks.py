@@ -53,7 +53,7 @@ def follow_streaks(
         stack = own.failing.setdefault(number, [])
         while stack and _is_past(stack, group):
             ended.append(Ended(own, number, stack.pop(), failure.run, passed=False, got_further=True))
-        if not stack or (len(stack) <= _MOST_HIDDEN and _hides(stack[-1], failure, group, new_causes)):
+        if not stack or (len(stack) <= _MOST_HIDDEN and _hides(stack[-1], group, new_causes)):
             stack.append(_begin(failure, group, past, position))
         for hidden in stack[:-1]:
             hidden.failing_now = False
@@ -72,12 +72,11 @@ def _is_past(stack: list[Streak], group: FailureGroup) -> bool:
     return (stack[-1].is_outage and not group.is_outage) or any(streak.cause == group.key for streak in stack)
 
 
-def _hides(streak: Streak, failure: Failure, group: FailureGroup, new_causes: set[str]) -> bool:
+def _hides(streak: Streak, group: FailureGroup, new_causes: set[str]) -> bool:
     """Whether a test's changed failure is another fault on top of the first, rather than the first in other words."""
     if streak.cause == group.key or streak.is_outage:
         return False
-    source = failure.signature.source
-    is_new_exception = bool(source) and source != streak.source
+    is_new_exception = bool(group.source) and group.source != streak.source
     return group.is_outage or group.key in new_causes or is_new_exception or streak.kind == "flaky"
 
 
@@ -111,9 +110,8 @@ def _begin(failure: Failure, group: FailureGroup, past: Past, position: int) -> 
 
 
 def _continue(streak: Streak, failure: Failure, group: FailureGroup) -> None:
-    signature = failure.signature
     streak.cause, streak.kind, streak.last_commit = group.key, group.kind, failure.run.commit
-    streak.fingerprint, streak.source = signature.fingerprint, signature.source
+    streak.fingerprint, streak.source = failure.signature.fingerprint, group.source
     streak.failing_now, streak.absences = True, 0
     streak.builds += 1
     streak.failures += group.kind != "environment_error"
