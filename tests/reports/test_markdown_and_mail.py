@@ -62,6 +62,28 @@ def test_a_draft_has_a_subject_both_bodies_and_the_report(here):
     assert b"\n" not in report.path.read_bytes().replace(b"\r\n", b"")
 
 
+def test_a_crashed_run_does_not_read_as_passed_in_the_subject(here):
+    (report,) = testledger.report(write_run(here, 1, [passed("a"), passed("b")], crashed="Killed"), format="eml")
+    assert read_mail(report.path)["Subject"].startswith("[Crashed] Test results: stopped after 2 tests (")
+
+
+def test_markdown_gives_pending_instructions_whole_and_counts_those_it_leaves_out(here):
+    instructions = "Open the mailbox. " * 30 + "\n```\nLast, check the VAT number."
+    tests = [passed(f"manual_{n}", status="unverifiable", message=instructions) for n in range(60)]
+    (report,) = testledger.report(write_run(here, 1, tests), format="md")
+    page = rendered(report.path)
+    assert page.xpath("//li/pre/code/text()") == [f"{instructions}\n"] * 50
+    assert "and 10 more" in page.text_content()
+
+
+@pytest.mark.parametrize("format", ["md", "eml"])
+def test_long_names_that_differ_at_the_end_stay_apart(here, format):
+    tests = [failed("test_converts_" * 30 + currency) for currency in ("[EUR]", "[USD]")]
+    (report,) = testledger.report(write_run(here, 1, tests), format=format)
+    text = report.path.read_text("utf-8") if format == "md" else read_mail(report.path).get_body().get_content()
+    assert "_[EUR]" in text and "_[USD]" in text
+
+
 def test_a_body_stays_under_gmails_clipping_size(here):
     (report,) = testledger.report(many_failures(here), format="eml", settings=Settings(max_size=0.5))
     assert len(read_mail(report.path).get_body(("html",)).get_payload()) < 80_000

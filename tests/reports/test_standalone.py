@@ -7,7 +7,7 @@ import pytest
 
 import testledger
 from testledger import LedgerError, Settings
-from testledger.settings.schema import AttachmentSettings
+from testledger.settings.schema import AttachmentSettings, KnownIssue, ModuleRule
 from tests.benchmarks import workloads
 from tests.builders import MARKUP, contents, failed, hostile_run, parse, passed, text_of, write_run
 from tests.samples.screenshot import error_page
@@ -124,3 +124,88 @@ def test_an_unusable_template_cache_is_no_error(cli, tmp_path):
     (tmp_path / f"_jinja2-cache-{os.getuid()}").write_text("a file in its way")
     cli("report", write_run(tmp_path, 1, [passed("a")]), env={"TMPDIR": str(tmp_path)})
     assert "1 passed" in text_of(tmp_path / REPORT)
+
+
+def with_screenshot(test, number, size):
+    image = error_page() + random.Random(number).randbytes(size)
+    return test | {"attachments": [{"name": f"shot-{number}", "data": base64.b64encode(image).decode()}]}
+
+
+def test_a_report_over_its_limit_drops_only_the_screenshots_that_it_must_and_names_them(here):
+    check = {"name": "total", "status": "failed", "expected": 12, "actual": 21}
+    evidence = {"checks": [check], "request": {"method": "GET", "url": "https://shop.example/cart"}}
+    tests = [with_screenshot(passed("fine", output="a passing log"), 99, 30_000)]
+    tests += [with_screenshot(failed(f"test_{n}", **evidence), n, 30_000) for n in range(20)]
+    text = shown(here, tests, max_size=0.7, attachments=WITH_IMAGES)
+    page = parse(REPORT)
+    kept = page.xpath("//figure/figcaption/text()")
+    dropped = [item.text.partition(",")[0] for item in page.xpath("//div[@class='notice']//li")]
+    assert 700_000 - len(page.xpath("//figure/img/@src")[0]) - 5000 < REPORT.stat().st_size <= 700_000
+    assert sorted(kept + dropped) == sorted(test["attachments"][0]["name"] for test in tests)
+    assert "shot-99" in dropped
+    assert f"leaves out {len(dropped)} screenshots." in text
+    assert len(page.find_class("absent")) == len(dropped)
+    assert len(page.find_class("diff")) == text.count("GET https://shop.example/cart") == 20
+    assert "a passing log" in text
+
+
+def test_long_logs_lose_their_middle_before_any_check_is_dropped(here):
+    check = {"name": "total is twelve", "status": "failed"}
+    text = shown(here, [failed("a", output=f"first {'x ' * 200_000} last", checks=[check])], max_size=0.1)
+    for expected in ("first x", "x last", "total is twelve", "the middle of long logs"):
+        assert expected in text
+
+
+def test_a_screenshot_that_is_switched_off_leaves_its_name(here):
+    text = shown(here, [with_screenshot(failed("a"), 1, 0)])
+    assert "Image left out: shot-1" in text
+    assert "attachments.images" in text
+
+
+def test_a_failed_step_keeps_its_message_beside_passing_checks(here):
+    checks = [{"name": "status is 200", "status": "passed"}]
+    step = {"name": "pay", "status": "failed", "message": "the script threw", "checks": checks}
+    assert "the script threw" in shown(here, [failed("a", steps=[step])])
+
+
+def test_a_crashed_run_has_no_green_in_its_ring(here):
+    testledger.report(write_run(here, 1, [passed("a")], crashed="Segmentation fault"))
+    assert parse(REPORT).xpath("//svg[@class='ring']//circle/@class") == ["track", "c"]
+
+
+def test_ticket_urls_are_links_unless_masked(here):
+    properties = {"issue": "See https://tracker.example/PAY-1.", "job": "https://ci.example/?token=hunter2hunter2"}
+    shown(here, [passed("a", properties=properties, tags=["https://tracker.example/PAY-2"])])
+    links = parse(REPORT).xpath("//a[starts-with(@href, 'http')]/@href")
+    assert links == ["https://tracker.example/PAY-1", "https://tracker.example/PAY-2"]
+
+
+def test_a_bug_shows_its_owner_and_its_known_issues_note(here):
+    known = KnownIssue("price", url="https://tracker.example/PAY-3", note="Waits for the new price list.")
+    text = shown(here, [failed("a")], known_issues=(known,), modules=(ModuleRule("cart", owner="Team Basket"),))
+    assert "Owner: Team Basket" in text
+    assert "Waits for the new price list." in text
+
+
+def test_a_test_that_joins_an_older_bug_shows_its_own_commits(here):
+    def run(day, failing):
+        tests = [failed(name) if name in failing else passed(name) for name in "abcdef"]
+        return write_run(here, day, tests, commit=str(day) * 40, branch="main")
+
+    testledger.add([run(1, ""), run(2, "a"), run(3, "a")], grouping="each")
+    testledger.report(run(4, "ab"), history=True)
+    (card,) = parse(REPORT).find_class("cause")
+    assert card.xpath("header//code/text()") == ["1111111", "2222222"]
+    assert card.xpath("details[.//b='b']/p//code/text()") == ["3333333", "4444444"]
+
+
+def test_the_cases_of_one_test_are_one_card_and_each_keeps_its_message(here):
+    tests = [failed(f"test_rate[{name}]", f"AssertionError: no rate for {name}") for name in ("euro", "yen", "rand")]
+    text = shown(here, [*tests, passed("b")])
+    assert len(parse(REPORT).find_class("cause")) == 1
+    assert all(test["message"] in text for test in tests)
+
+
+def test_a_pass_in_a_later_attempt_of_the_job_says_so(here):
+    test = passed("a", flaky=True, passed_on_rerun=True, attempts=[{"status": "failed", "message": "timed out"}])
+    assert "Passed when its job was run again" in shown(here, [test])

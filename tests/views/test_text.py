@@ -53,6 +53,36 @@ def test_a_difference_marks_what_changed_and_folds_the_rest():
     assert [line.side for line in lines].count("gap") == 2
 
 
+def changes(expected, actual):
+    return [(side, text.strip()) for side, text in sides(diff(expected, actual)) if side != "same"]
+
+
+@pytest.mark.parametrize(
+    ("expected", "actual", "shown"),
+    [
+        ({"a": 1, "b": 2}, {"b": 3, "a": 1}, [("expected", '"b": 2'), ("actual", '"b": 3')]),
+        ({"a": 1, "b": 2}, {"b": 2, "a": 1}, []),
+        ({"a": 1}, {"a": 1, "b": None}, [("actual", '"b": null')]),
+        ([None], [float("nan")], [("expected", "null"), ("actual", "NaN")]),
+        ("a\r\nb", "a\nb", [("expected", "a␍"), ("actual", "a")]),
+        ("a\n", "a", [("expected", "a␊"), ("actual", "a")]),
+        ("1 km", "1\xa0km", [("expected", "1 km"), ("actual", "1\\u00a0km")]),
+        ("[masked]", "[masked]", []),
+    ],
+)
+def test_a_difference_shows_what_differs_and_nothing_else(expected, actual, shown):
+    assert changes(expected, actual) == shown
+
+
+@given(*[st.lists(st.sampled_from(["a", "b", "\n", "\r\n", " ", "\x1b"]), max_size=8).map("".join)] * 2)
+def test_two_texts_have_a_difference_exactly_when_they_differ(expected, actual):
+    assert any(line.side in ("expected", "actual") for line in diff(expected, actual)) == (expected != actual)
+
+
+def test_a_negated_comparison_has_no_difference():
+    assert diff_in_message("Expected: not 3\nReceived: 3") == []
+
+
 def test_values_that_differ_only_in_type_are_told_apart():
     assert sides(diff(5, "5")) == [("expected", "5"), ("actual", '"5"')]
 
@@ -81,6 +111,50 @@ def test_each_git_host_gets_its_own_links(repository, line, compare):
         assert links.line("c2", file, 7) == repository.removesuffix(".git") + line
     assert links.compare("c1", "c2").endswith(compare)
     assert links.line("c2", "/usr/lib/x.py", 7) == links.line("c2", "../x.py", 7) == ""
+
+
+@pytest.mark.parametrize(
+    ("info", "file", "url"),
+    [
+        (
+            RunInfo(repository_url="https://github.com/a/gitlab-tools", source_folder="web"),
+            "e2e/x.js",
+            "https://github.com/a/gitlab-tools/blob/c/web/e2e/x.js#L7",
+        ),
+        (
+            RunInfo(repository_url="https://github.com/a/b", source_folder="web"),
+            "/home/runner/work/b/b/web/e2e/x.js",
+            "https://github.com/a/b/blob/c/web/e2e/x.js#L7",
+        ),
+        (
+            RunInfo(repository_url="https://code.example/shop/web/cart"),
+            "/builds/shop/web/cart/src/x.py",
+            "https://code.example/shop/web/cart/-/blob/c/src/x.py#L7",
+        ),
+        (
+            RunInfo(build_url="https://code.example/a/b/-/pipelines/5"),
+            "x.py",
+            "https://code.example/a/b/-/blob/c/x.py#L7",
+        ),
+        (
+            RunInfo(repository_url="https://code.example/scm/shop/cart.git"),
+            "x.py",
+            "https://code.example/projects/shop/repos/cart/browse/x.py?at=c#7",
+        ),
+        (
+            RunInfo(repository_url="https://bitbucket.shop.example/shop/cart"),
+            "x.py",
+            "https://bitbucket.shop.example/projects/shop/repos/cart/browse/x.py?at=c#7",
+        ),
+        (
+            RunInfo(repository_url="https://ssh.dev.azure.com/v3/org/shop/cart"),
+            "x.py",
+            "https://dev.azure.com/org/shop/_git/cart?path=/x.py&version=GCc&line=7",
+        ),
+    ],
+)
+def test_source_links_follow_the_host_and_keep_the_package_folder(info, file, url):
+    assert Repository.of(info, Settings()).line("c", file, 7, beside="e2e/x.js") == url
 
 
 @given(st.lists(st.one_of(st.text(max_size=80), st.sampled_from(["con", "NUL", "a", "A", "../a"])), unique=True))

@@ -7,6 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from testledger.archive import Archive, DamagedRun, RemovedRun, StoredRun
+from testledger.archive.layout import TABLE
 from testledger.history.load import History
 from testledger.history.model import JudgedRun
 from testledger.history.owners import Owners
@@ -21,6 +22,8 @@ lazy from testledger.site.processes import in_processes
 
 # Starting processes takes about as long as listing 25,000 tests.
 WORK_WORTH_SHARING = 60_000
+# A run takes about twenty times its stored size in memory, so larger ones are made one at a time.
+LARGEST_SHARED_RUN = 5_000_000
 
 
 class _RunJob(NamedTuple):
@@ -84,13 +87,24 @@ def _jobs(pages: Pages, history: History) -> Iterator[_RunJob]:
 
 
 def _make_all(frame: Frame, archive: Archive, jobs: Sequence[_RunJob]) -> Generator[_RunFile | _RunDone]:
-    work, processes = [job.work for job in jobs], frame.settings.processes or 1
-    if processes > 1 and sum(work) - max(work, default=0) >= WORK_WORTH_SHARING:
-        yield from in_processes(partial(_worker, frame.settings), jobs, processes)
-    else:
-        owners = Owners(frame.settings)
-        for job in jobs:
+    processes = frame.settings.processes or 1
+    shared = [job for job in jobs if processes > 1 and _stored_size(archive, job.stored) <= LARGEST_SHARED_RUN]
+    work = [job.work for job in shared]
+    if sum(work) - max(work, default=0) < WORK_WORTH_SHARING:
+        shared = []
+    if shared:
+        yield from in_processes(partial(_worker, frame.settings), shared, processes)
+    owners, made = Owners(frame.settings), {job.group for job in shared}
+    for job in jobs:
+        if job.group not in made:
             yield from _make(frame, owners, archive, job)
+
+
+def _stored_size(archive: Archive, run: StoredRun) -> int:
+    try:
+        return sum((archive.path / (record.name + TABLE)).stat().st_size for record in run.records)
+    except OSError:
+        return 0  # Loading it will say what is wrong.
 
 
 def _worker(settings: Settings) -> Callable[[_RunJob], Iterator[_RunFile | _RunDone]]:
