@@ -89,11 +89,11 @@ def write_reports(
         yield each, path
 
 
-def format_of(output: object) -> Format:
+def format_of(output: object, default: Format = "html") -> Format:
     """The format that a file's name asks for."""
     name = str(output).lower() if isinstance(output, str | Path) else ""
     matches = [format for format, suffix in SUFFIXES.items() if name.endswith(suffix)]
-    return matches[-1] if matches else "html"
+    return matches[-1] if matches else default
 
 
 def render_report(selected: Selected, format: Format, settings: Settings) -> bytes:
