@@ -15,7 +15,14 @@ import testledger
 START = datetime(2026, 12, 1, tzinfo=UTC)
 TESTS_PER_SHARD = 8
 OLD = "t1"  # Already failing on main, in the pipelines that have such a test.
-FAULTS = ("new failure", "new failure on re-run", "lost shard", "cut file", "stopped after the old failure")
+FAULTS = (
+    "new failure",
+    "new failure on re-run",
+    "skipped on re-run",
+    "lost shard",
+    "cut file",
+    "stopped after the old failure",
+)
 
 
 class Pipeline:
@@ -30,7 +37,7 @@ class Pipeline:
     def jobs(self):
         return list(product(enumerate(self.environments), range(self.shards)))
 
-    def add(self, number, job, *, attempt=1, failing=(), stop=False, cut=False):
+    def add(self, number, job, *, attempt=1, failing=(), skipped=(), stop=False, cut=False):
         (place, environment), shard = job
         names = [f"t{shard * TESTS_PER_SHARD + at}" for at in range(TESTS_PER_SHARD)]
         if stop:
@@ -39,6 +46,7 @@ class Pipeline:
         cases = "".join(
             f'<testcase classname="shop" name="{name}" time="{self.chance.random():.3f}">'
             + f'<failure message="KeyError: {name[0]}"/>' * (name in failing)
+            + "<skipped/>" * (name in skipped)
             + "</testcase>"
             for name in names
         )
@@ -100,6 +108,7 @@ def test_a_fault_never_passes(here, seed):
     tries = {
         "new failure": [new],
         "new failure on re-run": [old, new | {"attempt": 2}],
+        "skipped on re-run": [new, old | {"attempt": 2, "skipped": new["failing"][1:]}],
         "lost shard": [],
         "cut file": [old | {"cut": True}],
         "stopped after the old failure": [old | {"stop": True}],

@@ -109,7 +109,7 @@ def test_fifty_refused_connections_are_one_entry():
     ]
     run = judged(*failures)
     assert (sizes(run), run.verdict) == ([50], "environment_error")
-    assert run.causes[0].title == "ConnectionError: port=5000: Connection refused"
+    assert run.causes[0].title == "ConnectionError: … Connection refused"
 
 
 @pytest.mark.parametrize(

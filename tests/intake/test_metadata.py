@@ -217,14 +217,14 @@ def test_flags_then_run_json_then_the_file_then_the_host_then_the_modification_t
     assert (info.id, info.id_from) == ("nightly", "flag")
 
 
-def test_shards_of_one_attempt_share_an_id():
+def test_shards_of_one_build_share_an_id_across_attempts():
     write("a.xml", suite("a"))
 
     def run_id(shard="1", kind=None, **changes):
         return one("a.xml", environ=GITHUB | changes, shard=shard, kind=kind).info.id
 
-    assert run_id() == run_id("2", GITHUB_JOB="other")
-    assert len({run_id(), run_id(GITHUB_RUN_ATTEMPT="2"), run_id(GITHUB_RUN_ID="901"), run_id(kind="e2e")}) == 4
+    assert run_id() == run_id("2", GITHUB_JOB="other") == run_id(GITHUB_RUN_ATTEMPT="2")
+    assert len({run_id(), run_id(GITHUB_RUN_ID="901"), run_id(kind="e2e")}) == 3
     with pytest.raises(LedgerError, match="--shard needs --run-id"):
         runs("a.xml", shard="1")
 

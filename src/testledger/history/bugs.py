@@ -218,7 +218,7 @@ class BugTracker:
         self._enter(bug, "fixed" if bug.some_passed else "gone", ended[0].run if ended else self._run)
 
     def _name(self, bug: TrackedBug, tests: Mapping[int, str]) -> None:
-        known = [(test, key if key in bug.causes else bug.tests[test]) for test, key in tests.items()]
+        known = [(test, key if key in bug.causes else bug.tests[test]) for test, key in sorted(tests.items())]
         bug.title = title_of([(self._ledger.catalog.tests[test], key) for test, key in known], bug.causes)
 
     def _split(self, bug: TrackedBug, live: list[Member], recovered: list[Ended], shown: list[Sighting]) -> None:

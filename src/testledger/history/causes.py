@@ -66,9 +66,19 @@ class FailureGroup(Struct, gc=False):
         """It says where in the code only if the code is to blame, and every failure is there."""
         first = self.signature
         is_shared = all(failure.signature.where == first.where for failure in self.failures)
-        if first.where and is_shared and self.kind != "environment_error":
-            return first.title.rstrip(".") + first.where
-        return first.title
+        title = _common_words({failure.signature.title for failure in self.failures}) or first.title
+        return (
+            title.rstrip(".") + first.where if first.where and is_shared and self.kind != "environment_error" else title
+        )
+
+
+def _common_words(titles: set[str]) -> str:
+    """Where many failures differ only in a few values, no one failure's values should stand for them all."""
+    rows = [title.split() for title in titles]
+    if len(rows) < LEAST_TOGETHER or len(set(map(len, rows))) > 1:
+        return ""
+    words = [column[0] if len(set(column)) == 1 else "…" for column in zip(*rows, strict=True)]
+    return " ".join(words) if words.count("…") * 3 <= len(words) else ""
 
 
 class Past(Struct):

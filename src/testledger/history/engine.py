@@ -234,7 +234,7 @@ def _judged_run(draft: _Draft, plan: BuildPlan, tracked: Mapping[str, TrackedBug
         for each in results.failures
     }
     return JudgedRun(
-        info=replace(run.info, started=ref.started),
+        info=replace(run.info, started=ref.started, added=None),
         ref=ref,
         stream=results.stream,
         tracked=plan.tracked,

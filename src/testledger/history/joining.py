@@ -129,8 +129,8 @@ def title_of(tests: Sequence[tuple[TestInfo, str]], causes: Mapping[str, CauseFa
     lead = causes[max(sizes, key=lambda key: (causes[key].is_specific, sizes[key]))]
     if len(sizes) == 1 and not lead.is_blank:
         return lead.title
-    functions = Counter((test.suite, function_of(test.name)) for test, _ in tests)
-    names = [one_line(name, _NAME_LENGTH) for _, name in functions]
+    functions = Counter(function_of(test.name) for test, _ in tests)
+    names = [one_line(name, _NAME_LENGTH) for name, _ in functions.most_common(3)]
     modules = [name for name, _ in Counter(test.module for test, _ in tests).most_common()]
     where = listed(one_line(name, _NAME_LENGTH) for name in modules)
 
@@ -148,6 +148,6 @@ def title_of(tests: Sequence[tuple[TestInfo, str]], causes: Mapping[str, CauseFa
         return f"{names[0]} fails" + (f" in {len(tests):,} cases" if len(tests) > 1 else "")
     if error_type := shared(lambda cause: cause.error_type):
         return f"{error_type} in {where}"
-    if len(names) == 2:
+    if len(names) == 2 and len("".join(names)) < 1.5 * _NAME_LENGTH:
         return f"{names[0]} and {names[1]} fail"
     return f"{len(tests):,} tests fail in {where}, among them {names[0]}"

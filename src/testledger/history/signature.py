@@ -56,6 +56,7 @@ _VARYING = re.compile(
     r"|\b[A-Z]{2,5}-[A-Z\d]{4,}\b|(?<![\w.+-])[\w.+-]+@[\w.-]+|-?\b[^\W\d]*\d\w*"
 )
 _RUN_OF_VALUES = re.compile(r"#(?:[\s.,:/+#-]*#)?(?: ?(?:ms|s|seconds?)\b)?")
+_MATCHER = re.compile(r"\.to[A-Z]\w*")
 _WORD = re.compile(r"[^\W\d_]{2,}")
 _SAYS_NOTHING = frozenset(
     """
@@ -66,9 +67,10 @@ _SAYS_NOTHING = frozenset(
     had has have hook hooks identical if in index invoked is isfalse isnotnull isnull istrue it jest left length less
     lhs match matches message ms must nil no none nonetype not null object of ok or out output promise received
     resolves result returning rhs right same satisfied settimeout should specified strict strictly test tests than
-    that the these this threw thrown time timed timeout to tobe tobedefined tobefalsy tobenull tobetruthy toequal
-    tostrictequal true truthy two undefined unexpected unknown using value values want wanted was were which with
-    within class contain contains dicts element elements lists raise raised sequences sets throw tuples
+    that the these this threw thrown time timed timeout to
+    true truthy two undefined unexpected unknown using value values want wanted was were which with
+    within array called calls class contain contains dicts element elements function item items lists number pattern
+    raise raised regex sequences sets substring throw times tuples
     """.split()  # noqa: SIM905
 )
 _PLACEHOLDERS = ("", "failed", "failure", "error", "test failure", "test setup failure", "collection failure")
@@ -201,7 +203,7 @@ def _pattern(summary: str) -> str:
 
 @lru_cache(maxsize=1024)
 def _informative_words(text: str) -> frozenset[str]:
-    words = frozenset(_WORD.findall(text.lower())) - _SAYS_NOTHING
+    words = frozenset(_WORD.findall(_MATCHER.sub("", text).lower())) - _SAYS_NOTHING
     # "ValueError not raised" names what the test waited for, not what went wrong.
     return frozenset(word for word in words if not word.endswith(("error", "exception")))
 

@@ -73,7 +73,7 @@ def assign_shared_id(info: RunInfo, labels: Labels, environ: Mapping[str, str]) 
         execution = hosts.fill(host.execution, environ)
         # Unit shard 1 must not supersede e2e shard 1 of the same build.
         stream = (printable(label) if label else None for label in (labels.kind, labels.environment))
-        info.id = digest(host.name, execution, build.build, build.attempt or 1, *stream, length=12)
+        info.id = digest(host.name, execution, build.build, *stream, length=12)
         info.id_from = "flag"
 
 

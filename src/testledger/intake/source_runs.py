@@ -60,7 +60,7 @@ def sharing_a_suite(parts: Sequence[SourceRun]) -> list[SourceRun]:
 
 def modified(path: Path) -> datetime:
     status = path.stat() if path.exists() else path.lstat()
-    return datetime.fromtimestamp(int(status.st_mtime), UTC)
+    return datetime.fromtimestamp(status.st_mtime, UTC)
 
 
 def read_sources(sources: Iterable[Source], progress: Progress) -> list[SourceRun]:
