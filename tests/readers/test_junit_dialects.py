@@ -9,6 +9,7 @@ from tests.readers.markup import is_red, outcomes, read, suite
 GO = '<properties><property name="go.version" value="go1.26"/></properties>'
 GRADLE = 'name="shop.CartTest" hostname="ci"'
 FAILURE = '<failure message="not yet"/>'
+JUNIT_4_FAILURE = '<failure message="not yet">at shop.CartTest.syncs(CartTest.java:4)\nat org.junit.runners.A</failure>'
 
 
 def case(name, inside="", classname="shop.CartTest", more=""):
@@ -34,8 +35,9 @@ def retried(name, classname="shop.CartTest"):
         suite(retried("test_sync[a]", "tests.test_cart"), 'name="pytest"'),
         f'<testsuites name="All tests">{suite(retried("testSync"))}</testsuites>',
         suite(case("syncs", FAILURE, more='flaky="true"') + case("other"), 'name="Pixel" failures="0" flakes="1"'),
+        suite(retried("syncs").replace(FAILURE, JUNIT_4_FAILURE)),
     ],
-    ids=["gotestsum", "junit5", "parameterised", "gradle", "pytest", "xcbeautify", "flank"],
+    ids=["gotestsum", "junit5", "parameterised", "gradle", "pytest", "xcbeautify", "flank", "junit4"],
 )
 def test_a_retry_is_folded(report):
     run = read(report)
@@ -156,6 +158,7 @@ def test_pytests_internal_and_collection_errors():
     [
         ("initializationError", "shop.CartTest", True),
         ("", "shop.CartTest", True),
+        ("shop.CartTest", "shop.CartTest", True),
         ("setUpClass (tests.CartTest)", "", True),
         ("src/a.test.ts", "Test suite failed to run", True),
         ("src/a.test.ts", "src/a.test.ts", True),
@@ -166,4 +169,4 @@ def test_pytests_internal_and_collection_errors():
     ],
 )
 def test_load_errors_are_marked(name, classname, is_load_error):
-    assert read(suite(case(name, FAILURE, classname))).tests[0].load_error is is_load_error
+    assert read(suite(case(name, FAILURE, classname), GRADLE)).tests[0].load_error is is_load_error

@@ -125,3 +125,9 @@ def test_a_faulty_run_json_is_refused_by_name(tmp_path, text):
 def test_when_a_run_was_added_is_not_taken_from_input(tmp_path):
     assert read_metadata(tmp_path, json.dumps({"branch": "main", "added": STARTED})).added is None
     assert read(tmp_path, native(added=STARTED)).info.added is None
+
+
+@pytest.mark.parametrize(("stated", "is_load_error"), [({}, True), ({"load_error": False}, False)])
+def test_an_older_exports_load_error_is_known_by_its_name(tmp_path, stated, is_load_error):
+    entry = {"name": "tests.test_cart", "suite": "tests.test_cart", "status": "error", **stated}
+    assert read(tmp_path, native(entry)).tests[0].load_error is is_load_error

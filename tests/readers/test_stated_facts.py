@@ -90,6 +90,7 @@ def test_xml_cut_in_its_opening_is_a_crash_whatever_its_name(name):
         ('<testsuites xmlns="http://check.sourceforge.net/ns"><suite/></testsuites>', "Check"),
         ('<report><testcase name="a"><failure/></testcase></report>', "unknown root"),
         ('{"tests": 1, "failures": 1, "disabled": 0, "testsuites": []}', "GoogleTest"),
+        ('[\n  {\n    "Action": "run",\n    "Package": "shop"\n  }\n]', "one to a line"),
         ('{ "type": "suite", "event": "started" }\n{ "type": "test", "event": "failed" }', "Rust"),
     ],
 )

@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from testledger.model import MaskedRun, RunInfo, TestResult, Totals, Verdict
+from testledger.model import FAILING, MaskedRun, RunInfo, TestResult, Totals, Verdict
 from testledger.readers.native import FORMAT, VERSION
 
 
@@ -45,5 +45,6 @@ def _entry(test: TestResult) -> dict[str, Any]:
         "trace": test.trace,
         "output": test.output,
         "version": test.version,
+        **({"load_error": False} if test.status in FAILING else {}),  # Without it, the name would decide.
         **msgspec.to_builtins(test),
     }

@@ -206,7 +206,9 @@ def _read_json(document: Document) -> list[Run]:
     if not run:
         return _as_list(unreadable.unknown_json(document))
     run.notices += document.json.notices
-    if document.json.cut_off:
+    if line := document.json.faulty_line:
+        run.crashed = f"{document.label} is cut off or is not valid JSON at line {line}."
+    elif document.json.cut_off:
         run.crashed = errors.cut_off_reason(document.label)
     return [run]
 

@@ -13,6 +13,7 @@ from testledger.errors import LedgerError
 from testledger.model import FAILING, Attempt, Run, Status, Step, TestResult, Totals
 from testledger.model.ids import content_digest
 from testledger.readers.parsing.document import Document
+from testledger.readers.parsing.results import OUTSIDE_TESTS
 from testledger.readers.parsing.values import parse_datetime
 from testledger.readers.run_metadata import invalid_value, run_info, without_none
 
@@ -83,6 +84,9 @@ def _test(entry: Any, where: str) -> TestResult:
         test.properties = {**others, **(test.properties or {})} or None
     if test.status is Status.PASSED and any(attempt.status in FAILING for attempt in test.attempts):
         test.flaky = True
+    if "load_error" not in entry and test.status in FAILING:  # Exports of version 0.1 only name such an entry.
+        is_named_after_its_place = test.status is Status.ERROR and test.name in (test.suite, test.file)
+        test.load_error = is_named_after_its_place or test.name in (OUTSIDE_TESTS, "(suite)")
     _drop_impossible_durations((test, *test.attempts))
     return test
 

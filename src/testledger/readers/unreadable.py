@@ -26,6 +26,9 @@ _UNSUPPORTED_XML = {
     "UnitTest++ XML": r"<unittest-results[\s>]",
 }
 _UNSUPPORTED_JSON = {
+    "events that are not one to a line": (
+        r'(?s:"Action":\s*"(?:start|run|output)".*"Package":|"protocolVersion":.*"(?:runnerVersion|gherkinDocument)":)'
+    ),
     "Bruno JSON": r'"summary":\s*\{\s*"totalRequests"',
     "Chromium test results JSON": r'"(?:num_failures_by_type|path_delimiter)":',
     "Cypress module JSON": r'"totalFailed":\s*\d+,\s*"totalPassed"',

@@ -121,7 +121,7 @@ class _JunitReader:
             return test
         if test.status in FAILING:
             suite.has_failure = True
-            test.load_error = test.load_error or dialects.is_load_error(name, classname)
+            test.load_error = test.load_error or dialects.is_load_error(name, classname, suite.name)
         elif test.attempts:
             suite.has_failure = True
         return test if is_plain else unless_cut_off(test, case)

@@ -19,17 +19,21 @@ _LOAD_ERROR_NAME = re.compile(
     r"|(?:setUp|tearDown)(?:Class|Module)(?: \(.*\))?"  # unittest.
     r'|.*"(?:before|after) (?:all|each)" hook.*|.*An uncaught error was detected outside of a test'  # Mocha, Cypress.
     r"|\[(?:build|setup) failed\]"  # go-junit-report.
+    r"|Test execution failure: .*"  # jest-junit.
 )
 _LOAD_ERROR_CLASSES = ("Test suite failed to run", "unittest.loader._FailedTest")
 _JVM_CLASS = r"(?:\w+\.)*[A-Z][\w$]*"
 _JVM_SIGNATURE = r"[^\[(]+\((?:[A-Za-z][\w.$\[\]]*(?:, )?)*\)(?:\[\d+\])?"  # `adds()`, `adds(int, String)[2]`.
 _METHOD_NAME = r"[a-z][\w$]*(?:\[\d+.*\])?"
+_XCTEST_FAILURE = r"\bXCT(?:Assert|Unwrap)|\.swift:\d+"
 _GO_TEST_NAME = r"(?:Test|Example|Fuzz|Benchmark)\S*"
 _TEARDOWN = "failed on teardown"
 
 
-def is_load_error(name: str, classname: str) -> bool:
-    """Of a failed case. Surefire leaves such a case without a name, and Vitest and node name it after its file."""
+def is_load_error(name: str, classname: str, suite_name: str) -> bool:
+    """Of a failed case. Surefire gives such a case no name or its class's, and Vitest and node give it its file's."""
+    if name == classname == suite_name and "." in name and re.fullmatch(_JVM_CLASS, name):
+        return True
     if classname in _LOAD_ERROR_CLASSES or (classname and not name) or _LOAD_ERROR_NAME.fullmatch(name):
         return True
     return classname in (name, "test") and bool(re.fullmatch(r"\S+\.[cm]?[jt]sx?", name))
@@ -127,11 +131,17 @@ def fold_retries(tests: list[TestResult], *, has_unique_names: bool, is_gradle: 
     # Under JUnit 5, Gradle names cases by their display names, which may look like anything.
     names_methods = is_gradle and not any(test.name.endswith(")") or test.name.startswith("[") for test in tests)
 
-    def is_unique(suite: str, name: str) -> bool:
-        is_method = re.fullmatch(_JVM_SIGNATURE, name) or (names_methods and re.fullmatch(_METHOD_NAME, name))
-        return has_unique_names or bool(is_method and re.fullmatch(_JVM_CLASS, suite) and (is_gradle or "." in suite))
+    def is_unique(failed: TestResult) -> bool:
+        if has_unique_names or re.search(_XCTEST_FAILURE, failed.message):
+            return True
+        if not (re.fullmatch(_JVM_CLASS, failed.suite) and (is_gradle or "." in failed.suite)):
+            return False
+        # TestNG gives every data row its method's name. JUnit 4 numbers them.
+        ran_in_junit_4 = "org.junit.runners." in failed.trace and f".{failed.name}(" in failed.trace
+        is_plain_method = (names_methods or ran_in_junit_4) and re.fullmatch(_METHOD_NAME, failed.name)
+        return bool(is_plain_method or re.fullmatch(_JVM_SIGNATURE, failed.name))
 
-    return _folded(tests, {key: group for key, group in repeats.items() if is_unique(*key)})
+    return _folded(tests, {key: group for key, group in repeats.items() if is_unique(group[0])})
 
 
 def _repeats(tests: Sequence[TestResult]) -> dict[tuple[str, str], list[TestResult]]:
