@@ -39,7 +39,7 @@ _SHORT_PASSWORDS = f"pass pw psw psk {_PINS}"
 _HINTS = "auth authentication session sessionid sessid sid csrf xsrf signature hmac pepper pat"
 
 _LABEL = (
-    rb"pass(?:wor[dt]|wd|phrase|code)s?|pwd|secrets?|tokens?|credentials?|authorization|jwt"
+    rb"pass(?:wor[dt]|wd|phrase|code)s?|pwd|_pw\b|_pass\b|secrets?|tokens?|credentials?|authorization|jwt"
     rb"|(?:api|access|private|licen[cs]e)[ _-]?keys?|(?:recovery|backup)[ _-]?codes?"
 )
 

@@ -5,7 +5,7 @@ from base64 import b64decode, b64encode
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import compress, count
+from itertools import compress, count, filterfalse
 from operator import ne
 from urllib.parse import quote, quote_plus
 
@@ -19,6 +19,7 @@ SHORTEST = 8
 _LONGEST = 1024  # A longer value is searched for in pieces.
 _MOST_SEARCHED = 2000  # With more beginnings than this, re2's automaton outgrows its memory.
 _MOST_REPEATS = 8
+_MOST_SHORT = 20
 _SHORTEST_HALF = 4
 _ELLIPSIS = rb"[^\s.]{4}(?:\.\.\.|\xe2\x80\xa6)|(?:\.\.\.|\xe2\x80\xa6)[^\s.]{4}"
 _URL_SAFE = bytes.maketrans(b"+/", b"-_")
@@ -52,6 +53,16 @@ def secrets_within(value: bytes) -> set[bytes]:
         if decoded.isascii() and decoded.decode().isprintable():
             held.add(decoded.partition(b":")[2] or decoded)
     return set(filter(is_searchable, held))
+
+
+def quoted_copies(data: bytes, matches: Iterable[Match]) -> Iterator[Match]:
+    """A value too short to search the run for, such as a PIN, is still masked in quotes in the text that names it."""
+    short = sorted({match.secret for match in matches if _SHORTEST_HALF <= len(match.secret) < SHORTEST})
+    for secret in filterfalse(values.is_common, short[:_MOST_SHORT]):
+        for quoted in (b'"%b"' % secret, b"'%b'" % secret):
+            at = 0
+            while at := data.find(quoted, at) + 1:
+                yield Match(at, at + len(secret), _RULE)
 
 
 class KnownValueMatcher:

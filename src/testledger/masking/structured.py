@@ -29,6 +29,7 @@ _HOLDING = set_of_words(
 _COOKIE = r"((?:^|[;\n]|, (?=[\w.-]{1,60}=)) *+)((?:[\w.$%|-]++=)?+)((?:[^;\n,]++|,(?! [\w.-]{1,60}=))++)"
 _COOKIE_FLAGS = frozenset({"secure", "httponly", "partitioned"})
 _NO_SECRET = frozenset({"", "true", "false", "null", "none", MASK})
+_MESSAGE_KEYS = set_of_words("error errors message label placeholder title")
 _COUNTING = set_of_words("tokens secrets passwords count total max min num length len size limit ttl used in at")
 
 
@@ -64,7 +65,10 @@ class DataMasker:
         if isinstance(value, dict):
             return rekeyed([(self._inner_key(name), self.under(key, item, str(name))) for name, item in value.items()])
         if isinstance(value, list | tuple):
-            return type(value)(self.under(key, item, inner) for item in value)
+            return type(value)(
+                item if values.is_listed_message(to_bytes(str(item))) else self.under(key, item, inner)
+                for item in value
+            )
         text = str(value)
         if text.lower() in _NO_SECRET or self._is_count(inner or key, text) or to_bytes(text) in self._allowed:
             return value
@@ -174,4 +178,6 @@ def _is_evidence(key: str, value: bytes, *, is_compared: bool) -> bool:
     """A validation message, a lexer's token or a token's type, which a failure may be about."""
     if is_plain_token(to_bytes(key)) and values.is_lexeme(value):
         return is_compared or not value.islower() or values.is_common_word(value)
+    if b" " in value and not _MESSAGE_KEYS.isdisjoint(words_of(key)[-1:]):
+        return True  # The rules for text still read it.
     return value.lower() == b"bearer" or (values.is_message(value) and not value_spans.scheme_at(value, 0))

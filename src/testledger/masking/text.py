@@ -10,7 +10,7 @@ from testledger.errors import LedgerError
 from testledger.limits import MAX_TEXT_CHARACTERS
 from testledger.masking import preprocess
 from testledger.masking.keys import Keys
-from testledger.masking.known_values import KnownValueMatcher
+from testledger.masking.known_values import KnownValueMatcher, quoted_copies
 from testledger.masking.matches import MaskRule, Match, apply_masks
 from testledger.masking.regex import PatternSet, Searcher, compile_re2, options, to_bytes, to_text
 from testledger.masking.rules import commands, token_formats
@@ -187,6 +187,7 @@ class TextSet:
         """A mask changes how its neighbours read, so look again until a later pass would find nothing."""
         data = to_bytes(text)
         rules: list[str] = []
+        matches = [*matches, *quoted_copies(data, matches)]
         for _ in range(_MOST_ROUNDS):
             wanted = (match for match in matches if data[match.start : match.end] not in self._allowed)
             data, new = apply_masks(data, wanted, preprocess.colours_in)

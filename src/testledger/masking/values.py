@@ -40,7 +40,7 @@ _NOT_A_CREDENTIAL = (
 _ERROR_CODE = rb"(?i)(?:[a-z]+[._])*(?:too[_-]?(?:short|long|weak|common)|m(?:in|ax)[_-]?length|required|mismatch)"
 # Signs that belong to a syntax: inner classes, issue numbers, percent escapes and entities.
 _SIGNED_NAME = (
-    rb"\w+(?:\$+[A-Za-z_]\w*)*\$\d{1,2}(?:\$\w+)*|[A-Za-z]+#\d{1,2}|(?:\w*%[0-9A-F]{2})+\w*|.*&#\d+|[!%_][\w$]+"
+    rb"\w+(?:\$+[A-Za-z_]\w*)*\$\d{1,2}(?:\$\w+)*|[A-Za-z]+#\d{1,2}|(?:\w*%[0-9A-F]{2})+\w*|.*&#\d+|[!%_][\w$]+%?"
 )
 
 
@@ -162,11 +162,16 @@ def is_label(value: bytes) -> bool:
 
 
 def is_lexeme(value: bytes) -> bool:
-    """What a lexer calls a token: a word such as `Keyword`, or a constant such as `GREATER_EQUAL`."""
+    """What a lexer calls a token: `Keyword` or `GREATER_EQUAL`. A theme's `spacing-2xl` counts too."""
     if is_plain_word(value):
         return len(value) < 10 or value.istitle() or is_common_word(value)
     is_constant = compile_re(rb"[A-Z]++(?:_[A-Z]++)++|(?:[A-Z][a-z]{2,}+){2,4}|[A-Z][A-Za-z]++\.[A-Z][A-Za-z_]++")
-    return len(value) <= 40 and is_constant.fullmatch(value) is not None
+    is_design_token = compile_re(
+        rb"(?!.*(?:tok|secret|key|test|fake))[a-z]{4,}+(?:[.-](?:[a-z]++|\d{1,3}+[a-z]{0,2}+))++"
+    )
+    return len(value) <= 40 and bool(
+        is_constant.fullmatch(value) or (is_design_token.fullmatch(value) and not is_passphrase(value))
+    )
 
 
 def is_location(value: bytes) -> bool:
@@ -202,6 +207,11 @@ def is_common(value: bytes) -> bool:
 def is_name(value: bytes) -> bool:
     """An identifier made of several words, such as `self.user_password` or `newToken`."""
     return len(value) <= 80 and compile_re(_NAME).fullmatch(value) is not None and not is_random(value)
+
+
+def is_listed_message(value: bytes) -> bool:
+    """In a list under `password`, words in sentence case are a form's errors, in any language."""
+    return compile_re(rb"[A-Z\xc3][a-z\x80-\xff']*+(?: [a-z\x80-\xff',]++)++[.!]?").fullmatch(value) is not None
 
 
 def is_message(value: bytes) -> bool:

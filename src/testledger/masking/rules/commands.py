@@ -91,7 +91,19 @@ def _piped_account(data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
     yield from value_spans.secrets_in(data, value_spans.bare_at(data, data.index(b":", start) + 1), KeyKind.PASSWORD)
 
 
+def _after_user_flag(data: bytes, _: int, end: int) -> Iterator[ValueSpan]:
+    """For a program that we do not know, where `-p` may also be a port or a path."""
+    span = value_spans.bare_at(data, end - 1)
+    if values.is_chosen_password(data[span.start : span.end]):
+        yield span
+
+
 RULES = (
+    MaskRule(
+        "command",
+        rb"""[ "']-[uU]%b["']?[\w.@-]+(?::|["',]* ["']?-[pP]%b["']?)[^\s"'-]""" % (_NEXT, _NEXT),
+        _after_user_flag,
+    ),
     MaskRule("command", rb"(?:%b)[^\s-]" % b"|".join(_BEFORE_PASSWORD), _password),
     MaskRule("command", _BEFORE_USER + rb"""["']?[\w.@/+-]+[:%]""", _after_user),
     MaskRule("command", rb"echo (?:-n )?[^\s|]+ \| [^\n|]*(?:--password-stdin|--with-token|sudo -S)", _piped),

@@ -15,7 +15,7 @@ _NAMED = rb"(?i:password|passwd|secret|token|api_?key)"
 # A value as assertion libraries print it: after a word, around an operator, or on a line of a diff.
 _PRINTED = (
     rb"""(?m)(?:(?i:expected|received|actual|got|was|want|equal|to be|assert|error|value)"""
-    rb"""(?: string| value)? *+:?(?: not)?"""
+    rb"""(?: (?:sub)?string| value)? *+:?(?: not)?"""
     rb"""|[=!]==?|^E? *+[+-]|^(?=\S++ != )) *+b?["'<]?([^\s"'<>]{6,}+)(?:["'>]|,?[ \r]|$)"""
 )
 _REACH = 1500

@@ -8,28 +8,34 @@ from collections.abc import Iterator
 from itertools import islice
 
 from testledger.masking import value_spans, values
-from testledger.masking.keys import KeyKind, Keys, describes
-from testledger.masking.matches import MaskRule, ValueSpan
+from testledger.masking.keys import KeyKind, Keys, SecretLabel, describes
+from testledger.masking.matches import MASK_BYTES, MaskRule, ValueSpan
 from testledger.masking.regex import any_of, compile_re, compile_re2
 from testledger.masking.rules.typed_values import ORDINARY_FIELD
 
 LOG_IN = (
     rb"(?:log(?:s|ged|ging)?[ _-]?[io]n|sign(?:s|ed|ing)?[ _-]?(?:in|up|on)|auth(?:enticat[a-z]+)?|cred(?:ential)?s?)"
 )
-_TAKES_ACCOUNT = rb"(?:%b|regist[a-z]+|connect(?:ion)?|user|account|bind|session|database)" % LOG_IN
+_TAKES_ACCOUNT = rb"(?:%b|regist[a-z]+|connect(?:ion)?|user|account|bind|session|database|token)" % LOG_IN
 CREDENTIAL_TALK = (
     rb"(?i)%b|pass(?:w|ph|code)|pwd?\b|secret|regist|\buser|account|admin|@[a-z][\w-]*\.[a-z]{2}|\btest\w*\[" % LOG_IN
 )
 """Any sign that a text is about accounts. A pytest id counts, so that it is masked alike when it passes and fails."""
 
-_PASSWORD_TALK = rb"(?i)(?<![a-z])%b(?![a-z])|pass(?:w|ph)|\bpwd?\b|secret|connect[(_]" % LOG_IN
+_PASSWORD_TALK = rb"(?i)(?<![a-z])%b(?![a-z])|pass(?:w|ph)|\bpwd?\b|secret|connect[(_']" % LOG_IN
+_TOKEN_TALK = (
+    rb"(?i)token|secret|credential|(?:api|access|private|set-?up|signing|licen[cs]e|new|the|your|with|using)[ _-]?key"
+)
 _PIN = (
     rb"(?i:pin|t?otp|cv[vc]2?|passcode"
     rb"|(?:verification|security|confirmation|2fa|mfa|sms|otp|time|auth[a-z]*|access|reset|login|pin)[ _-]?code)"
 )
-_PIN_LINK = rb"""(?:["':()\]| ]|is|was|with|to|of|as|field|for [a-z@.]+|->)+"""
+_PIN_LINK = rb"""(?:["':()\]| ]|is|was|with|to|of|as|field|for [a-z@.]+|->|\[(?:active|ref=\w+))+"""
 _USER_NAME = rb"""["'](?:[A-Za-z][A-Za-z._-]*\d{0,3}|[\w.+-]+@[\w.-]+)["']"""
-_MIXED = rb"[\w!@#$%^&*?+./~-]*(?:[A-Za-z]_?[0-9]|[0-9][A-Za-z]|[a-z][A-Z][A-Za-z]*[a-z][A-Z]|\w[!@#$%^&*])"
+_MIXED = (
+    rb"[\w!@#$%^&*?+./~-]*"
+    rb"(?:[A-Za-z]_?[0-9]|[0-9][A-Za-z]|[a-z][A-Z][A-Za-z]*[a-z][A-Z]|\w[!@#$%^&*]|[a-z]-[a-z]+-[a-z])"
+)
 _GENERATED = rb"[\w-]*(?:[a-z][A-Z]+\d|[A-Z][a-z]?[A-Z][a-z]|\d[a-z]+[A-Z])[\w-]{8}"
 # These keys say nothing about their value, so a label further off still applies.
 _NEUTRAL_KEYS = any_of("""
@@ -40,11 +46,13 @@ _BEFORE_VALUE = rb"""(?:(?:[^:=\s] ?|  |(?i:%b)["']?[:=] ?|[^"']: )["'`]|[^"']: 
 # What may follow a label that is the last thing on its line: quotes, brackets, attributes and closing tags.
 _LABEL_END = rb"""(?:["':,*)\]}]| is| \[[\w=]+\]|</\w+>)* ?\r?\n"""
 _QUOTED_USER = rb"""["'][^"'\n]+["'][A-Za-z ,/]+["']"""
-_BARE_USER = rb"[\w.@-]+( with | using | and | / |[/:])"
+_BARE_USER = rb"\(?[\w.@-]+( with | using | and | / |, |[/:])"
 _SIGNS = rb"[!@#$%^&*?]"
 _WORD = rb"[\w!@#$%^&*?+]*"
 _WORD_END = rb"""(?:[\s"'`)\],|<;-]|\.\s|\.?$)"""
+_OWN_KEY = rb"""([A-Za-z_][\w-]*+)(["']? ?(?:=>|[:=]) *+b?["'`]?)$"""
 _LABEL_REACH = 160
+_MOST_LABELLED = 6
 _TALK_REACH = 600
 _TEXT_REACH = 6000
 
@@ -59,8 +67,8 @@ class ContextRules:
     def _label_rules(self) -> list[MaskRule]:
         label = self._keys.label_trigger
         same_line = rb"[^\n]*?%b%b" % (_BEFORE_VALUE, _MIXED)
-        next_line = rb"%b(?:[^\n]*?(?:%b|\} = )|[ \t+-]*[\"']?)%b" % (_LABEL_END, _BEFORE_VALUE, _MIXED)
-        further_on = rb"(?:(?s:.*?)%b| [\"'])%b" % (_BEFORE_VALUE, _GENERATED)
+        next_line = rb"%b(?:[^\n]*?(?:%b|\} ?= ?'?)|[ \t+-]*[\"']?)%b" % (_LABEL_END, _BEFORE_VALUE, _MIXED)
+        further_on = rb"(?:(?s:.*?)%b| [\"']?)%b" % (_BEFORE_VALUE, _GENERATED)
         return [
             MaskRule("label nearby", rb"%b(?:%b|%b)" % (label, same_line, next_line), self._after_label),
             MaskRule("label nearby", rb"(?:%b|(?i: key))%b" % (label, further_on), _token),
@@ -75,7 +83,9 @@ class ContextRules:
             MaskRule("login", rb"(?i:%b)%b" % (_TAKES_ACCOUNT, arguments), _in_arguments),
             MaskRule("login", log_in + user, _after_user),
             MaskRule("login", log_in + rb" (?:with|using) [\"']?" + _MIXED, _without_user),
-            MaskRule("login", _USER_NAME + rb""",\s*(?:[+-] +)?["'][^\s"']{8,}["'][\s,)\]]""", _in_pair),
+            MaskRule(
+                "login", _USER_NAME + rb"""(?:,| and | with )\s*(?:[+-] +)?["'][^\s"']{8,}["'][\s,)\]]""", _in_pair
+            ),
             MaskRule("login", rb"(?:%b|%b)\w*\[[^\s\]]*%b" % (log_in, self._keys.label_trigger, _MIXED), _in_test_id),
             MaskRule("label nearby", rb"\d{4} (?:is your|to (?:sign in|log in|verify))", _pin_first),
             MaskRule("label nearby", _PIN + _PIN_LINK + rb"\d{3}", _pin),
@@ -83,32 +93,39 @@ class ContextRules:
         ]
 
     def _after_label(self, data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
-        """The first few values after a label: on its line or, if the label ends its line, on the next."""
         start = max(start - 40, end - 2 * _LABEL_REACH, data.rfind(b"\n", max(0, start - 40), start) + 1)
         for label in self._keys.labels(data, start, end):
-            word = compile_re(rb" ([A-Za-z]+)").match(data, label.end)
-            if word and describes(word[1].decode()) and word[1].lower() not in (b"field", b"input"):
-                continue
-            if compile_re(rb" ?= ?[^\s{(\[]").match(data, label.end):
-                continue  # It has its own value.
-            line_break = compile_re(_LABEL_END).match(data, label.end)
-            name = data[label.start : label.end]
-            at = line_break.end() if line_break else label.end
-            stop = value_spans.line_end(data, at, longest=_LABEL_REACH + values.LONGEST_JUDGED)
-            stop = min(stop, data.find(b"); ", at, stop) + 1 or stop)  # The end of the statement.
-            for span in islice(_delimited(data, at, stop, starts_line=bool(line_break)), 6):
-                value = data[span.start : span.end]
-                is_adjacent = not word and span.start - label.end < 50
-                if span.start - at < _LABEL_REACH and _fits(value, name, label.kind, is_adjacent=is_adjacent):
-                    yield span
+            yield from _labelled(data, label)
         yield ValueSpan(end, end)
+
+
+def _labelled(data: bytes, label: SecretLabel) -> Iterator[ValueSpan]:
+    """The first few values after a label: on its line or, if the label ends its line, on the next."""
+    word = compile_re(rb" ([A-Za-z]+)").match(data, label.end)
+    if word and describes(word[1].decode()) and word[1].lower() not in (b"field", b"input"):
+        return
+    if compile_re(rb" ?= ?[^\s{(\[]").match(data, label.end):
+        return  # It has its own value.
+    line_break = compile_re(_LABEL_END).match(data, label.end)
+    start = line_break.end() if line_break else label.end
+    end = value_spans.line_end(data, start, longest=_LABEL_REACH + values.LONGEST_JUDGED)
+    if statement_end := compile_re(rb"\); |\) (?i:values)").search(data, start, end):
+        end = statement_end.start() + 1
+    for number, span in enumerate(islice(_delimited(data, start, end, starts_line=bool(line_break)), _MOST_LABELLED)):
+        is_first = not word and not number and span.start - label.end < 50
+        is_adjacent = is_first or data.endswith(b"input_value='", 0, span.start)
+        if span.start - start < _LABEL_REACH and _fits(data, span, label, is_adjacent=is_adjacent):
+            yield span
 
 
 def _delimited(data: bytes, start: int, end: int, *, starts_line: bool) -> Iterator[ValueSpan]:
     """Values that are set off from the text around them, and have no key of their own."""
-    set_off = compile_re(rb"""(?:["'`,>\t]|(?<!\w)\(|(?i:value|text|keys|fill|type)\(|[:|>=] +|  )$""")
+    set_off = compile_re(rb"""(?:["'`,>\t]|(?<!\w)\(|(?i:value|text|keys|fill|type)\(|[:|>=] +|  | key )$""")
     for word in compile_re(rb"""[^\s"'`()<>\[\]{},;|=:\\]{6,}+=*+(?=[\s"'`)<\],;|]|$)""").finditer(data, start, end):
         at = word.start()
+        is_user = compile_re(rb"""\b(?:for|of|by|user) ["']$""").search(data, max(0, at - 7), at)
+        if is_user or values.is_plain_word(word[0]):
+            continue
         is_first = starts_line and not data[start:at].strip(b" \t+-")
         if (is_first or set_off.search(data, max(0, at - 8), at)) and not _has_own_key(data, at, word.end()):
             yield ValueSpan(at, word.end() - word[0].endswith(b"."))
@@ -118,7 +135,7 @@ def _has_own_key(data: bytes, start: int, end: int) -> bool:
     """Whether the value is a key itself, or stands under one that names something else."""
     if compile_re(rb"""["'] ?(?::|=>)| = """).match(data, end):
         return True
-    key = compile_re(rb"""([A-Za-z_][\w-]*+)(["']? ?(?:=>|[:=]) *+b?["'`]?)$""").search(data, max(0, start - 50), start)
+    key = compile_re(_OWN_KEY).search(data, max(0, start - 50), start)
     if not key or compile_re(rb"(?i)%b\d?|\w*(?:error|exception)" % _NEUTRAL_KEYS).fullmatch(key[1]):
         return False
     # In "a new token for ann: …" the word before the colon is no key.
@@ -128,14 +145,18 @@ def _has_own_key(data: bytes, start: int, end: int) -> bool:
     return not in_sentence or describes(key[1].decode())
 
 
-def _fits(value: bytes, label: bytes, kind: KeyKind, *, is_adjacent: bool) -> bool:
+def _fits(data: bytes, span: ValueSpan, label: SecretLabel, *, is_adjacent: bool) -> bool:
+    value = data[span.start : span.end]
     if values.is_uuid(value) or values.is_digest(value):
         return is_adjacent and len(value) >= 20
-    if kind is KeyKind.PASSWORD:
-        return values.is_credential_like(value) or (is_adjacent and values.is_passphrase(value))
-    if b"token" not in label.lower() and values.is_chosen_password(value) and values.has_mixed_case(value):
+    if label.kind is KeyKind.PASSWORD and is_adjacent:
+        return values.is_credential_like(value) or values.is_passphrase(value)
+    if len(value) < 8 or not values.is_credential_like(value):
+        return False
+    if label.kind is KeyKind.PASSWORD or values.is_strong_password(value) or values.is_generated(value):
         return True
-    return values.is_strong_password(value) or (values.is_generated(value) and values.is_credential_like(value))
+    # A person may choose a "secret", but never a token.
+    return b"token" not in data[label.start : label.end].lower() and values.has_mixed_case(value)
 
 
 def _in_arguments(data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
@@ -149,11 +170,21 @@ def _in_arguments(data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
         value = data[span.start : span.end]
         if not position or not is_quoted:
             continue
-        is_last_of_pair = position == len(arguments) - 1 and arguments[position - 1].is_quoted and position <= 2
+        follows_literal = arguments[position - 1].is_quoted
+        is_last_of_pair = position == len(arguments) - 1 and follows_literal and position <= 2
+        if not (is_login or follows_literal or values.is_strong_password(value)):
+            continue
         if is_login and is_last_of_pair and values.could_be_password(value):
             yield span
-        elif values.is_credential_like(value) and not values.is_digest(value):
-            yield from [span] if is_login or values.has_mixed_case(value) or values.is_strong_password(value) else []
+        elif value == MASK_BYTES or values.is_passphrase(value) or _fits_argument(value, is_login=is_login):
+            yield span._replace(sure=value != MASK_BYTES)
+            if not is_login:
+                return  # Such a call takes one password, and other things after it.
+
+
+def _fits_argument(value: bytes, *, is_login: bool) -> bool:
+    looks_chosen = is_login or values.has_mixed_case(value) or values.is_strong_password(value)
+    return looks_chosen and values.is_credential_like(value) and not values.is_digest(value)
 
 
 def _after_user(data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
@@ -169,7 +200,8 @@ def _after_user(data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
     elif bare := compile_re(user + rb"%b(?=%b)" % (_BARE_USER, _MIXED)).match(data, start):
         span = value_spans.bare_at(data, bare.end())
         value = data[span.start : span.end]
-        if values.is_chosen_password(value) and (values.has_mixed_case(value) or len(bare[1]) > 1):
+        is_word_and_number = bare[1] != b", " and compile_re(rb"[a-z]{4,}\d{2,}\W?").fullmatch(value)
+        if values.is_chosen_password(value) and (values.has_mixed_case(value) or is_word_and_number):
             yield span
 
 
@@ -186,7 +218,7 @@ def _without_user(data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
 
 def _in_pair(data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
     """A name and then a password, in any list near talk of logging in. An email address is talk enough."""
-    user = ValueSpan(start + 1, data.index(b",", start) - 1)
+    user = ValueSpan(start + 1, min(at for quote in (b'"', b"'") if (at := data.find(quote, start + 1, end)) > 0))
     span = ValueSpan(max(data.rfind(quote, start, end - 2) for quote in (b'"', b"'")) + 1, end - 2)
     value, name = data[span.start : span.end], data[user.start : user.end]
     follows_another = compile_re(rb"""["'],\s*$""").search(data, max(0, start - 40), start)
@@ -234,9 +266,7 @@ def _pin_first(data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
 def _token(data: bytes, _: int, end: int) -> Iterator[ValueSpan]:
     """A generated value with no key of its own, some lines below the mention of a token, as on a settings page."""
     first = data.rfind(b"\n", max(0, end - _LABEL_REACH), end) + 1 or max(0, end - _LABEL_REACH)
-    talk = rb"(?i)token|secret|credential|(?:api|access|private|set-?up|signing|licen[cs]e|new|the|your)[ _-]?key"
-    last = end
-    if compile_re(talk).search(data, max(0, end - _TALK_REACH), end):
+    if compile_re(_TOKEN_TALK).search(data, max(0, end - _TALK_REACH), end):
         last = value_spans.line_end(data, min(len(data), end + _LABEL_REACH))
         for span in _delimited(data, first, last, starts_line=False):
             value = data[span.start : span.end]
@@ -255,7 +285,9 @@ def _unmistakable(data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
     if core and values.is_strong_password(core[0]):
         span = _whole_word(data, *core.span())
         is_expected = compile_re2(CREDENTIAL_TALK).search(data, max(0, start - _TEXT_REACH), end + _TEXT_REACH)
-        if is_expected and not _has_own_key(data, span.start, span.end):
+        key = compile_re(_OWN_KEY).search(data, max(0, span.start - 50), span.start)
+        is_ordinary = key and (describes(key[1].decode()) or compile_re(ORDINARY_FIELD).search(key[1]))
+        if is_expected and not (is_ordinary and _has_own_key(data, span.start, span.end)):
             yield span
     yield ValueSpan(end - 1, end - 1)
 

@@ -105,8 +105,11 @@ class KeyNearbyRules:
             is_value = (
                 compile_re(rb"(?i).*\.[a-z]{0,14}|(?:.*\.)?(?:set|with)[a-z_]{0,24}").fullmatch(key.name) is not None
             )
+            # With more arguments, the first may say whose password it is.
+            is_only = data[closed : closed + 1] != b"," or values.is_chosen_password(value)
             is_value = (
                 is_value
+                and is_only
                 and not values.is_common(value)
                 and not compile_re(rb"(?i)get|read|load|fetch|find").search(key.name)
             )
@@ -156,7 +159,12 @@ class KeyNearbyRules:
         elif is_quoted and key.name.lower().endswith(b"key") and len(value) >= 10 and values.is_plain_word(value):
             yield from [] if values.is_common_word(value) else [span]
         elif key.kind is not KeyKind.PASSWORD:
-            is_digest = len(value) in (7, 8, 40) and value.isalnum() and value.islower() and link[0].strip()
+            is_digest = (
+                len(value) in (7, 8, 40)
+                and value.isalnum()
+                and value.islower()
+                and link[0].strip() not in (b"", b"is", b"is:")
+            )
             if (
                 len(value) >= 8
                 and not is_digest

@@ -8,7 +8,7 @@ from testledger.masking.matches import MaskRule, ValueSpan
 from testledger.masking.regex import compile_re
 
 _CLOSERS = rb"""(?:["'`*\]]|\(\)|\} |":\w+(?:":\w+)?\]|</(?:b|strong|code|span)>)*"""
-_SEPARATOR = rb"(===?|!==?|=>|:=|\?=|->|[=:]|\xef\xbc\x9a)"
+_SEPARATOR = rb"(===?|\}=|!==?|=>|:=|\?=|->|[=:]|\xef\xbc\x9a)"
 # What languages print between the separator and the literal: types, wrappers and string prefixes.
 _WRAPPERS = (
     rb"(?:\*\*\s|</(?:b|strong)> ?|(?:<(?:code|span)>)|\s{0,40}string\(\d+\) "
@@ -262,7 +262,7 @@ def _member(keys: Keys, data: bytes, span: ValueSpan, inner: str, key: Key, *, i
     own = keys.kind(inner)
     if own in CERTAIN and (is_quoted or not values.is_name(value)):
         yield from value_spans.secrets_in(data, span, own)
-    elif describes(inner):
+    elif describes(inner) or (not inner and values.is_listed_message(value)):
         return
     elif inner and _is_table_of_secrets(key, value) and (is_quoted or not values.is_name(value)):
         yield from value_spans.secrets_in(data, span, outer)

@@ -18,6 +18,10 @@ ORDINARY_FIELD = (
     rb"(?i)user|mail|nick|name(?![\"']?[:=])|search|query|coupon|promo|voucher|discount|title|comment|address|phone|message"
     rb"|order|sku|slug|tag|url|city|zip|post|product|reference|filter"
 )
+# A field with any other name says what it is for, and that is not a password.
+_UNTELLING_NAMES = frozenset(
+    b"repeat again confirm confirmation retype verify current input textbox field name text type data testid".split()
+)
 _REACH = 300
 _MOST_FIELDS = 5
 _CHARACTER = rb"""(?:'(?:[^'\\]|\\.)'|"(?:[^"\\]|\\.)")"""
@@ -113,7 +117,9 @@ class TypedValueRules:
 
     def _is_sent_secret(self, data: bytes, at: int, value: bytes) -> bool:
         """In WebDriver's log, keys most likely go to the element that was located last."""
-        located = compile_re(rb"""using["']: [^,]++, (.*)""").findall(data, max(0, at - 4000), at)
+        located = compile_re(rb"""(?m)using["']: [^,]++, ["']value["']: (.*?)(?:\} ?\||\}?$)""").findall(
+            data, max(0, at - 4000), at
+        )
         field = located[-1] if located else b""
         return self._keys.label_in(field) is not None or _is_password_in(field, value)
 
@@ -129,6 +135,10 @@ def _is_password_in(field: bytes, value: bytes) -> bool:
     """For a field that is not named as secret, or not named at all."""
     if compile_re(ORDINARY_FIELD).search(field):
         return False
+    names = compile_re(rb"[A-Za-z][a-z]{3,}").findall(b" ".join(compile_re(value_spans.STRING).findall(field)))
+    names += compile_re(rb" (?:in|into|as) (?:the|my|a) ([A-Za-z]{4,})").findall(field)
+    if any(name.lower() not in _UNTELLING_NAMES for name in names):
+        return values.is_strong_password(value)
     is_ordinary = not values.has_mixed_case(value) and compile_re(ORDINARY_FIELD).search(value)
     return values.is_chosen_password(value) and not values.is_uuid(value) and not is_ordinary
 
