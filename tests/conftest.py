@@ -41,7 +41,7 @@ def cli(tmp_path):
 def sample(tmp_path_factory):
     """A folder in which the sample runs were built. Tests only read it."""
     folder = tmp_path_factory.mktemp("sample")
-    run_testledger("build", SAMPLE_RUNS, cwd=folder)
+    run_testledger("build", SAMPLE_RUNS, "--images", cwd=folder)
     return folder
 
 

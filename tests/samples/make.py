@@ -3,16 +3,17 @@
 import shutil
 from pathlib import Path
 
+from tests.samples.browser_runs import browser_files
 from tests.samples.flow_runs import flow_files
 from tests.samples.unit_runs import unit_files
 
 SAMPLE_RUNS = Path(__file__).parents[2] / "sample_runs"
-MADE_FOLDERS = ("unit", "e2e")
+MADE_FOLDERS = ("unit", "e2e", "browser")
 
 
 def sample_files():
     """Each file's content by its path under sample_runs/. Every random choice is seeded."""
-    return unit_files() | flow_files()
+    return unit_files() | flow_files() | browser_files()
 
 
 if __name__ == "__main__":

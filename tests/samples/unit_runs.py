@@ -12,7 +12,7 @@ from tests.samples.screenshot import error_page
 from tests.samples.unit_suite import GIFT_CARDS, SKIPPED, unit_tests
 
 FIRST_DAY, LAST_DAY = date(2026, 11, 16), date(2026, 12, 23)
-FIRST_BUILD = 412
+FIRST_BUILD, FIRST_RELEASE_BUILD = 412, 71
 SIDE_BRANCH = "feature/gift-cards"
 
 TAX_REGRESSION = (date(2026, 11, 24), date(2026, 11, 26))
@@ -22,6 +22,7 @@ CHECKOUT_BREAKS = date(2026, 12, 18)
 RACE_LOST = (date(2026, 11, 18), date(2026, 11, 30), date(2026, 12, 10))  # Each is run again on the same commit.
 WEBHOOK_RETRIED = (date(2026, 11, 20), date(2026, 12, 4), date(2026, 12, 15))
 SIDE_BRANCH_DAYS = (date(2026, 12, 11), date(2026, 12, 14), date(2026, 12, 16))  # Green on the last.
+RELEASES = {"v1.3.0": date(2026, 11, 25), "v1.4.0": date(2026, 12, 17)}
 
 _NEEDS_A_CHARGE = {
     *("test_pay_by_card", "test_pay_by_wallet", "test_pay_by_transfer", "test_saved_card", "test_paid_only_once"),
@@ -34,30 +35,42 @@ class Build(NamedTuple):
     hour: int
     branch: str = "main"
     trigger: str = "push"
+    tag: str = ""
 
 
 def unit_files():
     files = {}
-    for number, build in enumerate(_builds(), FIRST_BUILD):
+    for number, build in numbered_builds():
         random = Random(f"unit {number}")
         started = datetime.combine(build.day, datetime.min.time(), UTC)
         started += timedelta(hours=build.hour, seconds=random.randrange(3000))
-        about = {
-            "started": started.isoformat().replace("+00:00", "Z"),
-            "branch": build.branch,
-            "commit": sha256(f"{build.branch} {build.day}".encode()).hexdigest()[:40],
-            "kind": "unit",
-            "trigger": build.trigger,
-            "build": str(number),
-            "build_url": f"https://ci.shop.example/builds/{number}",
-            "repository_url": "https://github.shop.example/shop/storefront",
-        }
         results = junit_xml(list(_cases(build, random)), started + timedelta(seconds=random.uniform(1, 3)))
-        files[f"unit/{number}/run.json"] = (json.dumps(about, indent=2) + "\n").encode()
+        files[f"unit/{number}/run.json"] = run_json(build, number, started, "unit")
         files[f"unit/{number}/junit.xml"] = results.encode()
         if unit_faults.SCREENSHOT in results:
             files[f"unit/{number}/{unit_faults.SCREENSHOT}"] = error_page()
     return files
+
+
+def run_json(build, number, started, kind, **more):
+    about = {
+        "started": started.isoformat().replace("+00:00", "Z"),
+        "branch": build.branch,
+        "commit": sha256(f"{build.branch} {build.day}".encode()).hexdigest()[:40],
+        "kind": kind,
+        "trigger": build.trigger,
+        "build": str(number),
+        "build_url": f"https://ci.shop.example/builds/{number}",
+        "repository_url": "https://github.shop.example/shop/storefront",
+        **({"tag": build.tag} if build.tag else {}),
+    }
+    return (json.dumps(about | more, indent=2) + "\n").encode()
+
+
+def numbered_builds():
+    """Releases have a pipeline of their own, which counts from elsewhere."""
+    releases = [Build(day, 17, tag=tag) for tag, day in RELEASES.items()]
+    return [*enumerate(_builds(), FIRST_BUILD), *enumerate(releases, FIRST_RELEASE_BUILD)]
 
 
 def _builds():
