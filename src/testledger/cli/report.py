@@ -3,9 +3,8 @@ from io import BytesIO
 import click
 
 from testledger.api.reports import SUFFIXES, Format, write_reports
-from testledger.api.selection import select_runs
 from testledger.cli import options
-from testledger.cli.closing import is_standard_output, print_document, say_verdict
+from testledger.cli.closing import is_standard_output, print_document, say_build, say_verdict
 from testledger.cli.terminal import Terminal
 from testledger.intake import Grouping, Labels
 from testledger.settings import Settings
@@ -16,7 +15,7 @@ Example:
   testledger report --run latest --format eml
 """
 OUTPUT_HELP = (
-    "The file, a folder for several runs, or - for standard output. "
+    "The file, a folder for a file per run, or - for standard output. "
     "[default: test-report.html or .eml; standard output for other formats]"
 )
 
@@ -43,16 +42,21 @@ def report(
     settings: Settings,
     terminal: Terminal,
 ) -> None:
-    """Write one run as one file.
+    """Write one run, or all the runs of one stored build, as one file.
 
     No archive is needed or changed. With --archive, the report also shows what changed and since when.
     """
     terminal.stdout_is_taken = is_standard_output(output) or (output is None and format not in (None, "html", "eml"))
     document = BytesIO()
-    selected = select_runs(inputs, run_id, labels, grouping, settings, options.was_given("archive"), terminal)
     target = document if terminal.stdout_is_taken else output
-    for each, path in write_reports(selected, list(inputs), format, target, settings):
-        say_verdict(each.judged, terminal)
+    history = options.was_given("archive")
+    for path, run, build in write_reports(
+        inputs, run_id, format, target, history, labels, grouping, settings, terminal
+    ):
+        if build:
+            say_build(build, terminal)
+        else:
+            say_verdict(run, terminal)
         if path:
             terminal.result(f"Open {path}")
     print_document(document.getvalue(), format or "html", terminal)

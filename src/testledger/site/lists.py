@@ -6,6 +6,7 @@ from operator import attrgetter
 
 from testledger.history.load import History
 from testledger.history.model import JudgedRun
+from testledger.site.build_pages import build_keys, write_build_pages
 from testledger.site.data import builds_json, runs_json
 from testledger.site.pages import Pages
 from testledger.site.scripts import data_script
@@ -18,6 +19,7 @@ _SHOWN = attrgetter("info", "ref", "stream", "totals", "duration", "verdict", "r
 
 
 def write_run_lists(pages: Pages, history: History) -> None:
+    write_build_pages(pages, history, build_keys(pages, history))
     pages.folder.write("data/runs.json", runs_json(reversed(history.runs)))
     pages.folder.write("data/builds.json", builds_json(reversed(history.builds)))
     runs, verdicts = (from_the_oldest(history.runs, name, RUNS_PER_PAGE) for name in ("runs", "verdicts"))

@@ -181,7 +181,7 @@ class Comparison:
         side = self._new if key in ("newly_failing", "still_failing", "added") else self._old
         if key in ("added", "removed"):
             return _named(info, [job for job in side if job.mark(test) is not Mark.ABSENT])
-        jobs = [job for job in side if job.mark(test) is Mark.FAILED]
+        jobs = [job for job in side if job.failed(test)]
         note = where(jobs, side, [test])
         if key == "newly_failing":
             if len(fresh := [job for job in jobs if self._newly_failing_in[job] >> test & 1]) < len(jobs):

@@ -30,6 +30,9 @@ class Job:
     def mark(self, test: int) -> Mark:
         return Mark(mark_in(self.marks, test))
 
+    def failed(self, test: int) -> bool:
+        return mark_in(self.marks, test) == Mark.FAILED
+
     def failed_run(self, test: int) -> JudgedRun:
         return next(run for run in self.runs if test in run.failures)
 
@@ -46,14 +49,15 @@ def jobs_of(runs: Iterable[JudgedRun]) -> list[Job]:
     ]
 
 
-def where(failing: Sequence[Job], jobs: Sequence[Job], tests: Iterable[int]) -> str:
-    """Such as "only on linux-arm64" or "everywhere", among the jobs that checked any of these tests."""
+def where(failing: Sequence[Job], jobs: Sequence[Job], tests: Sequence[int] | None) -> str:
+    """Such as "only on linux-arm64" or "everywhere", among the jobs that checked any of these tests, if known."""
     if len(jobs) == 1:
         return ""
-    numbers = list(tests)
-    checked = [job for job in jobs if job in failing or any(mark_in(job.marks, n) in CHECKED for n in numbers)]
+    if tests is None:
+        return f"on {listed(job.name for job in failing)}"
+    checked = [job for job in jobs if job in failing or any(mark_in(job.marks, test) in CHECKED for test in tests)]
     if len(checked) == 1:
-        return f"on {failing[0].name}"
+        return f"in {failing[0].name}"
     if len(failing) == len(checked):
         return "everywhere"
     if len(failing) > MOST_NAMED_JOBS:

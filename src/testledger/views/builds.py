@@ -1,0 +1,317 @@
+"""One build, for its page on the site, its standalone report, its email and its Markdown."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import groupby
+from operator import attrgetter
+from typing import NamedTuple
+
+from testledger.history.history import History
+from testledger.history.marks import numbers_with, worst
+from testledger.history.model import KIND_ORDER, JudgedBuild, JudgedRun, Mark, RunBug, Sample
+from testledger.settings import Settings
+from testledger.views.causes import FailingSince, Known, commit_range, known_issue
+from testledger.views.jobs import Job, gaps_in, jobs_of, where
+from testledger.views.labels import MARKS, VERDICTS, Label
+from testledger.views.links import Links
+from testledger.views.repository import Repository
+from testledger.views.run_line import RunLine, build_line, run_line
+
+NAMES_PER_CHANGE = 50
+MOST_ROWS = 500  # Of the tables of failing tests, together.
+MOST_CELLS = 8000
+_FEATURED = {Mark.RETRIED: "Flaky: passed only when tried again", Mark.UNVERIFIABLE: "Pending manual verification"}
+
+type TestKey = int | str
+"""A test's number or, for a name that changed by itself and is no longer known, its id."""
+
+
+class JobLine(NamedTuple):
+    name: str
+    run: RunLine
+    replaced: bool
+    newly_failing: int
+    fixed: int
+
+
+class NamedTest(NamedTuple):
+    id: str
+    where: str
+    url: str
+    is_new: bool = False
+
+
+class BuildChange(NamedTuple):
+    title: str
+    tone: str
+    total: int
+    tests: list[NamedTest]  # The first few.
+    is_exact: bool = True  # Otherwise there are at least `total`.
+
+
+class BugInRun(NamedTuple):
+    job: Job
+    run: JudgedRun
+    bug: RunBug
+
+
+class BuildBug(NamedTuple):
+    """One bug, across the build's jobs."""
+
+    title: str
+    label: Label
+    total: int
+    new_tests: int
+    causes: int
+    where: str
+    since: FailingSince | None  # None without history.
+    owners: list[str]
+    known: Known | None  # Only if it covers every cause.
+    page: str  # Its own, if it has one.
+    tests: list[NamedTest]  # The first few, new ones first.
+    parts: list[BugInRun]
+
+
+class BugSection(NamedTuple):
+    title: str
+    tone: str
+    tests: int
+    bugs: list[BuildBug]  # The first few.
+    more_bugs: int
+
+
+class FailingRow(NamedTuple):
+    name: str
+    suite: str
+    message: str
+    url: str
+    is_new: bool
+    where: str
+    cells: list[tuple[Label, str]]  # With a link to the evidence where it failed.
+
+
+class FailingTable(NamedTuple):
+    kind: str
+    environments: list[str]  # Empty if there is only one.
+    total: int
+    rows: list[FailingRow]
+
+
+class BuildView:
+    """Reads only this build and the catalog of tests, so its cost does not grow with the history."""
+
+    def __init__(self, build: JudgedBuild, history: History, links: Links, settings: Settings) -> None:
+        self.build, self.links, self.settings, self._history = build, links, settings, history
+        self.line = build_line(build, links, settings)
+        self.jobs = jobs_of(build.runs)
+        self.gaps = gaps_in(build)
+        self._changes = [(job, run, run.changes) for job in self.jobs for run in job.runs if run.changes]
+
+    @cached_property
+    def job_lines(self) -> list[JobLine]:
+        """A job's replaced attempts follow it."""
+        lines = []
+        for job in self.jobs:
+            attempts = [run for run in self.build.all_runs if run.replaced and run.stream == job.runs[0].stream]
+            for run in (*job.runs, *reversed(attempts)):
+                changes = None if run.replaced else run.changes
+                counts = (len(changes.newly_failing), len(changes.fixed)) if changes else (0, 0)
+                name = f"{job.name} · {run.info.job}" if len(job.runs) > 1 and run.info.job else job.name
+                lines.append(JobLine(name, run_line(run, self.links, self.settings), run.replaced, *counts))
+        return lines
+
+    @property
+    def has_past(self) -> bool:
+        return bool(self._changes)
+
+    @cached_property
+    def baseline(self) -> tuple[str, str]:
+        """What its jobs are compared with, and the URL of that if it is one build."""
+        baselines = {changes.baseline.build_id: changes.baseline for _, _, changes in self._changes}
+        if len(baselines) == 1:
+            build_id, run = baselines.popitem()
+            return run.label, self.links.build(build_id)
+        branch = self._history.plan_of(self.jobs[0].runs[0].info.id).baseline
+        return "each job's last run" + (f" on {branch}" if branch and not self.build.tracked else ""), ""
+
+    @cached_property
+    def changes(self) -> list[BuildChange]:
+        """Each test once. One that fails in one more environment than before is newly failing."""
+        newly = self._gather((job, run, changes.newly_failing) for job, run, changes in self._changes)
+        still = self._gather((job, run, changes.still_failing) for job, run, changes in self._changes)
+        fixed = self._gather((job, run, changes.fixed) for job, run, changes in self._changes)
+        every = [
+            self._change("newly failing", "f", newly),
+            self._change("still failing", "f", {test: own for test, own in still.items() if test not in newly}),
+            self._change("fixed", "p", {test: own for test, own in fixed.items() if test not in self._failing}),
+            self._sampled("new", "u", [changes.new for _, _, changes in self._changes]),
+            self._sampled("missing", "n", [changes.missing for _, _, changes in self._changes]),
+        ]
+        return [change for change in every if change.total]
+
+    def sections(self, most_bugs: int, most_tests: int) -> list[BugSection]:
+        """The bugs by what a reader must do about them. New ones are the last to be left out."""
+        sections = []
+        for (title, tone), bugs in self._bugs_by_section.items():
+            shown = [self._bug(parts, most_tests) for parts in bugs[:most_bugs]]
+            tests = {self._key(test_id) for parts in bugs for part in parts for test_id in part.bug.tests}
+            sections.append(BugSection(title, tone, len(tests), shown, len(bugs) - len(shown)))
+            most_bugs = min(most_bugs, max(most_bugs - len(shown), 3))
+        return sections
+
+    def featured(self, most: int) -> Iterator[tuple[str, int, list[NamedTest]]]:
+        """Tests that did not fail, yet need someone's attention: a title, how many, and the first few."""
+        for mark, title in _FEATURED.items():
+            if numbers := [test for test in self._marked(mark) if test not in self._failing]:
+                yield title, len(numbers), [self._with_mark(test, mark) for test in numbers[:most]]
+
+    def tables(self, most_rows: int | None = MOST_ROWS) -> Iterator[FailingTable]:
+        """One for each kind that has failures, with a column for each of its environments."""
+        kinds = [list(jobs) for _, jobs in groupby(self.jobs, attrgetter("kind"))]
+        failing = [(jobs, numbers_with(worst(job.marks for job in jobs), Mark.FAILED)) for jobs in kinds]
+        failing = [(jobs, tests) for jobs, tests in failing if tests]
+        for jobs, tests in failing:
+            most = most_rows and max(min(most_rows, MOST_CELLS // len(jobs)) // len(failing), 1)
+            tests.sort(key=lambda test: test not in self._newly_failing)
+            environments = [job.environment or "no environment" for job in jobs] if len(jobs) > 1 else []
+            kind = jobs[0].kind if len(kinds) > 1 else ""
+            yield FailingTable(kind, environments, len(tests), [self._row(test, jobs) for test in tests[:most]])
+
+    def _key(self, test_id: str) -> TestKey:
+        number = self._history.number_of(test_id)
+        return test_id if number is None else number
+
+    def _marked(self, mark: Mark) -> list[int]:
+        return sorted({*numbers_with(job.marks, mark) for job in self.jobs})
+
+    @cached_property
+    def _failing(self) -> set[int]:
+        return {*run.failures for job in self.jobs for run in job.runs if run.totals.failed}
+
+    @cached_property
+    def _newly_failing(self) -> set[TestKey]:
+        return {self._key(test_id) for _, _, changes in self._changes for test_id in changes.newly_failing}
+
+    def _gather(self, found: Iterable[tuple[Job, JudgedRun, Iterable[str]]]) -> dict[TestKey, _Seen]:
+        tests: dict[TestKey, _Seen] = {}
+        for job, run, test_ids in found:
+            for test_id in test_ids:
+                jobs = tests.setdefault(self._key(test_id), _Seen(test_id, run, [])).jobs
+                if job not in jobs:
+                    jobs.append(job)
+        return tests
+
+    def _named(self, test: TestKey, seen: _Seen) -> NamedTest:
+        place = where(seen.jobs, self.jobs, [test] if isinstance(test, int) else None)
+        url = self.links.test_in_run(seen.run.info.id, seen.test_id) if test in seen.run.failures else ""
+        return NamedTest(seen.test_id, place, url, test in self._newly_failing)
+
+    def _with_mark(self, test: int, mark: Mark) -> NamedTest:
+        jobs = [job for job in self.jobs if job.mark(test) is mark]
+        url = self.links.run(jobs[0].runs[0].info.id)
+        return NamedTest(self._history.tests[test].id, where(jobs, self.jobs, [test]), url)
+
+    def _change(self, title: str, tone: str, tests: dict[TestKey, _Seen]) -> BuildChange:
+        named = [self._named(test, tests[test]) for test in list(tests)[:NAMES_PER_CHANGE]]
+        return BuildChange(title, tone, len(tests), named)
+
+    def _sampled(self, title: str, tone: str, samples: Sequence[Sample]) -> BuildChange:
+        """A run keeps only the first few of these ids, so the total of several runs may not be known."""
+        ids = list(dict.fromkeys([*sample.ids for sample in samples]))
+        total = max([len(ids), *(sample.count for sample in samples)])
+        is_exact = sum(bool(each.count) for each in samples) < 2 or all(len(each.ids) == each.count for each in samples)
+        return BuildChange(title, tone, total, [NamedTest(each, "", "") for each in ids[:NAMES_PER_CHANGE]], is_exact)
+
+    @cached_property
+    def _bugs_by_section(self) -> dict[tuple[str, str], list[list[BugInRun]]]:
+        joined = defaultdict(list)
+        for job in self.jobs:
+            for run in job.runs:
+                for bug in run.bugs if run.totals.failed else ():
+                    # Bugs of a side branch have no id, and are told apart by their leading cause.
+                    joined[bug.id or (bug.causes[0].title, bug.kind)].append(BugInRun(job, run, bug))
+        new, old, flaky = [], [], []
+        for parts in joined.values():
+            parts.sort(key=lambda part: KIND_ORDER[part.bug.kind])
+        for parts in sorted(joined.values(), key=_importance):
+            if parts[0].bug.kind == "flaky":
+                flaky.append(parts)
+            elif all(self._failed_before(part) for part in parts):
+                old.append(parts)
+            else:
+                new.append(parts)
+        sections = {
+            ("New failures" if self.has_past else "Failures", "f"): new,
+            ("Already failing", "s"): old,
+            ("Flaky failures", "r"): flaky,
+        }
+        return {heading: bugs for heading, bugs in sections.items() if bugs}
+
+    def _failed_before(self, part: BugInRun) -> bool:
+        changes = part.run.changes
+        return bool(changes and not part.bug.is_new and all(test in changes.still_failing for test in part.bug.tests))
+
+    def _bug(self, parts: list[BugInRun], most_tests: int) -> BuildBug:
+        lead, causes = parts[0].bug, [*part.bug.causes for part in parts]
+        tests = self._gather((job, run, bug.tests) for job, run, bug in parts)
+        numbers = [test for test in tests if isinstance(test, int)]
+        first_few = sorted(tests, key=lambda test: test not in self._newly_failing)[:most_tests]
+        labels = {cause.known for cause in causes}
+        return BuildBug(
+            title=lead.title,
+            label=VERDICTS[lead.kind],
+            total=len(tests),
+            new_tests=len(tests.keys() & self._newly_failing),
+            causes=len({cause.title for cause in causes}),
+            where=where(list(dict.fromkeys(part.job for part in parts)), self.jobs, numbers or None),
+            since=self._since(parts) if self.has_past else None,
+            owners=self._history.owners.of_all(self._history.tests[test] for test in numbers),
+            known=known_issue(labels.pop(), self.build.started.date()) if len(labels) == 1 else None,
+            page=self.links.bug(lead.id) if lead.id else "",
+            tests=[self._named(test, tests[test]) for test in first_few],
+            parts=parts,
+        )
+
+    def _since(self, parts: list[BugInRun]) -> FailingSince:
+        """From the last build in which any of these jobs was good to the first in which one was bad."""
+        onsets = [min(part.bug.causes, key=lambda cause: cause.first_bad.started) for part in parts]
+        bad = min((cause.first_bad for cause in onsets), key=attrgetter("started"))
+        earlier = [good for cause in onsets if (good := cause.last_good) and good.started <= bad.started]
+        good = max(earlier, key=attrgetter("started"), default=None)
+        commits = commit_range(good, bad, Repository.of(parts[0].run.info, self.settings))
+        return FailingSince(bad.build_id == self.build.id, bad.label, self.links.build(bad.build_id), commits)
+
+    @cached_property
+    def _ids_in_runs(self) -> dict[tuple[str, TestKey], str]:
+        """A failure's id in its run, which differs from today's if the test has moved since."""
+        runs = [run for job in self.jobs for run in job.runs if run.totals.failed]
+        return {(run.info.id, self._key(test)): test for run in runs for bug in run.bugs for test in bug.tests}
+
+    def _evidence_url(self, run: JudgedRun, test: int) -> str:
+        test_id = self._ids_in_runs.get((run.info.id, test))
+        return self.links.test_in_run(run.info.id, test_id) if test_id else self.links.run(run.info.id)
+
+    def _row(self, test: int, jobs: list[Job]) -> FailingRow:
+        info, runs = self._history.tests[test], {job: job.failed_run(test) for job in jobs if job.failed(test)}
+        urls = {job: self._evidence_url(run, test) for job, run in runs.items()}
+        first = next(iter(runs))
+        return FailingRow(
+            name=info.full_name,
+            suite=info.suite,
+            message=runs[first].failures[test].message,
+            url=urls[first],
+            is_new=test in self._newly_failing,
+            where=where(list(runs), jobs, [test]),
+            cells=[(MARKS[job.mark(test)], urls.get(job, "")) for job in jobs] if len(jobs) > 1 else [],
+        )
+
+
+class _Seen(NamedTuple):
+    test_id: str
+    run: JudgedRun  # The first that has it.
+    jobs: list[Job]
+
+
+def _importance(parts: list[BugInRun]) -> tuple[int, int]:
+    return KIND_ORDER[parts[0].bug.kind], -sum(len(cause.tests) for part in parts for cause in part.bug.causes)
