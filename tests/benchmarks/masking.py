@@ -4,6 +4,7 @@ import random
 import string
 import sys
 import time
+from pathlib import Path
 
 from testledger.masking import Masker
 from testledger.model import Request, Response, Run, Status, Step, TestResult
@@ -38,12 +39,12 @@ def secret(rng):
     return "".join(rng.choices(string.ascii_letters + string.digits, k=32))
 
 
-def suite(rng, size, extra=lambda: ""):
+def suite(rng, size, extra=lambda: "", one_failure_in=100):
     tests = [TestResult(f"test_case_{n}", Status.PASSED, f"tests.shop.TestPart{n // 25}", 0.1) for n in range(size)]
     for test in tests[::10]:
         test.output = log(rng, 26) + extra()
-    for test in tests[::100]:
-        test.status, test.message, test.trace = Status.FAILED, f"assert {test.name} == 4", TRACE
+    for test in tests[::one_failure_in]:
+        test.status, test.message, test.trace = Status.FAILED, f"assert {test.name} == 4", TRACE + test.name
     return tests
 
 
@@ -61,9 +62,16 @@ def one_log(text):
     return [TestResult("test_log", Status.PASSED, output=text)]
 
 
+def source_code():
+    """The most varied text at hand. It shows when the rules' automata have too many states."""
+    files = sorted(Path(string.__file__).parent.parent.glob("[a-z]*.py"))
+    return [TestResult(file.name, Status.PASSED, output=file.read_text()) for file in files]
+
+
 WORKLOADS = {
     "200 tests": lambda rng: (suite(rng, 200), {}),
     "100,000 tests": lambda rng: (suite(rng, 100_000), {}),
+    "100,000 tests, 9% failing": lambda rng: (suite(rng, 100_000, one_failure_in=11), {}),
     "100,000 tests, secret variables": lambda rng: (suite(rng, 100_000), CI_VARIABLES),
     "100,000 tests, 10,000 secrets": lambda rng: (suite(rng, 100_000, lambda: f"api_key={secret(rng)}\n"), {}),
     "2,000 flows": lambda rng: (flows(rng), {}),
@@ -72,6 +80,7 @@ WORKLOADS = {
         one_log(log(rng, 10_000).replace("INFO", "\x1b[32mINFO\x1b[0m") * 20),
         CI_VARIABLES,
     ),
+    "source code": lambda _: (source_code(), {}),
     "one line of keys": lambda _: (one_log("password=" * 1_000_000), {}),
 }
 

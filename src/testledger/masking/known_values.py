@@ -5,6 +5,7 @@ from base64 import b64decode, b64encode
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from itertools import compress, count, filterfalse
 from operator import ne
 from urllib.parse import quote, quote_plus
@@ -37,7 +38,8 @@ def is_searchable(value: bytes) -> bool:
     return not (is_path or values.is_placeholder(value) or values.is_common_word(value))
 
 
-def secrets_within(value: bytes) -> set[bytes]:
+@lru_cache(maxsize=1024)  # A stream asks again about every secret that it has seen.
+def secrets_within(value: bytes) -> frozenset[bytes]:
     """A value, and what it holds: its decoded form, its lines, the password in Basic credentials."""
     value = value.strip()
     held = {value, value.strip(b"\"'")}
@@ -52,7 +54,7 @@ def secrets_within(value: bytes) -> set[bytes]:
         decoded = b64decode(value + b"==")
         if decoded.isascii() and decoded.decode().isprintable():
             held.add(decoded.partition(b":")[2] or decoded)
-    return set(filter(is_searchable, held))
+    return frozenset(filter(is_searchable, held))
 
 
 def quoted_copies(data: bytes, matches: Iterable[Match]) -> Iterator[Match]:

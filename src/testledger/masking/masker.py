@@ -46,7 +46,7 @@ class Masker:
         self._declared |= {part for part in parts if len(part) >= _SHORTEST_DECLARED} | secrets_within(whole)
 
     def mask(self, run: Run, progress: Progress = SILENT) -> MaskedRun:
-        """Mask the run in place, shorten over-long text, and settle versions and ids."""
+        """Mask the run in place, shorten over-long text, and assign versions and ids."""
         for sentence in self._mask(run).sentences():
             progress.detail(sentence)
         assign_run_id(run)
@@ -266,6 +266,8 @@ def _phrases_in_names(secrets: set[bytes], tests: Sequence[TestResult]) -> set[b
 
 
 class MaskCounts:
+    """How many values were masked in a run, where and by which rule."""
+
     def __init__(self, run: Run) -> None:
         self._run = run
         self.masks: Counter[tuple[int | None, str, str]] = Counter()

@@ -81,7 +81,10 @@ def openings(key: bytes) -> bytes:
 
 
 def through_log_prefixes(data: bytes, opening: bytes, search: Search) -> Iterator[Match]:
-    """A prefix is the words that an opening line and the next both start with, whatever their digits."""
+    """Search multi-line secrets without what a log puts before each line: a time, a level, pytest's `E`.
+
+    The prefix is the words that the opening line and the next both start with, whatever their digits.
+    """
     searched: dict[bytes, int] = {}
     at = 0
     while hit := compile_re2(opening).search(data, at):

@@ -148,6 +148,8 @@ class MaskedText(NamedTuple):
 
 
 class TextSet:
+    """Many texts masked together, so that a secret found in one is searched for in all."""
+
     def __init__(self, scanner: Scanner, allowed: Collection[bytes], groups: Iterable[Sequence[str]]) -> None:
         self._scanner = scanner
         self._allowed = allowed
@@ -211,6 +213,8 @@ def _batches(texts: Sequence[str]) -> Iterator[Sequence[str]]:
 
 
 class StreamMasker:
+    """Masks output as it arrives, when a secret's key may have come in an earlier piece."""
+
     def __init__(
         self, scanner: Scanner, allowed: Collection[bytes], matcher_of: Callable[[set[bytes]], KnownValueMatcher | None]
     ) -> None:

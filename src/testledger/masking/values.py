@@ -109,7 +109,8 @@ def is_passphrase(value: bytes) -> bool:
     if not compile_re(rb"[A-Za-z][a-z]{2,}+(?:-[A-Za-z][a-z]{2,}+){2,7}").fullmatch(value):
         return False
     words = value.split(b"-")
-    return sum(map(is_common_word, words)) * 4 <= len(words)
+    common = sum(map(is_common_word, words))
+    return not common or (common * 3 <= len(words) and len(value) >= 6 * len(words))
 
 
 def is_chosen_password(value: bytes) -> bool:

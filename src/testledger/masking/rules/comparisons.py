@@ -85,4 +85,5 @@ def _literals(data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
 def _compared(data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
     """What a secret is compared with is one too, if it looks like one."""
     for side in compile_re(rb"""["'<]([^\s"'<>]++)["'>]""").finditer(data, start, end):
-        yield from value_spans.secrets_in(data, ValueSpan(*side.span(1)), KeyKind.HINT)
+        kind = KeyKind.PASSWORD if values.is_passphrase(side[1]) else KeyKind.HINT
+        yield from value_spans.secrets_in(data, ValueSpan(*side.span(1)), kind)

@@ -33,7 +33,7 @@ _PIN = (
 _PIN_LINK = rb"""(?:["':()\]| ]|is|was|with|to|of|as|field|for [a-z@.]+|->|\[(?:active|ref=\w+))+"""
 _USER_NAME = rb"""["'](?:[A-Za-z][A-Za-z._-]*\d{0,3}|[\w.+-]+@[\w.-]+)["']"""
 _MIXED = (
-    rb"[\w!@#$%^&*?+./~-]*"
+    rb"[\w\x80-\xff!@#$%^&*?+./~-]*"
     rb"(?:[A-Za-z]_?[0-9]|[0-9][A-Za-z]|[a-z][A-Z][A-Za-z]*[a-z][A-Z]|\w[!@#$%^&*]|[a-z]-[a-z]+-[a-z])"
 )
 _GENERATED = rb"[\w-]*(?:[a-z][A-Z]+\d|[A-Z][a-z]?[A-Z][a-z]|\d[a-z]+[A-Z])[\w-]{8}"
@@ -48,7 +48,7 @@ _LABEL_END = rb"""(?:["':,*)\]}]| is| \[[\w=]+\]|</\w+>)* ?\r?\n"""
 _QUOTED_USER = rb"""["'][^"'\n]+["'][A-Za-z ,/]+["']"""
 _BARE_USER = rb"\(?[\w.@-]+( with | using | and | / |, |[/:])"
 _SIGNS = rb"[!@#$%^&*?]"
-_WORD = rb"[\w!@#$%^&*?+]*"
+_WORD = rb"[\w\x80-\xff!@#$%^&*?+]*"
 _WORD_END = rb"""(?:[\s"'`)\],|<;-]|\.\s|\.?$)"""
 _OWN_KEY = rb"""([A-Za-z_][\w-]*+)(["']? ?(?:=>|[:=]) *+b?["'`]?)$"""
 _LABEL_REACH = 160
@@ -281,7 +281,7 @@ def _is_bare_token(value: bytes) -> bool:
 
 def _unmistakable(data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
     """Letters, digits and signs mixed as only passwords mix them, in a text that is about accounts."""
-    core = compile_re(rb"[\w!@#$%^&*?+]{8,}+").search(data, start, end)
+    core = compile_re(rb"(?:[\w!@#$%^&*?+]|[\xc3-\xd1][\x80-\xbf]){8,}+").search(data, start, end)
     if core and values.is_strong_password(core[0]):
         span = _whole_word(data, *core.span())
         is_expected = compile_re2(CREDENTIAL_TALK).search(data, max(0, start - _TEXT_REACH), end + _TEXT_REACH)

@@ -122,7 +122,7 @@ class TableRules:
         else:
             items = value_spans.items_at(data, heading.end() - 1) if self._keys.label_in(heading[1]) else []
             spans = [span for span, is_quoted in items if is_quoted]
-        yield from (span for span in spans if values.is_credential_like(data[span.start : span.end]))
+        yield from (span for span in spans if values.is_chosen_password(data[span.start : span.end]))
 
     def _rows(self, data: bytes, at: int, names: list[str]) -> Iterator[ValueSpan]:
         """The secret items of the tuples that follow, where a tuple has one item for each name."""
