@@ -45,6 +45,7 @@ _RUN_FILE = re.compile(
     r"|(?:all|[0-9a-fx]{17})\.(?:pruned|replaced|retried)"
     r"|[0-9a-f]{10}\.note)"
 )
+_KEY_AND_FACTS = re.compile(r"/([0-9a-f]{20})-([0-9a-f]{8})[0x][0-9a-f]{8}[-.]")
 _ATTACHMENT = re.compile(r"attachments/[0-9a-f]{2}/[0-9a-f]{32}\.gz")
 _GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\x04\xff"  # It has no name, time or system, so every byte can be checked.
 NO_TIME = datetime.fromtimestamp(0, UTC)
@@ -176,6 +177,11 @@ def by_key(names: Iterable[str]) -> dict[str, list[str]]:
         if match := _RUN_FILE.fullmatch(name):
             groups[match["key"]].append(name)
     return dict(groups)
+
+
+def keys_and_facts(names: Iterable[str]) -> set[tuple[str, str]]:
+    """Of each record and tombstone."""
+    return set(_KEY_AND_FACTS.findall("\n".join(name for name in names if not name.endswith(TABLE))))
 
 
 def unfinished(names: set[str]) -> set[str]:

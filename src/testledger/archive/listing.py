@@ -64,20 +64,23 @@ class Catalog:
         self._folder = folder
         self._checked: dict[str, _CheckedFile] | None = None
         self._is_saved = True
-        self._stamps: dict[str, int | None] = {}
-        self._by_key: dict[str, tuple[object, Listing]] = {}
+        self._stamps: dict[str, int | None] = {}  # None for a file that only the remote has.
+        self._by_key: dict[str, tuple[list[str], Listing]] = {}
+        self._listing = Listing([], [])
 
     def listing(self) -> Listing:
         names = self._store.names("runs")
-        own = names if self._store is self._folder else self._folder.names("runs")
-        self._stamps = stamps = {name: self._folder.stamp(name) for name in own}
-        by_key = {}
-        for key, names_of_key in layout.by_key(names).items():
-            state = {name: stamps.get(name) for name in names_of_key}
-            known = self._by_key.get(key)
-            by_key[key] = known if known and known[0] == state else (state, self._list_key(key, names_of_key))
-        self._by_key = by_key
-        return _combine(listing for _, listing in by_key.values())
+        own = set(names if self._store is self._folder else self._folder.names("runs"))
+        stamps = {name: self._folder.stamp(name) if name in own else None for name in names}
+        changed = {name for name, _ in stamps.items() ^ self._stamps.items()} if self._stamps else names
+        self._stamps = stamps
+        for key, changed_names in layout.by_key(changed).items():
+            before = self._by_key[key][0] if key in self._by_key else ()
+            present = [name for name in {*before, *changed_names} if name in stamps]
+            self._by_key[key] = (present, self._list_key(key, present))
+        if changed:
+            self._listing = _combine(listing for _, listing in self._by_key.values())
+        return Listing(self._listing.runs[:], self._listing.damaged[:])
 
     def save(self) -> None:
         if not self._is_saved:
@@ -97,7 +100,7 @@ class Catalog:
     def _has_valid_tables(self, run: StoredRun) -> bool:
         try:
             for record in (*run.records, *run.earlier):
-                if record.name + RECORD in self._stamps:
+                if self._stamps.get(record.name + RECORD) is not None:  # A remote's table is checked when it is read.
                     self._read(record.name + TABLE)
         except DamagedRun:
             return False
@@ -106,7 +109,7 @@ class Catalog:
     def _read(self, name: str) -> bytes:
         """The content of a record or note. A table is only checked."""
         stamp, checked = self._stamps.get(name), self._checked_files()
-        if (known := checked.get(name)) and known.stamp == stamp:
+        if stamp is not None and (known := checked.get(name)) and known.stamp == stamp:
             return known.content
         content = self._store.read(name)
         if name.endswith(TABLE):

@@ -110,9 +110,8 @@ class Locator:
     @cached_property
     def _keys_by_facts(self) -> defaultdict[str, set[str]]:
         keys = defaultdict(set)
-        for key, names in layout.by_key(self._store.names("runs")).items():
-            for name in names:
-                keys[layout.facts_of(layout.part_in(name))].add(key)
+        for key, facts in layout.keys_and_facts(self._store.names("runs")):
+            keys[facts].add(key)
         return keys
 
     def _has_loose_labels(self, key: str) -> bool:
