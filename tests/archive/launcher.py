@@ -18,7 +18,10 @@ from pathlib import Path
 
 from testledger.cli import main
 
-WARMED = ("arro3.io", "filelock", "obstore.store", "testledger.readers.native")
+WARMED = (
+    *("arro3.io", "filelock", "obstore.store", "pydantic.type_adapter", "concurrent.futures.thread"),
+    *("testledger.readers.native", "testledger.history.load", "testledger.archive.bucket"),
+)
 COMMANDS = ("add", "prune", "remask", "sync", "verify")
 
 

@@ -8,8 +8,11 @@ from arro3.io import read_parquet
 from msgspec.structs import replace
 
 from testledger.archive import Archive, layout, parquet
+from testledger.archive.prune import Retention, prune
+from testledger.archive.storage import Folder
 from testledger.masking import Masker
 from testledger.model import Attachment, Run, RunInfo, Status, TestResult
+from testledger.progress import SILENT
 from testledger.settings import Settings
 from testledger.settings.schema import MaskingSettings
 
@@ -61,6 +64,12 @@ def loaded(archive):
     listing = archive.listing()
     assert not listing.damaged
     return [replace(archive.load(run), info=replace(run.info, added=None)) for run in listing.runs]
+
+
+def drop(archive, keep=0, before=None):
+    """Prunes without sparing the runs of open bugs."""
+    retention = Retention(before, keep, None, datetime.now(UTC))
+    return prune(Folder(archive.path), retention, spare=(), logs_only=False, dry_run=False, progress=SILENT)
 
 
 def latest(archive):

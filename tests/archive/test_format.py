@@ -16,13 +16,13 @@ import pytest
 from arro3.io import read_parquet
 
 from testledger.api import upkeep
-from testledger.archive import Archive
+from testledger.archive import MARKER, Archive
 from testledger.model import Attempt, Run, Status
 from testledger.model.run import attachments_of
-from tests.archive.samples import a_run, archive_of, files, loaded, passed, settings_for, statuses
+from tests.archive.samples import a_part, a_run, archive_of, failed, files, loaded, passed, settings_for, statuses
 
 FROZEN = Path(__file__).parents[1] / "fixtures/archive/v1"
-DOCS = (Path(__file__).parents[2] / "docs/archive.md").read_text(encoding="utf-8")
+DOCS = (Path(__file__).parents[2] / "docs/archive-format.md").read_text(encoding="utf-8")
 
 
 @pytest.fixture
@@ -69,7 +69,7 @@ def test_the_documented_query_sees_what_we_see(frozen, monkeypatch, tmp_path, st
         shutil.rmtree(frozen.path)
         archive_of(frozen.path, a_run(passed("a")))
     monkeypatch.chdir(tmp_path)
-    view, example = re.findall(r"(?s)```sql\n(.*?)```", DOCS)
+    view, example, _ = re.findall(r"(?s)```sql\n(.*?)```", DOCS)
     database = duckdb.connect(config={"autoinstall_known_extensions": False})
     database.execute(view)
     runs = defaultdict(list)
@@ -86,3 +86,32 @@ def test_the_docs_name_every_column_and_field(tmp_path):
     stored = [*read_parquet(table).schema.names, *msgspec.json.decode(table.with_suffix(".json").read_bytes())]
     first_cells = " ".join(re.findall(r"(?m)^\|(.*?)\|", DOCS))
     assert [name for name in stored if f"`{name}`" not in first_cells] == []
+
+
+def test_reading_leaves_format_1_alone_and_adding_marks_it_as_format_2(frozen):
+    before = files(frozen.path)
+    loaded(frozen)
+    assert files(frozen.path) == before
+    frozen.add(a_run(passed("new"), day=99))
+    after = files(frozen.path)
+    assert [name for name in before if after[name] != before[name]] == [MARKER]
+    assert after[MARKER] == b'{"format":"testledger-archive","version":2}'
+    assert loaded(frozen)[:-1] == as_read_today()
+
+
+def test_new_results_under_an_id_that_format_1_pruned_are_stored(frozen):
+    pruned = next(
+        run for run in runs_in("added.json") if run.info.id_from == "flag" and frozen.add(run).outcome == "pruned"
+    )
+    new = a_part(failed("new"), id=pruned.info.id, day=99)
+    assert [frozen.add(new).outcome for _ in range(2)] == ["added", "duplicate"]
+    upkeep.prune(keep=99, settings=settings_for(frozen))
+    assert statuses(frozen)[-1] == ["new failed"]
+
+
+@pytest.mark.parametrize(("version", "expected"), [(1, [True, True, False, False]), (2, [False] * 4)])
+def test_only_format_1_tells_a_load_error_by_its_name(tmp_path, monkeypatch, version, expected):
+    with monkeypatch.context() as patched:
+        patched.setattr("testledger.archive.layout.VERSION", version)
+        archive_of(tmp_path, a_run(failed("(suite)"), failed("shop.cart"), failed("a"), passed("(b)")))
+    assert [test.load_error for test in loaded(Archive(tmp_path))[0].tests] == expected

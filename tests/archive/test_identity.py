@@ -17,6 +17,7 @@ from tests.archive.samples import (
     all_text,
     archive_of,
     by_id,
+    drop,
     failed,
     files,
     latest,
@@ -74,7 +75,7 @@ def test_results_without_times_that_fail_pass_and_fail_are_three_runs(tmp_path, 
     assert statuses(archive) == [["a failed"], ["a passed"], ["a failed"]]
     assert [run.info.id for run in loaded(archive)] == ids
     assert {archive.add(run).outcome for run in runs} == {"duplicate"}
-    upkeep.prune(keep=0, settings=settings_for(archive))
+    drop(archive)
     assert {archive.add(run).outcome for run in runs} == {"pruned"}
     assert archive.add(a_run(failed("a", duration=duration), start_is_guessed=True, day=9)).outcome == "added"
 
@@ -110,7 +111,7 @@ def test_one_id_over_several_environments_gives_a_run_for_each(tmp_path):
     assert linux.info.id != windows.info.id
     archive.note_upload(linux, Upload(START))
     assert [len(run.uploads) for run in loaded(archive)] == [1, 0]
-    upkeep.prune(older_than="2026-03-03", settings=settings_for(archive))
+    drop(archive, keep=None, before=START + timedelta(hours=1))
     assert statuses(archive) == [["a passed"]]
 
 
@@ -157,7 +158,7 @@ def test_other_masking_rules_make_no_new_run(tmp_path, make, rules):
     archive = archive_of(tmp_path, first)
     assert archive.add(second).outcome == "duplicate"
     assert loaded(archive) == [first]
-    upkeep.prune(keep=0, settings=settings_for(archive))
+    drop(archive)
     assert [archive.add(run).outcome for run in (first, second)] == ["pruned", "pruned"]
     assert not loaded(archive)
 
@@ -173,7 +174,7 @@ def test_a_run_stays_pruned_whichever_way_its_label_is_masked(tmp_path, rules):
     first, second = (a_run(passed("a"), branch=f"try/{PLUM}", rules=each) for each in rules)
     archive = archive_of(tmp_path, first)
     assert archive.add(second).outcome == "duplicate"
-    upkeep.prune(keep=0, settings=settings_for(archive))
+    drop(archive)
     assert archive.add(second).outcome == "pruned"
     assert archive.add(a_run(passed("a"), branch=f"try/{PLUM}", rules=rules[1], day=1)).outcome == "added"
 
@@ -183,7 +184,7 @@ def test_results_are_known_again_without_the_variables_of_their_ci_host(tmp_path
     bare = a_run(passed("a"), start_is_guessed=guessed)
     archive = archive_of(tmp_path, a_run(passed("a"), start_is_guessed=guessed, commit="c1", build="1", job="test"))
     assert archive.add(bare).outcome == "duplicate"
-    upkeep.prune(keep=0, settings=settings_for(archive))
+    drop(archive)
     assert archive.add(bare).outcome == "pruned"
     for labels in ({"build": "2", "job": "test"}, {"commit": "c2", "day": 1}):
         assert archive.add(a_run(passed("a"), start_is_guessed=guessed, **labels)).outcome == "added"

@@ -44,7 +44,7 @@ JOBS = {
 @pytest.fixture(scope="module")
 def scene(tmp_path_factory):
     root = tmp_path_factory.mktemp("scene")
-    first = failed("a", output=PLUM, attachments=picture(b"first"))
+    first = passed("a", output=PLUM, attachments=picture(b"first"))
     shards = [a_part(first, shard="1", uploads=(Upload(START, PLUM),)), a_part(passed("b"), shard="2")]
     archive_of(root / "test-archive", *shards, a_run(passed("c"), day=1))
     other = archive_of(root / "other", *shards)

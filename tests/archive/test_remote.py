@@ -270,3 +270,12 @@ def test_a_malformed_remote_is_the_users_to_fix(job, url):
     with pytest.raises(LedgerError) as failure:
         job(url)
     assert failure.value.exit_code == 2
+
+
+def test_a_long_listing_is_fetched_in_ranges_and_is_whole(s3_server, job, tmp_path, monkeypatch):
+    for name, value in s3_server.env.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr("testledger.archive.bucket._PAGE", 10)
+    s3_server.refuse, url = lambda method, path: None, f"s3://results/{tmp_path.name}"
+    saved = job(url, *(a_run(passed("a"), day=day) for day in range(20)))
+    assert sorted(open_remote(url).names("runs")) == sorted(name for name in files(saved.path) if "/" in name)

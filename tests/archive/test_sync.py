@@ -21,6 +21,7 @@ from tests.archive.samples import (
     a_source,
     all_text,
     archive_of,
+    drop,
     failed,
     files,
     flip_a_bit,
@@ -40,7 +41,7 @@ CHANGES = {
     "plum": (lambda archive: upkeep.remask(settings=settings_for(archive, PLUM_RULE)), (PLUM,)),
     "pear": (lambda archive: upkeep.remask(settings=settings_for(archive, PEAR_RULE)), (PEAR,)),
     "thin": (lambda archive: upkeep.prune(keep=0, logs_only=True, settings=settings_for(archive)), ("BULK",)),
-    "drop": (lambda archive: upkeep.prune(keep=0, settings=settings_for(archive)), (PLUM, PEAR, "BULK")),
+    "drop": (lambda archive: drop(archive), (PLUM, PEAR, "BULK")),
     "finish": (lambda archive: archive.add(a_source(LEAKY, passed("b", message=f"{PEAR}, {PLUM}"))), ()),
 }
 

@@ -1,11 +1,12 @@
 """prune, remask and verify."""
 
 from datetime import UTC, datetime, timedelta
+from hashlib import sha256
 
 import pytest
 
 from testledger.api import upkeep
-from testledger.archive import DamagedRun
+from testledger.archive import DamagedRun, RemovedRun
 from testledger.errors import LedgerError
 from testledger.history.load import history_of
 from testledger.model import Attachment, Attempt, Request, Response, Status, Step, Upload
@@ -16,8 +17,10 @@ from tests.archive.samples import (
     START,
     a_part,
     a_run,
+    a_source,
     all_text,
     archive_of,
+    drop,
     failed,
     files,
     flip_a_bit,
@@ -65,8 +68,8 @@ def test_which_runs_go(folder, options, left):
 
 
 def test_the_prune_command(ledger, folder):
-    old = a_run(failed("a", attachments=(*picture(b"own"), *picture(b"shared"))), uploads=(Upload(START),))
-    archive = archive_of(folder, old, a_run(failed("b", attachments=picture(b"shared")), day=1))
+    old = a_run(passed("a", attachments=(*picture(b"own"), *picture(b"shared"))), uploads=(Upload(START),))
+    archive = archive_of(folder, old, a_run(passed("b", attachments=picture(b"shared")), day=1))
     archive.write_cache("history", b"x")
     (folder / "runs/notes.txt").write_text("mine")
     before = files(folder)
@@ -91,7 +94,7 @@ def test_the_prune_command(ledger, folder):
 
 def test_new_results_under_a_pruned_id_are_stored(folder):
     archive = archive_of(folder, a_part(passed("a"), shard="1"))
-    upkeep.prune(keep=0, settings=settings_for(archive))
+    drop(archive)
     assert archive.add(a_part(failed("a"), shard="1", day=400)).outcome == "added"
     assert archive.add(a_part(passed("a"), shard="1")).outcome == "pruned"
     assert statuses(archive) == [["a failed"]]
@@ -192,7 +195,7 @@ def test_a_run_with_a_damaged_table_can_be_pruned(folder):
     archive = archive_of(folder, a_run(failed("a")))
     flip_a_bit(*folder.glob("runs/*/*.parquet"))
     assert upkeep.prune(keep=0, logs_only=True, settings=settings_for(archive)).damaged
-    assert upkeep.prune(keep=0, settings=settings_for(archive)).runs
+    assert drop(archive).runs
     assert not upkeep.verify(settings=settings_for(archive)).damaged
 
 
@@ -206,3 +209,85 @@ def test_a_newer_format_is_refused_untouched(ledger, folder, tmp_path, command):
     before = sorted(tmp_path.rglob("*"))
     assert "upgrade testledger" in ledger(*command.split(), expect=2).said
     assert sorted(tmp_path.rglob("*")) == before
+
+
+def test_keep_counts_each_stream_by_itself(folder):
+    trunk = [a_run(passed("a"), day=day, branch=branch) for day, branch in enumerate(("main", "origin/main", None))]
+    forks = [a_run(passed("a"), day=day, branch="main", pull_request="7") for day in (3, 4, 5)]
+    archive = archive_of(folder, *trunk, *forks)
+    upkeep.prune(keep=2, settings=settings_for(archive))
+    assert days(archive) == [1, 2, 4, 5]
+
+
+def test_an_open_bug_keeps_its_start(ledger, folder):
+    results = [passed] * 3 + [failed] * 6
+    archive = archive_of(
+        folder, *(a_run(result("a", output="BULK"), day=day, commit=f"c{day}") for day, result in enumerate(results))
+    )
+    assert "to show where open bugs began" in ledger("prune", "--keep", 2).said
+    assert {2, 3, 7, 8} <= set(days(archive)) < set(range(9))
+    assert [run.thinned for run in archive.listing().runs] == [day < 7 for day in days(archive)]
+
+
+def test_a_reader_that_races_a_rewrite_sees_no_damage(folder):
+    archive = archive_of(folder, a_run(passed("old"), day=-1), a_run(failed(PLUM, attachments=picture(b"1"))))
+    old, new = archive.listing().runs
+    other = settings_for(archive, PLUM_RULE)
+    upkeep.remask(settings=other)
+    upkeep.prune(keep=1, settings=other)
+    upkeep.prune(keep=0, logs_only=True, settings=other)
+    archive.write_cache("pages", PLUM.encode())
+    assert archive.read_cache("pages") is None
+    assert [(test.name, test.attachments) for test in archive.load_with_attachments(new).tests] == [("[masked]", ())]
+    with pytest.raises(RemovedRun):
+        archive.load(old)
+
+
+SECRET_HOLDERS = {
+    "a test's name": lambda pin: [a_run(failed(f"pays with {pin}"))],
+    "a label": lambda pin: [a_run(failed("a"), branch=f"try-{pin}")],
+    "a stated id": lambda pin: [a_source(failed("a"), id=f"flows-{pin}")],
+    "--run-id": lambda pin: [a_part(failed("a"), id=f"run-{pin}", shard=shard) for shard in "12"],
+    "a shard's label": lambda pin: [a_part(failed("a"), shard=pin)],
+    "an earlier attempt": lambda pin: [
+        a_part(failed(pin), shard="1"),
+        a_part(passed(pin), passed("b"), shard="1", day=1),
+    ],
+    "a replaced state": lambda pin: [
+        a_source(failed(pin), crashed="Still running."),
+        a_source(failed(pin), passed("b")),
+    ],
+    "an upload": lambda pin: [
+        a_run(failed("a", message=pin), uploads=(Upload(START, covers=sha256(pin.encode()).hexdigest()),))
+    ],
+}
+
+
+@pytest.mark.parametrize("runs", SECRET_HOLDERS.values(), ids=SECRET_HOLDERS)
+def test_after_remask_nothing_depends_on_the_secret(tmp_path, monkeypatch, runs):
+    """If two archives that differed only in a PIN end up the same, no digest in them can give the PIN away."""
+    monkeypatch.setattr("testledger.archive.add.arrival_after", lambda records: START + timedelta(days=9))
+    one, other = (archive_of(tmp_path / pin, *runs(pin)) for pin in ("pin491827", "pin305614"))
+    before = statuses(one)
+    for archive in (one, other):
+        assert upkeep.remask(settings=settings_for(archive, r"pin\d{6}")).runs
+    assert files(one.path) == files(other.path)
+    assert statuses(one) == [sorted(line.replace("pin491827", "[masked]") for line in run) for run in before]
+    assert {one.add(run).outcome for run in runs("pin491827")} == {"duplicate"}
+
+
+def test_an_earlier_remask_leaves_no_digest_of_what_a_later_one_finds(tmp_path, monkeypatch):
+    monkeypatch.setattr("testledger.archive.add.arrival_after", lambda records: START)
+    one, other = (archive_of(tmp_path / pin, a_run(failed(f"{PLUM} {pin}"))) for pin in ("pin491827", "pin305614"))
+    for archive in (one, other):
+        for rule in (PLUM_RULE, r"pin\d{6}"):
+            upkeep.remask(settings=settings_for(archive, rule))
+    assert files(one.path) == files(other.path)
+
+
+def test_ids_that_look_the_same_once_masked_stay_two_runs(folder):
+    archive = archive_of(
+        folder, a_part(failed("a"), id="plum-1-orchard"), a_part(passed("a"), id="plum-2-orchard", day=1)
+    )
+    upkeep.remask(settings=settings_for(archive, PLUM_RULE))
+    assert statuses(archive) == [["a failed"], ["a passed"]]

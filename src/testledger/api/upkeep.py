@@ -51,7 +51,7 @@ def prune(
     if before and before > now:
         raise LedgerError("--older-than names a date in the future, which would prune every run. Check the date.")
     folder = _whole_archive(settings)
-    spare: set[str] = set()
+    spare = set() if logs_only else history_of(Archive(folder.path), settings, progress).runs_to_keep()
     retention = Retention(before, keep, settings.default_branch, now)
     pruned = prune_folder(folder, retention, spare=spare, logs_only=logs_only, dry_run=dry_run, progress=progress)
     for damage in pruned.damaged:

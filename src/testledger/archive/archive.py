@@ -6,7 +6,7 @@ from contextlib import suppress
 from copy import copy
 from pathlib import Path
 
-from testledger.archive import identity, layout, listing
+from testledger.archive import identity, layout
 from testledger.archive.add import Added, add, stage_upload
 from testledger.archive.layout import DamagedRun, Record, RemovedRun
 from testledger.archive.listing import Catalog, Listing, StoredRun, runs_of
@@ -53,10 +53,6 @@ class Archive:
     def listing(self) -> Listing:
         self._notice_rewrite()
         return self._catalog.listing()
-
-    def find(self, reference: str) -> StoredRun:
-        """By "latest", an id, a build number or the beginning of an id."""
-        return listing.find(self.listing().runs, reference, self.path)
 
     def prefetch(self, runs: Iterable[StoredRun], *, attachments: bool = False) -> None:
         """Fetch in one batch what loading these runs will need. Without a remote it is all here already."""

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from testledger.archive import layout
-from testledger.archive.storage import RemoteDenied, Store
+from testledger.archive.storage import RemoteDenied, Store, in_parallel
 from testledger.errors import LedgerError, RemoteError
 
 
@@ -23,6 +24,7 @@ _SERVICES = {
     "az": _Service("AZURE_STORAGE_ACCOUNT_NAME and its key, token or identity", "AZURE_ALLOW_HTTP"),
     "gs": _Service("GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_ALLOW_HTTP"),
 }
+_PAGE = 1000
 _WRONG_REGION = re.compile(r"configured region|PermanentRedirect|AuthorizationHeaderMalformed|IllegalLocation")
 _EXPIRED = re.compile(r"ExpiredToken|TokenRefreshRequired|(?:token|[Rr]equest) (?:has|is) expired")
 _BAD_CREDENTIALS = re.compile(r"InvalidToken|InvalidAccessKeyId|invalid_grant|invalid_client")
@@ -61,7 +63,24 @@ class Bucket(Store):
 
     def names(self, folder: str) -> list[str]:
         with self._explained():
-            return [entry["path"] for entry in self._objects.list(folder, chunk_size=1000).collect()]
+            pages = self._objects.list(folder, chunk_size=_PAGE)
+            names = [entry["path"] for entry in next(pages, ())]
+            reached = re.match(r"runs/../([0-9a-f]{4})", names[-1]) if len(names) == _PAGE else None
+            if not reached or self.url.startswith("az:"):  # Azure cannot start a listing in the middle.
+                return names + [entry["path"] for page in pages for entry in page]
+        # Keys are spread evenly, so the first page tells how to cut the rest into ranges that each fit one request.
+        last = int(reached[1], 16)
+        step = max(last * 7 // 8, 0x100)
+        cuts = [names[-1], *(layout.run_file(f"{cut:04x}") for cut in range(last + step, 0x10000, step)), "runs0"]
+        return names + [*part for part in in_parallel(self._names_between, list(pairwise(cuts)))]
+
+    def _names_between(self, bounds: tuple[str, str]) -> list[str]:
+        after, until = bounds
+        with self._explained():
+            names = (
+                entry["path"] for page in self._objects.list("runs", offset=after, chunk_size=50) for entry in page
+            )
+            return list(takewhile(lambda name: name <= until, names))
 
     def read(self, name: str) -> bytes:
         with self._explained():

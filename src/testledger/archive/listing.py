@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -15,12 +15,10 @@ from testledger.archive.layout import NOTE, RECORD, TABLE, Damage, DamagedRun, R
 from testledger.archive.masks import distinct_notes
 from testledger.archive.run_files import RunFiles, open_key, run_of
 from testledger.archive.storage import Folder, Store
-from testledger.errors import LedgerError
 from testledger.model import RunInfo, Upload
 from testledger.model.ids import digest
 from testledger.model.merge import merge_infos
 from testledger.model.run import run_order
-from testledger.model.text import one_line
 lazy from testledger.archive import parquet
 
 _CHECKED_FILES = "checked-files"
@@ -212,21 +210,3 @@ def _merging_order(record: Record) -> tuple[object, ...]:
         for label in identity.worker_of(record.info)
     ]
     return labels, record.slot, record.round, record.part
-
-
-def find(runs: Sequence[StoredRun], reference: str, place: object) -> StoredRun:
-    if not runs:
-        raise LedgerError(f"{place} holds no runs yet. Add some with `testledger add results.xml`.")
-    if reference == "latest":
-        return runs[-1]
-    found = (
-        [run for run in runs if reference in (run.info.id, run.long_id)]
-        or [run for run in runs if run.info.build in (reference, reference.removeprefix("#"))]
-        or [run for run in runs if reference and run.info.id.startswith(reference)]
-    )
-    if len(found) == 1:
-        return found[0]
-    if not found:
-        raise LedgerError(f"No run in {place} has that id or build number. `testledger runs` lists them.")
-    newest = ", ".join(one_line(run.info.id, 80) for run in found[:-6:-1])
-    raise LedgerError(f"{len(found)} runs in {place} match. Name one by its id; the newest are {newest}.")

@@ -78,7 +78,9 @@ class RunFiles:
         """One for each part that no tombstone covers."""
         if len(self.records) == 1 and not self.tombstones:
             return self.records[:]
-        ranked = sorted(self.records, key=lambda record: (record.revision, record.masked, record.name))
+        # Of the records that two machines wrote for the same results, the first to arrive counts.
+        ranked = sorted(sorted(self.records, key=lambda record: record.name), key=layout.arrival_of, reverse=True)
+        ranked.sort(key=lambda record: (record.revision, record.masked))
         latest = {record.part: record for record in ranked}
         live = [latest[part] for part in sorted(latest) if not self.tombstone_of(part)]
         # While a pruned part's record is still here, pruning is under way, and takes the run's older parts too.

@@ -11,14 +11,15 @@ from contextlib import suppress
 from itertools import combinations, groupby
 from typing import NamedTuple
 
+import msgspec
 from msgspec.structs import replace
 
 from testledger.archive import identity, layout, masks, parquet
 from testledger.archive.identity import all_among
 from testledger.archive.layout import EVERY_PART, RECORD, REPLACED, RETRIED, TABLE, DamagedRun, Record
-from testledger.archive.run_files import RunFiles, has_later_round, results_digest
+from testledger.archive.run_files import RunFiles, has_later_round
 from testledger.model import MASK, Attempt, MaskedRun, Request, Response, Run, Status, Step, TestResult
-from testledger.model.ids import assign_test_ids
+from testledger.model.ids import assign_test_ids, digest
 
 type Remask = Callable[[MaskedRun], MaskedRun | None]
 """Applies today's rules to a stored run. None if they change nothing."""
@@ -261,8 +262,12 @@ def revise(files: RunFiles, record: Record, run: Run) -> None:
 
 
 def with_new_mark(record: Record, run: Run) -> Record:
-    """The mark is drawn from the outcome, so two machines with the same rules write the same file."""
-    mark = layout.short_hash(f"{results_digest(replace(run, uploads=(), masked=0))}{record.revision}".encode())[:6]
+    """Two machines with the same rules draw the same mark.
+
+    It depends on where the masks are and not on the text, which may still hold a secret that a later rule finds.
+    """
+    content = msgspec.json.encode(replace(run, uploads=(), masked=0, info=replace(run.info, added=None)))
+    mark = digest(list(map(len, content.split(MASK.encode()))), record.revision, length=6)
     return replace(record, remasks=tuple(sorted({*record.remasks, mark})))
 
 

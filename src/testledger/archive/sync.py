@@ -4,7 +4,7 @@ A file is deleted only because another file, which both sides hold by then, supe
 empty, unreachable or half-copied side costs the other nothing.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -22,7 +22,8 @@ from testledger.errors import LedgerError, RemoteError
 from testledger.model.wording import count
 from testledger.progress import Progress
 
-_PASSES = 4
+_PASSES = 8
+_TRIES_AT_DAMAGE = 3
 _SECONDS_FOR_OTHERS = 0.5
 
 
@@ -71,6 +72,7 @@ def sync(local: Folder, remote: Store, rules: Remask, progress: Progress) -> Syn
     here, there = sides = (_Side(local), _Side(remote))
     here.is_writable = True  # If it is not, the first write says so.
     deleted = 0
+    sightings: Counter[layout.Damage] = Counter()
     with ExitStack() as locks:
         folders = [side.store for side in sides if isinstance(side.store, Folder) and side.is_writable]
         # Locks are taken in one order everywhere, or two syncs in opposite directions would wait for each other.
@@ -80,16 +82,19 @@ def sync(local: Folder, remote: Store, rules: Remask, progress: Progress) -> Syn
         if remote.version is None and there.is_writable:
             remote.mark_format()
         # Only folders have locks, so go round again for whatever another machine did meanwhile.
-        for passes_done in range(_PASSES):
+        for _ in range(_PASSES):
             outcomes = _merge_all(here, there, rules, progress)
             remote.publish()
             merged = [outcome for outcome in outcomes if isinstance(outcome, _Merged)]
             unmerged = [outcome for outcome in outcomes if isinstance(outcome, _Unmerged)]
             deleted += _delete_superseded(sides, merged, complete=not unmerged, progress=progress)
-            if not unmerged and not any(key.moved or any(key.obsolete) for key in merged):
+            # What looks like damage may be another machine replacing files, unless it stays.
+            sightings.update(key.damage for key in unmerged)
+            tries = min((sightings[key.damage] for key in unmerged), default=_TRIES_AT_DAMAGE)
+            if tries >= _TRIES_AT_DAMAGE and not any(key.moved or any(key.obsolete) for key in merged):
                 break
             if unmerged and not isinstance(remote, Folder):
-                sleep(_SECONDS_FOR_OTHERS * passes_done)
+                sleep(_SECONDS_FOR_OTHERS * tries)
             remote.refresh()
     if unmerged:
         damage, side = unmerged[0]
