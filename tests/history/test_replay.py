@@ -2,6 +2,7 @@
 
 import random
 import shutil
+from datetime import timedelta
 from itertools import pairwise
 
 import msgspec
@@ -92,7 +93,9 @@ def test_planted_events_are_each_found_once(seed):
 
 
 def test_the_order_of_adding_and_the_checkpoints_change_nothing(tmp_path):
-    runs = planted(0)
+    runs, in_order = planted(0), planted(0)
+    for run in (*runs, *in_order):
+        run.info.started -= timedelta(days=365)  # Runs that are dated in the future go by their arrival.
     shuffled = random.Random(1).sample(runs[:-4], len(runs) - 4)
     archive = Archive(tmp_path, create=True)
     for at, run in enumerate([*shuffled, runs[-3], runs[-4], runs[-2], runs[-1]]):
@@ -100,7 +103,7 @@ def test_the_order_of_adding_and_the_checkpoints_change_nothing(tmp_path):
         if at % 20 == 0 or at >= len(shuffled) - 1:
             history = history_of(archive, DEFAULTS)
     assert_events_found(history)
-    assert conclusions(history) == conclusions(fold(planted(0)))
+    assert conclusions(history) == conclusions(fold(in_order))
 
 
 ROWS = st.lists(st.text("ppprfgtesun-", min_size=12, max_size=12), min_size=1, max_size=7)

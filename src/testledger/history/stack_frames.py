@@ -1,6 +1,7 @@
 """Finding the `file:line` places in a stack trace, and the one where the project's own code failed."""
 
 import re
+import sys
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import chain
@@ -83,11 +84,21 @@ def origin(trace: str) -> Origin | None:
     for section in reversed(trace.split("\nCaused by: ")):
         own = (frame for frame in _scan(section) if frame.in_project)
         if first := next(own, None):
-            *_, innermost = (first, *own) if first.file.endswith(".py") else (first,)
+            innermost = _last_in_project(section) if first.file.endswith(".py") else first
             file, function = _base_name(innermost), _function(section, innermost)
             is_called = not function and any(_base_name(frame) != file for frame in chain([first], own))
             return Origin(file, function, is_called, _place(innermost, function), _is_test_code(innermost.file))
     return None
+
+
+def _last_in_project(trace: str) -> StackFrame:
+    """From the end, since a trace may be long and a large outage has thousands. It must have such a frame."""
+    end = len(trace)
+    while True:
+        start = trace.rfind("\n", 0, end) + 1
+        if found := [frame for frame in _scan(trace, start, end) if frame.in_project]:
+            return found[-1]
+        end = start - 1
 
 
 def places(trace: str) -> set[str]:
@@ -108,9 +119,9 @@ def _base_name(frame: StackFrame) -> str:
     return frame.file.replace("\\", "/").rpartition("/")[2]
 
 
-def _scan(trace: str) -> Iterator[StackFrame]:
-    floor = 0
-    for found in _FILE_END.finditer(trace):
+def _scan(trace: str, start: int = 0, end: int = sys.maxsize) -> Iterator[StackFrame]:
+    floor = start
+    for found in _FILE_END.finditer(trace, start, end):
         dot = found.start()
         before = trace[max(floor, dot - _LONGEST_PATH) : dot].rpartition("\n")[2]
         floor = found.end()
