@@ -4,8 +4,8 @@ from typing import Any
 
 import msgspec
 
-from testledger.model import FAILING, MaskedRun, RunInfo, TestResult, Totals, Verdict
-from testledger.readers.native import FORMAT, VERSION
+from testledger.model import MaskedRun, RunInfo, TestResult, Totals, Verdict
+from testledger.readers.native import FORMAT, VERSION, is_named_like_a_load_error
 
 
 def document(run: MaskedRun, verdict: Verdict) -> bytes:
@@ -45,6 +45,6 @@ def _entry(test: TestResult) -> dict[str, Any]:
         "trace": test.trace,
         "output": test.output,
         "version": test.version,
-        **({"load_error": False} if test.status in FAILING else {}),  # Without it, the name would decide.
+        **({"load_error": False} if is_named_like_a_load_error(test) else {}),
         **msgspec.to_builtins(test),
     }

@@ -84,11 +84,17 @@ def _test(entry: Any, where: str) -> TestResult:
         test.properties = {**others, **(test.properties or {})} or None
     if test.status is Status.PASSED and any(attempt.status in FAILING for attempt in test.attempts):
         test.flaky = True
-    if "load_error" not in entry and test.status in FAILING:  # Exports of version 0.1 only name such an entry.
-        is_named_after_its_place = test.status is Status.ERROR and test.name in (test.suite, test.file)
-        test.load_error = is_named_after_its_place or test.name in (OUTSIDE_TESTS, "(suite)")
+    if "load_error" not in entry:
+        test.load_error = is_named_like_a_load_error(test)
     _drop_impossible_durations((test, *test.attempts))
     return test
+
+
+def is_named_like_a_load_error(test: TestResult) -> bool:
+    """Exports of version 0.1 have no `load_error`, and only name such an entry."""
+    if test.status is Status.ERROR and test.name in (test.suite, test.file):
+        return True
+    return test.status in FAILING and test.name in (OUTSIDE_TESTS, "(suite)")
 
 
 def _drop_impossible_durations(parts: Sequence[TestResult | Attempt | Step]) -> None:
