@@ -48,8 +48,10 @@ function bestFirst(tests, query) {
 
 function addFinder() {
   const noun = "failuresOnly" in finder.dataset ? "failure" : "test";
-  const box = element("input", { type: "search", placeholder: `Find a ${noun}`, ariaLabel: `Find a ${noun} in this run` });
-  const tagPicker = element("select", { ariaLabel: "Tag", hidden: !("tags" in finder.dataset) }, new Option("Any tag", ""));
+  const placeholder = `Find a ${noun}`;
+  const box = element("input", { type: "search", placeholder, ariaLabel: `${placeholder} in this run` });
+  const hasTags = "tags" in finder.dataset;
+  const tagPicker = element("select", { ariaLabel: "Tag", hidden: !hasTags }, new Option("Any tag", ""));
   const radios = [...finder.querySelectorAll(".filter")];
   const status = element("p", { className: "note", role: "status" });
   const list = element("ul", { className: "card flush" });
@@ -69,7 +71,9 @@ function addFinder() {
   const showCounts = (tests) => {
     const counts = {};
     for (const test of tests) for (const name of test.classes) counts[name] = (counts[name] ?? 0) + 1;
-    for (const radio of radios.slice(1)) radio.labels[0].querySelector("b").textContent = number(counts[radio.value] ?? 0);
+    for (const { labels, value } of radios.slice(1)) {
+      labels[0].querySelector("b").textContent = number(counts[value] ?? 0);
+    }
   };
   const showResults = (found) => {
     more.onclick = () => {
@@ -85,7 +89,9 @@ function addFinder() {
     list.replaceChildren();
     more.onclick();
   };
-  const state = () => ({ q: box.value.trim(), show: radios.find((radio) => radio.checked).value, tag: tagPicker.value });
+  const state = () => {
+    return { q: box.value.trim(), show: radios.find((radio) => radio.checked).value, tag: tagPicker.value };
+  };
   const update = async () => {
     const tests = await loadTests().catch(() => null);
     const { q, show, tag } = state();
@@ -98,7 +104,8 @@ function addFinder() {
     }
     offerTags(tests, tag);
     const words = q.toLowerCase().split(/\s+|::/);
-    const matches = tests.filter((test) => (!tag || test.tags.includes(tag)) && words.every((w) => test.text.includes(w)));
+    const hasWords = (test) => words.every((word) => test.text.includes(word));
+    const matches = tests.filter((test) => (!tag || test.tags.includes(tag)) && hasWords(test));
     showCounts(matches);
     const found = results.hidden ? [] : matches.filter((test) => !show || test.classes.includes(show));
     showResults(bestFirst(found, q.toLowerCase()));
@@ -109,13 +116,13 @@ function addFinder() {
     (radios.find((radio) => radio.value === show) ?? radios[0]).checked = true;
     offerTags([], tag);
     tagPicker.value = tag;
-    if (q || show || tag || !tagPicker.hidden) update();
+    if (q || show || tag || hasTags || loadedTests) update();
   };
 
   finder.addEventListener("input", () => {
     const query = new URLSearchParams(Object.entries(state()).filter(([, value]) => value)).toString();
-    history.replaceState(null, "", location.pathname + (query && `?${query}`));
     update();
+    history.replaceState(null, "", location.pathname + (query && `?${query}`));
   });
   box.addEventListener("keydown", (event) => event.key === "Enter" && list.querySelector("a")?.click());
   // After Back, browsers restore the controls late, and not always to what the address says.

@@ -152,7 +152,7 @@ def test_a_report_over_its_limit_drops_only_the_screenshots_that_it_must_and_nam
 def test_long_logs_lose_their_middle_before_any_check_is_dropped(here):
     check = {"name": "total is twelve", "status": "failed"}
     text = shown(here, [failed("a", output=f"first {'x ' * 200_000} last", checks=[check])], max_size=0.1)
-    for expected in ("first x", "x last", "total is twelve", "the middle of long logs"):
+    for expected in ("first x", "x last", "total is twelve", "the middle of any long log"):
         assert expected in text
 
 

@@ -46,7 +46,7 @@ _NO_LIST = _NO_PASSING_LOGS._replace(
     left_out=("the list of tests that did not fail, with their logs",), test_list=False
 )
 _NO_SQUARES = _NO_LIST._replace(left_out=(*_NO_LIST.left_out, "the squares"), squares=False, most_modules=100)
-_SHORTENED = _NO_SQUARES._replace(left_out=(*_NO_SQUARES.left_out, "the middle of long logs"), longest_text=SHORT_TEXT)
+_SHORTENED = _NO_SQUARES._replace(left_out=(*_NO_SQUARES.left_out, "the middle of any long log"), longest_text=SHORT_TEXT)
 
 
 def standalone_report(

@@ -29,6 +29,7 @@ _ENDINGS = {
 _VIDEOS = frozenset(("webm", "mp4", "mov", "ogv"))
 _HARMLESS = frozenset((*_ENDINGS.values(), "7z", "avi", "bmp", "dmp", "docx", "mkv", "pcap", "tar", "tgz", "xlsx"))
 _PLAYWRIGHT_TRACE = re.compile(r"(?:.*[-_./])?trace(?:-\d+)?(?:\.zip)?")
+_NOT_EMBEDDED = "A report embeds only images. The run's page on the site has this file."
 _IMAGE_NAME = re.compile(r"(?i)\.(?:png|jpe?g|gif|webp)$")
 
 
@@ -76,7 +77,7 @@ class EvidenceFiles:
         elif ending == "zip" and _PLAYWRIGHT_TRACE.fullmatch(name):
             kind = "trace"
         url = self._url(attachment) if attachment.data else ""
-        reason = self._no_image if is_image(attachment) else "Only the site has this file." if attachment.data else ""
+        reason = self._no_image if is_image(attachment) else _NOT_EMBEDDED if attachment.data else ""
         save_as = name if PurePosixPath(name).suffix or ending == "bin" else f"{name}.{ending}"
         return ShownFile(kind, url, save_as, attachment.absent_because or reason or "It is empty or was not kept.")
 
