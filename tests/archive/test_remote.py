@@ -279,3 +279,12 @@ def test_a_long_listing_is_fetched_in_ranges_and_is_whole(s3_server, job, tmp_pa
     s3_server.refuse, url = lambda method, path: None, f"s3://results/{tmp_path.name}"
     saved = job(url, *(a_run(passed("a"), day=day) for day in range(20)))
     assert sorted(open_remote(url).names("runs")) == sorted(name for name in files(saved.path) if "/" in name)
+
+
+def test_a_part_is_not_taken_for_the_whole_when_the_remote_has_gone(job, tmp_path):
+    job(str(tmp_path / "share"), a_run(failed("a")))
+    path = job(str(tmp_path / "share"), a_run(passed("b"), day=1)).path
+    shutil.rmtree(tmp_path / "share")
+    for _ in range(2):
+        with pytest.raises(RemoteError, match="only part of"):
+            loaded(Archive(path))

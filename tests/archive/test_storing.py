@@ -1,3 +1,4 @@
+import os
 import random
 import re
 import shutil
@@ -192,3 +193,17 @@ def test_an_upload_is_a_note_that_leaves_the_content_alone(tmp_path):
     for upload in (*uploads, *uploads):
         archive.note_upload(before, upload)
     assert latest(archive) == before._replace(uploads=uploads)
+
+
+def test_a_file_that_is_open_on_windows_is_replaced_once_it_is_closed(tmp_path, monkeypatch):
+    archive, replace, refusals = archive_of(tmp_path), os.replace, [PermissionError(13, "Access is denied")] * 2
+
+    def replace_once_closed(source, target):
+        if refusals:
+            raise refusals.pop()
+        replace(source, target)
+
+    monkeypatch.setattr("testledger.archive.storage._WAITS_FOR_OPEN_FILE", (0, 0))
+    monkeypatch.setattr(os, "replace", replace_once_closed)
+    archive.add(a_run(passed("a")))
+    assert (len(loaded(archive)), refusals) == (1, [])

@@ -11,6 +11,8 @@ from testledger.errors import LedgerError
 from testledger.history.load import history_of
 from testledger.model import Attachment, Attempt, Request, Response, Status, Step, Upload
 from testledger.model.periods import parse_since
+from testledger.settings import Settings
+from testledger.settings.schema import MaskingSettings
 from tests.archive.samples import (
     PLUM,
     PLUM_RULE,
@@ -291,3 +293,16 @@ def test_ids_that_look_the_same_once_masked_stay_two_runs(folder):
     )
     upkeep.remask(settings=settings_for(archive, PLUM_RULE))
     assert statuses(archive) == [["a failed"], ["a passed"]]
+
+
+def test_remask_says_that_a_pruned_runs_tombstone_may_remain(ledger, folder, tmp_path):
+    drop(archive_of(folder, *(a_part(passed("a"), id=f"{PLUM}-{day}", day=day) for day in range(2))), keep=1)
+    (tmp_path / "testledger.toml").write_text(f"[masking]\npatterns = ['{PLUM_RULE}']\n")
+    assert "*.pruned" in ledger("remask").said
+    assert PLUM not in all_text(folder)
+
+
+def test_a_secret_that_only_the_results_reveal_is_masked_in_the_id(folder):
+    archive = archive_of(folder, a_part(failed("a", parameters={"orchard": "Zq8vN2xLp0Rt"}), id="run-Zq8vN2xLp0Rt"))
+    upkeep.remask(settings=Settings(archive=folder, masking=MaskingSettings(keys=("orchard",))))
+    assert (latest(archive).info.id, loaded(archive)[0].notices) == ("run-[masked]", ())

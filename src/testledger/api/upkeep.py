@@ -129,12 +129,12 @@ def _masking_rules(settings: Settings) -> Remask:
     masker, turn = Masker(settings.masking), Lock()
 
     def remask_run(run: MaskedRun) -> MaskedRun | None:
+        # The masker leaves the id alone. As a notice it is masked like any text, also by what the rest reveals.
+        is_generated = run.info.id_from == "content"
+        run.notices = ("" if is_generated else run.info.id, *run.notices)
         with turn:  # `sync` works in threads.
             masked = masker.remask(run)
-            run_id = run.info.id if run.info.id_from == "content" else masker.mask_text(run.info.id)
-        if run_id == run.info.id:
-            return masked
-        run.info.id = run_id
-        return run
+        run.info.id, run.notices = run.notices[0] or run.info.id, run.notices[1:]
+        return masked
 
     return remask_run

@@ -9,7 +9,7 @@ from pathlib import Path
 from testledger.archive import identity, layout
 from testledger.archive.add import Added, add, stage_upload
 from testledger.archive.layout import DamagedRun, Record, RemovedRun
-from testledger.archive.listing import Catalog, Listing, StoredRun, runs_of
+from testledger.archive.listing import Lister, Listing, StoredRun, runs_of
 from testledger.archive.locate import Locator
 from testledger.archive.parquet import Evidence
 from testledger.archive.remote import ReadThrough, check_remote, remote_of
@@ -32,7 +32,7 @@ class Archive:
         url = remote.url if remote else remote_of(self._folder)
         self._remote = ReadThrough(self._folder, url, remote) if url else None
         self._store = self._remote or self._folder
-        self._catalog = Catalog(self._store, self._folder)
+        self._lister = Lister(self._store, self._folder)
         self._locator = Locator(self._store, lambda: self.listing().runs)
         self._generation = self._folder.read_cache(GENERATION)
 
@@ -52,7 +52,7 @@ class Archive:
 
     def listing(self) -> Listing:
         self._notice_rewrite()
-        return self._catalog.listing()
+        return self._lister.listing()
 
     def prefetch(self, runs: Iterable[StoredRun], *, attachments: bool = False) -> None:
         """Fetch in one batch what loading these runs will need. Without a remote it is all here already."""
@@ -101,13 +101,13 @@ class Archive:
         if self._folder.read_cache(GENERATION) == self._generation:
             with suppress(LedgerError):  # An archive that cannot be written has no cache.
                 self._store.write_cache(name, content)
-                self._catalog.save()
+                self._lister.save()
 
     def _notice_rewrite(self) -> None:
         """What is remembered of the files is out of date after a `prune`, `remask` or `sync`."""
         if (generation := self._folder.read_cache(GENERATION)) != self._generation:
             self._generation = generation
-            self._catalog = Catalog(self._store, self._folder)
+            self._lister = Lister(self._store, self._folder)
             self._locator = Locator(self._store, lambda: self.listing().runs)
 
     def _as_stored_now(self, run: StoredRun, load_run: Callable[[StoredRun], MaskedRun]) -> MaskedRun:

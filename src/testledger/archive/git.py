@@ -34,7 +34,7 @@ _CHECKOUT_VARIABLES = (
     *("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_QUARANTINE_PATH"),
 )
 _BRANCH = re.compile(r"(?!.*(?:\.\.|//|/\.|\.lock(?:/|$)|[./]$))\w[\w./+-]*")
-_USER_INFO = re.compile(r"(?<=://)[^/\s]*@")
+_USER_INFO = re.compile(r"(?<=://)(?!/)[^\s']*@")
 _DENIED = re.compile(
     r"(?i)authentication failed|could not read (?:username|password)|permission|access denied|not allowed to"
     r"|error: 40[13]|repository not found|not granted|unable to create temporary object directory|read.only"
@@ -219,6 +219,8 @@ class _Repository:
         self._configure([(f"remote.{_REMOTE}.{name}", url) for name, url in urls.items()])
         self._configure([("gc.auto", "0"), ("maintenance.auto", "false"), ("fetch.negotiationAlgorithm", "noop")])
         self._configure([("push.gpgSign", "false"), ("core.hooksPath", os.devnull), ("protocol.version", "2")])
+        if "http.lowspeedtime" not in dict(of_checkout):
+            self._configure([("http.lowSpeedLimit", "1"), ("http.lowSpeedTime", "120")])  # Or a dead server hangs it.
         if urls["url"].startswith("file://") or Path(self._cwd or "", urls["url"]).is_dir():
             # Hosts allow fetching without contents, but a plain repository does only when it is told to.
             self._configure([(f"remote.{_REMOTE}.uploadpack", "git -c uploadpack.allowFilter=true upload-pack")])

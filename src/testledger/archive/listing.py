@@ -54,7 +54,7 @@ class _CheckedFile(msgspec.Struct, array_like=True, gc=False):
     content: bytes = b""  # Of a record or note.
 
 
-class Catalog:
+class Lister:
     """Lists an archive. It reads and checks a file of the local folder again only if the file has been touched."""
 
     def __init__(self, store: Store, folder: Folder) -> None:

@@ -120,6 +120,11 @@ def remask(store: Folder, rules: Remask, progress: Progress) -> Rewritten:
 
         rewrite.each_key(change, progress, "Masking again")
         result = rewrite.finish()
+        if rewrite.moved_keys and rewrite.pruned_keys:
+            progress.warn(
+                "An id or a label was masked. Runs that were pruned earlier left *.pruned files, which are named after "
+                "a digest of their id and labels. If those held the secret too, delete these files in every copy."
+            )
         if masked_names:
             rewrite = _Rewrite(store, dry_run=False)
             rewrite.each_key(strip_names, progress, "Renaming tombstones")
@@ -145,6 +150,8 @@ class _Rewrite:
         self._rules = rules
         self._keys = list(every_key(store))
         self.runs = list_runs(self._keys).runs
+        self.pruned_keys = sum(bool(files.tombstones) and not files.records for files in self._keys)
+        self.moved_keys = 0
         self._changed: set[str] = set()
         self._damaged: list[Damage] = []
         self._used: set[str] = set()
@@ -164,6 +171,7 @@ class _Rewrite:
             else:
                 self._changed.update(run.info.id for run in changed)
                 self._used |= layout.attachment_names(target.kept())
+                self.moved_keys += target is not files
                 self._apply(files, target, wanted)
             files.staged.clear()
 

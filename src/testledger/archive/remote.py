@@ -97,7 +97,7 @@ class ReadThrough(Store):
         self.url = url
         self._folder = folder
         self._given = remote
-        self._index_errors = 0
+        self._index_lag = 0  # Records that the remote's index lacks, or should no longer have.
         self._current_caches: set[str] = set()
         self._unsent_caches: set[str] = set()
         if remote:
@@ -109,14 +109,8 @@ class ReadThrough(Store):
 
     @cached_property
     def _snapshot(self) -> _Snapshot:
-        if (last := self._last_snapshot()).url:
-            return last
-        self._remote.check_format()
-        if self._remote.version is None:
-            raise RemoteError(
-                f"{self._folder} holds only part of {self}, where there is no archive now. Check the URL."
-            )
-        return self._list_remote()
+        last = self._last_snapshot()
+        return last if last.url else self._list_remote()
 
     @cached_property
     def _by_folder(self) -> dict[str, set[str]]:
@@ -131,6 +125,10 @@ class ReadThrough(Store):
 
     def _list_remote(self) -> _Snapshot:
         remote, folder, last = self._remote, self._folder, self._last_snapshot()
+        if not self._given:
+            remote.check_format()
+            if remote.version is None:
+                raise RemoteError(f"{folder} holds only part of {self}, where there is no archive now. Check the URL.")
         caches = set(remote.cache_names())
         generation = remote.read_cache(GENERATION) if GENERATION in caches else None
         names = {*names for names in layout.by_key(remote.names("runs")).values()}
@@ -145,7 +143,7 @@ class ReadThrough(Store):
             folder.clear_cache()  # It may hold what was pruned or masked since.
         index = _unpack(remote.read_cache(_INDEX) if _INDEX in caches else None, dict[str, bytes]) or {}
         wanted = {name for name in names if name.endswith((RECORD, NOTE))}
-        self._index_errors = len(wanted.symmetric_difference(index))
+        self._index_lag = len(wanted.symmetric_difference(index))
         known = last.records | index
         records = {name: known[name] for name in wanted if name in known and layout.has_hash(name, known[name])}
         records |= self._read_records(sorted(wanted.difference(records)), own)
@@ -255,7 +253,7 @@ class ReadThrough(Store):
                 records = {name: files.read(name) for name in names if name.endswith((RECORD, NOTE))}
                 snapshot.names |= names
                 snapshot.records |= records
-                self._index_errors += len(records)
+                self._index_lag += len(records)
             vars(self).pop("_by_folder", None)
             self._folder.write_cache(_SNAPSHOT, _pack(snapshot))
         with suppress(RemoteError):  # The runs are saved, and any copy can make a cache again.
@@ -283,7 +281,7 @@ class ReadThrough(Store):
         snapshot, remote = self._snapshot, self._remote
         own = {name for name in self._folder.cache_names() if name.startswith(_SHARED_CACHES)}
         caches = {name: self._folder.read_cache(name) for name in own & self._unsent_caches | own - snapshot.caches}
-        if self._index_errors > (_INDEX_MAY_LACK if _INDEX in snapshot.caches else 0):
+        if self._index_lag > (_INDEX_MAY_LACK if _INDEX in snapshot.caches else 0):
             caches[_INDEX] = _pack(snapshot.records)
         # A new generation means that runs were pruned or masked since we read them.
         if caches and snapshot.names and remote.read_cache(GENERATION) == snapshot.generation:
@@ -291,7 +289,7 @@ class ReadThrough(Store):
             remote.publish()
             snapshot.caches.update(caches)
             self._unsent_caches.clear()
-            self._index_errors *= _INDEX not in caches
+            self._index_lag = 0 if _INDEX in caches else self._index_lag
 
 
 def _pack(value: object) -> bytes:
