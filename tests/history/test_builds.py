@@ -141,6 +141,17 @@ def test_what_is_another_test(before, after):
     assert fold([run_of(0, before), run_of(1, after)]).runs[-1].changes.newly_failing == [after[0].id]
 
 
+def test_tests_that_were_numbered_keep_their_history_when_they_gain_variants():
+    def rows(*labels):
+        return [
+            result("weeks", mark, id=f"weeks {label}", variant=label.strip("#2"))
+            for label, mark in zip(labels, "pf", strict=True)
+        ]
+
+    history = fold([run_of(0, rows("", "#2")), run_of(1, rows("net8", "net9"))])
+    assert history.runs[-1].changes.already_failing == ["weeks net9"]
+
+
 def test_two_tests_that_were_taken_for_one_part_when_they_meet():
     old, new = named("a", ["x", "y"]), named("b", ["x", "y"])
     history = fold([run_of(0, old), run_of(1, new), run_of(2, named("a", ["x", "y"], "f") + new)])

@@ -183,6 +183,13 @@ def test_tests_that_only_repeat_a_failed_set_up_take_its_cause():
     assert (cause.title, len(cause.tests)) == ("NoBeanException: no rates", 7)
 
 
+def test_a_title_quotes_the_lines_of_a_diff_that_differ():
+    diff = '- Expected  - 1\n+ Received  + 1\n\n  Object {\n    "a": 1,\n-   "b": 2,\n+   "b": 3,\n  }'
+    failure = result("a", "f", message=f"expect(received).toEqual(expected)\n\n{diff}")
+    (cause,) = judge_alone(run_of(0, [failure]), DEFAULTS).causes
+    assert cause.title.startswith('expect(received).toEqual(expected) - "b": 2, + "b": 3,')
+
+
 def test_the_reason_after_carets_is_the_message():
     trace = "HTTP connection\n  --> a.hurl:1:5\n   |\n 1 | GET db\n   |     ^^ (6) no such host"
     assert judge_alone(run_of(0, [result("a", "f", message="", trace=trace)]), DEFAULTS).verdict == "environment_error"

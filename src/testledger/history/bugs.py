@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from testledger.history.causes import FailureGroup
 from testledger.history.flaky import LEAST_TOGETHER, Ended, flaky_because
 from testledger.history.joining import facts_of, join_causes, title_of
-from testledger.history.model import KIND_ORDER, BugChange, BugEvent, BugState, RunRef
+from testledger.history.model import KIND_ORDER, BugChange, BugEvent, BugState, RunRef, grouped
 from testledger.history.signature import function_of
 from testledger.history.state import NEVER, BranchState, CauseFacts, Ledger, Streak, StreamState, TrackedBug
 from testledger.history.streaks import Sighting, is_stopped
@@ -58,10 +58,10 @@ class BugTracker:
         for has_past in (True, False):
             if fresh := [each for each in sightings if each.streak.bug is None and each.has_past == has_past]:
                 self._assign(fresh, has_past)
-        seen = _grouped((each.streak.bug, each) for each in sightings)
+        seen = grouped((each.streak.bug, each) for each in sightings)
         for bug_id, shown in seen.items():
             self._note(self._bugs[bug_id or ""], shown)
-        members, endings = members_by_bug(self._streams), _grouped((each.streak.bug, each) for each in ended)
+        members, endings = members_by_bug(self._streams), grouped((each.streak.bug, each) for each in ended)
         for bug_id in list(self._branch.open):
             self._settle(self._bugs[bug_id], members.get(bug_id, []), endings.get(bug_id, []), seen.get(bug_id, []))
         self._merge_fixed_together()
@@ -69,7 +69,7 @@ class BugTracker:
 
     def _assign(self, fresh: list[Sighting], has_past: bool) -> None:
         """Gives each streak that began in this build to an open bug, a closed one or a new one."""
-        by_cause = _grouped((each.group.key, each) for each in fresh)
+        by_cause = grouped((each.group.key, each) for each in fresh)
         named = {
             key: bug_id
             for bug_id in self._branch.open
@@ -178,7 +178,7 @@ class BugTracker:
     def _note(self, bug: TrackedBug, shown: list[Sighting]) -> None:
         if not bug.is_open:  # Its stream had stopped, and runs again.
             self._enter(bug, "reopened", shown[0].failure.run)
-        by_cause = sorted(_grouped((each.group.key, each) for each in shown).values(), key=len, reverse=True)
+        by_cause = sorted(grouped((each.group.key, each) for each in shown).values(), key=len, reverse=True)
         for at, same in enumerate(by_cause):
             group = replace(same[0].group, failures=[each.failure for each in same])
             bug.causes[group.key] = facts_of(group, with_trace=at < _CAUSES_WITH_TRACES)
@@ -275,7 +275,7 @@ class BugTracker:
     def _merge_fixed_together(self) -> None:
         """Joins bugs that began together and ended together, if one is an outage or how they began is unknown."""
         fixed = (self._bugs[change.bug_id] for change in self._changes if change.state == "fixed")
-        for together in _grouped((bug.position, bug) for bug in fixed if bug.kind != "flaky").values():
+        for together in grouped((bug.position, bug) for bug in fixed if bug.kind != "flaky").values():
             keeper = max(together, key=lambda bug: (bug.kind == "environment_error", len(bug.events), len(bug.tests)))
             for bug in together:
                 is_explained = keeper.kind == "environment_error" or not (keeper.last_good or bug.last_good)
@@ -325,10 +325,3 @@ def _reconsider(bug: TrackedBug, ended: list[Ended]) -> None:
         found = [flaky_because(each.stream, each.test) for each in ended]
         if all(found):
             bug.kind, bug.reason = "flaky", f"{'The test' if len(bug.tests) == 1 else 'One of its tests'} {found[0]}."
-
-
-def _grouped[Key, Value](entries: Iterable[tuple[Key, Value]]) -> dict[Key, list[Value]]:
-    found: dict[Key, list[Value]] = {}
-    for key, value in entries:
-        found.setdefault(key, []).append(value)
-    return found

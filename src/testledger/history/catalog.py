@@ -1,25 +1,25 @@
 """Which test a result belongs to. A test keeps its number when its file moves or its name changes by itself."""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from functools import cached_property
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, lru_cache
 from operator import attrgetter
 
 from msgspec import Struct
 
-from testledger.history.model import TestInfo
+from testledger.history.model import TestInfo, grouped
 from testledger.model import Run, TestResult
+lazy from testledger.readers.parsing.names import stable_label
 
 type Named = TestResult | TestInfo
+type Known = tuple[int, TestInfo]
 
+# Readers take out of a name only what can never tell two tests apart. These may, so they are ignored only when one
+# name vanishes as another appears: dates and times, versions, ports, hashes and temporary folders.
 _VOLATILE = (
-    r"\$\$Lambda[$\d]*|0x[0-9a-fA-F]{4,}|@[0-9a-f]{4,}\b"  # Addresses and identity hashes.
-    r"|[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|\b[0-9a-f]{16,}\b"
-    r"|\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d[\d:.]*)?|\b\d\d:\d\d:\d\d[\d.]*|\b1\d{9}(?:\d{3})?\b"  # Dates and times.
-    r"|\d+(?:[._]\d+){2,}|(?i:chrom\w*|firefox|safari|edge|headless)[ _/]\d+(?:[._]\d+)*"  # Versions.
-    r"|(?<=\[)\d+:\d+(?=\])|(?<=[a-z]):\d+(?::\d+)?\b|\b[Ll]ine:? ?\d+"  # Line numbers and ports.
-    r"|\btmp\w{6,8}\b|pytest-\d+"
+    r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d[\d:.]*)?|\b\d\d:\d\d:\d\d[\d.]*|\b1\d{9}(?:\d{3})?\b"
+    r"|\d+(?:[._]\d+){2,}|(?<=[a-z]):\d+\b|\b[Ll]ine:? ?\d+|\b[0-9a-f]{16,}\b|\btmp\w{6,8}\b|pytest-\d+"
 )
 
 
@@ -94,7 +94,7 @@ class Catalog(Struct, dict=True):
             self.aliases[old] = number
 
     def _match(self, unknown: list[TestResult], vanished: list[int], run: Sequence[TestResult]) -> dict[str, int]:
-        """The number that each unknown id had before, where exactly one vanished test fits it."""
+        """The number that each unknown id had before, where a vanished test fits it and no other."""
         if not vanished:
             return {}
         unknown_ids = {test.id for test in unknown}
@@ -102,16 +102,14 @@ class Catalog(Struct, dict=True):
         moved: dict[str, int] = {}
         for key, is_move in _KEYS:
             taken = set(moved.values())
-            before = _unique((key(self.tests[number]), number) for number in vanished if number not in taken)
-            after = _unique((key(test), test) for test in unknown if test.id not in moved)
-            pairs = [(before[shared], test) for shared, test in after.items() if shared in before]
-            routes = Counter((self.tests[number].suite, test.suite) for number, test in pairs)
-            for number, test in pairs:
-                old = self.tests[number]
+            known = ((number, self.tests[number]) for number in vanished if number not in taken)
+            strangers = ((key(test), test) for test in unknown if test.id not in moved)
+            pairs = list(_pairs(((key(each[1]), each) for each in known), strangers))
+            routes = Counter((old.suite, test.suite) for (_, old), test in pairs)
+            for (number, old), test in pairs:
                 # One equal name in two files that both go on may be chance; a whole file or several names are not.
                 route = (old.suite, test.suite)
-                fits = routes[route] > 1 or standing.isdisjoint(route) if is_move else _is_same_variant(old, test)
-                if fits:
+                if routes[route] > 1 or standing.isdisjoint(route) if is_move else _is_same_variant(old, test):
                     moved[test.id] = number
         return moved
 
@@ -121,9 +119,10 @@ def _info(test: TestResult, module: str, run: Run) -> TestInfo:
     return TestInfo(test.id, test.name, test.variant, *place, test.load_error, run.info.source_folder)
 
 
+@lru_cache(maxsize=10_000)
 def _stable(text: str) -> str:
-    """Without what changes by itself, and without the punctuation that a reader may have left in its place."""
-    return re.sub(r"[\W_]+", " ", re.sub(_VOLATILE, " ", text).replace("Lambda", " ")).strip()
+    """Stored runs may hold names from before the readers learnt to take something out."""
+    return re.sub(_VOLATILE, "", stable_label(text))
 
 
 def _is_same_variant(old: Named, new: Named) -> bool:
@@ -131,11 +130,17 @@ def _is_same_variant(old: Named, new: Named) -> bool:
     return not old.variant or not new.variant or _stable(old.variant) == _stable(new.variant)
 
 
-def _unique[Value](entries: Iterable[tuple[Hashable, Value]]) -> dict[Hashable, Value]:
-    grouped = defaultdict(list)
-    for key, value in entries:
-        grouped[key].append(value)
-    return {key: values[0] for key, values in grouped.items() if len(values) == 1}
+def _pairs(
+    before: Iterable[tuple[Hashable, Known]], after: Iterable[tuple[Hashable, TestResult]]
+) -> Iterator[tuple[Known, TestResult]]:
+    """Each test with the one vanished test that has its key."""
+    olds, news = grouped(before), grouped(after)
+    for key, new in news.items():
+        old = olds.get(key, [])
+        # Tests that only their order told apart can only be followed by their order.
+        were_alike = len({(test.suite, test.name, test.variant) for _, test in old}) == 1
+        if were_alike and len(old) == len(new):
+            yield from zip(old, new, strict=True)
 
 
 def _last_level(suite: str) -> str:

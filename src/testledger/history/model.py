@@ -1,6 +1,7 @@
 """What history concludes. All of it is derived when reading, so better rules also improve old runs."""
 
 from array import array
+from collections.abc import Iterable
 from compression import zstd
 from datetime import date, datetime
 from enum import StrEnum
@@ -152,6 +153,13 @@ class Outcomes(Struct, array_like=True, gc=False):
     def seconds(self) -> array[float]:
         """As long as `marks`, with NaN where the duration is unknown."""
         return array("f", self.packed_seconds)
+
+
+def grouped[Key, Value](entries: Iterable[tuple[Key, Value]]) -> dict[Key, list[Value]]:
+    found: dict[Key, list[Value]] = {}
+    for key, value in entries:
+        found.setdefault(key, []).append(value)
+    return found
 
 
 def pack(value: object) -> bytes:

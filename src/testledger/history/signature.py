@@ -264,6 +264,9 @@ def _message_in(trace: str) -> str:
 def _summary(message: str) -> str:
     """The first few lines that say something."""
     lines: list[str] = []
+    heading, diff_follows, diff = message[:_MESSAGE_LENGTH].partition("\n+ Received ")
+    if diff_follows:  # Jest's and Playwright's diffs begin with lines that are the same on both sides.
+        message = "\n".join([heading, *(line for line in diff.splitlines() if line.startswith(("- ", "+ ")))])
     for line in message[:_MESSAGE_LENGTH].splitlines():
         line = line.strip()[:_SUMMARY_LENGTH]
         if _END_OF_MESSAGE.match(line):
