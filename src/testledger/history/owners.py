@@ -8,12 +8,15 @@ from pathlib import Path, PurePosixPath
 
 lazy from codeowners import CodeOwners
 
+from testledger.errors import LedgerError
 from testledger.files import decode
 from testledger.history.model import TestInfo
 from testledger.history.modules import matches
+from testledger.model.text import one_line
 from testledger.settings import Settings
 
 _LOCATIONS = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS", ".gitlab/CODEOWNERS", ".bitbucket/CODEOWNERS")
+_MOST_NAMED = 30
 
 
 class Owners:
@@ -40,6 +43,17 @@ class Owners:
         if not self._rules and not self._code_owners:
             return []
         return [owner for owner, _ in Counter([*self.of(test) for test in tests]).most_common()]
+
+    def named(self, typed: str, tests: Iterable[TestInfo]) -> set[str]:
+        """The owners that a user means, in any case and with or without the @, which is awkward in a shell or YAML."""
+        owners = self.of_all(tests)
+        if found := {name for name in owners if name.casefold().lstrip("@") == typed.casefold().lstrip("@")}:
+            return found
+        remedy = "Name owners in `modules` or CODEOWNERS."
+        if owners:
+            rest = f" and {len(owners) - _MOST_NAMED:,} more" if len(owners) > _MOST_NAMED else ""
+            remedy = f"The owners are {', '.join(sorted(owners[:_MOST_NAMED]))}{rest}."
+        raise LedgerError(f"No test belongs to {one_line(typed, 80)}. {remedy}")
 
     @cached_property
     def file(self) -> Path | None:
