@@ -1,18 +1,20 @@
 """Applying the gate."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from datetime import date, datetime
 from typing import NamedTuple
 
-from testledger.api.selection import Inputs, has_archive, refuse_both_or_neither, select_runs
-from testledger.api.stored import LATEST, NO_LABELS, Selected, StoredRuns
+from testledger.api.job import Job
+from testledger.api.selection import Inputs, judge_input, masked_runs, refuse_both_or_neither
+from testledger.api.stored import LATEST, NO_LABELS, Selected, StoredRuns, runs_among
 from testledger.errors import LedgerError, os_errors_explained
 from testledger.gate import Decision, decide
+from testledger.history import judge_alone
 from testledger.history.model import JudgedRun
 from testledger.intake import Grouping, Labels
 from testledger.progress import SILENT, Progress
-from testledger.settings import Settings, load_settings
-lazy from testledger.archive import StoredRun
+from testledger.settings import Settings
+lazy from testledger.archive import Added, StoredRun
 
 
 class Checked(NamedTuple):
@@ -33,6 +35,7 @@ def check(
     inputs: Inputs = (),
     *,
     run: str | None = None,
+    remote: str | None = None,
     labels: Labels = NO_LABELS,
     grouping: Grouping = "auto",
     today: date | None = None,
@@ -40,26 +43,42 @@ def check(
     progress: Progress = SILENT,
 ) -> Checked:
     """Apply `settings.check` to each run in the inputs, or to the stored runs that `run` names. Nothing is added."""
-    settings = settings or load_settings()
+    job = Job(settings, progress, remote)
     refuse_both_or_neither(inputs, run)
-    if run:
-        stored = StoredRuns(settings, progress)
-        return check_stored(runs_to_check(stored, run, labels), stored, settings, today)
-    selected = inputs_to_check(inputs, labels, grouping, settings, progress)
-    return Checked.of([check_input(each, settings, today) for each in selected])
+    checked = check_named(run, labels, job, today) if run else check_inputs(inputs, labels, grouping, job, today)
+    job.finish(tests_failed=not checked)
+    return checked
 
 
-def inputs_to_check(
-    inputs: Inputs, labels: Labels, grouping: Grouping, settings: Settings, progress: Progress
-) -> Iterator[Selected]:
+def check_inputs(
+    inputs: Inputs,
+    labels: Labels,
+    grouping: Grouping,
+    job: Job,
+    today: date | None = None,
+    on_run: Callable[[Selected], None] = lambda _: None,
+) -> Checked:
     """History is read only for a rule that needs it. A first build has none, which is no error."""
-    rules = settings.check
+    settings, rules = job.settings, job.settings.check
     compares = rules.only_new or rules.allow_flaky or rules.max_test_drop is not None
-    if compares and not has_archive(settings):
-        progress.warn(f"There is no archive at {settings.archive}, so there are no earlier runs to compare with.")
+    if compares and not job.has_archive() and not job.offline_because:
+        job.progress.warn(f"There is no archive at {settings.archive}, so there are no earlier runs to compare with.")
     # The other excuses need history only to tell whether the run is complete.
-    with_history = (compares or rules.allow_known or rules.min_pass_rate is not None) and has_archive(settings)
-    return select_runs(inputs, None, labels, grouping, settings, with_history, progress)
+    with_history = job if compares or rules.allow_known or rules.min_pass_rate is not None else None
+    judged = []
+    for run in masked_runs(inputs, labels, grouping, settings, job.progress, with_history):
+        on_run(selected := Selected(run, judge_input(run, settings, with_history)))
+        judged.append((selected.judged, run.parts))
+    return _decided(judged, job, today)
+
+
+def check_named(reference: str, labels: Labels, job: Job, today: date | None = None) -> Checked:
+    stored = StoredRuns(job.settings, job.progress, job)
+    try:
+        return check_stored(runs_to_check(stored, reference, labels), stored, today)
+    except LedgerError:
+        job.finish()  # If the remote failed, that is why the run is not here.
+        raise
 
 
 def runs_to_check(stored: StoredRuns, reference: str, labels: Labels) -> list[StoredRun]:
@@ -74,21 +93,24 @@ def runs_to_check(stored: StoredRuns, reference: str, labels: Labels) -> list[St
     return runs
 
 
-def check_input(selected: Selected, settings: Settings, today: date | None = None) -> tuple[JudgedRun, Decision]:
-    return selected.judged, decide(selected.judged, selected.run.parts, settings.check, today or _today(settings))
+def check_stored(runs: Sequence[StoredRun], stored: StoredRuns, today: date | None = None) -> Checked:
+    return _decided(list(zip(map(stored.judged, runs), _shards_of(runs), strict=True)), stored.job, today)
 
 
-def check_stored(
-    runs: Sequence[StoredRun], stored: StoredRuns, settings: Settings, today: date | None = None
-) -> Checked:
-    # In a build of several suites, --shards is about those that were added as shards.
-    sharded = [run for run in runs if run.info.id_from == "flag"] if any(run.shards > 1 for run in runs) else runs
-    decisions = []
-    for run in runs:
-        judged, shards = stored.judged(run), run.shards if run in sharded else None
-        decisions.append((judged, decide(judged, shards, settings.check, today or _today(settings))))
-    return Checked.of(decisions)
+def check_without_history(added: Sequence[Added], job: Job) -> Checked:
+    """For a job whose remote failed while the history was being read."""
+    archive = job.archive()
+    runs = runs_among(archive.listing().runs, added)
+    judged = [judge_alone(archive.load(run, "failures"), job.settings) for run in runs]
+    return _decided(list(zip(judged, _shards_of(runs), strict=True)), job, None)
 
 
-def _today(settings: Settings) -> date:
-    return datetime.now(settings.zone).date()
+def _shards_of(runs: Sequence[StoredRun]) -> list[int | None]:
+    """In a build of several suites, --shards is about those that were added as shards."""
+    has_shards = any(run.shards > 1 for run in runs)
+    return [run.shards if run.info.id_from == "flag" or not has_shards else None for run in runs]
+
+
+def _decided(runs: Sequence[tuple[JudgedRun, int | None]], job: Job, today: date | None) -> Checked:
+    rules, today = job.gate_rules(), today or datetime.now(job.settings.zone).date()
+    return Checked.of([(judged, decide(judged, shards, rules, today)) for judged, shards in runs])

@@ -1,19 +1,23 @@
 """Choosing the runs that a command is about: those in its inputs, or some from the archive."""
 
+import os
+import re
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from pathlib import Path
+lazy from urllib.parse import unquote
 
 from testledger import intake
+from testledger.api.job import Job
 from testledger.api.stored import NO_LABELS, Selected, StoredRuns
-from testledger.errors import LedgerError
+from testledger.errors import LedgerError, RemoteError
 from testledger.history import judge_alone
+from testledger.history.model import JudgedRun
 from testledger.intake import Grouping, Labels
 from testledger.masking import Masker
-from testledger.model import Run, RunInfo
+from testledger.model import MaskedRun, Run, RunInfo
 from testledger.progress import Progress
 from testledger.settings import Settings
-lazy from testledger.archive import MARKER, Archive
 lazy from testledger.history.load import judge_beside
 
 Inputs = str | Path | Sequence[str | Path]
@@ -45,31 +49,56 @@ def select_runs(
         stored = StoredRuns(settings, progress)
         yield from map(stored.in_full, stored.select(run_id, labels))
         return
-    masker = Masker(settings.masking)
-    memory = ArchiveMemory(settings) if with_history else None
-    for run in intake.collect(named, labels, grouping, settings, progress, memory=memory):
+    job = Job(settings, progress) if with_history else None
+    if job:
+        job.archive()
+    for run in masked_runs(named, labels, grouping, settings, progress, job):
+        selected = Selected(run, judge_input(run, settings, job))
+        if job:
+            job.finish()
+        yield selected
+
+
+def masked_runs(
+    inputs: Inputs, labels: Labels, grouping: Grouping, settings: Settings, progress: Progress, job: Job | None
+) -> Iterator[MaskedRun]:
+    masker, memory = masker_for(settings), ArchiveMemory(job) if job else None
+    for run in intake.collect(as_list(inputs), labels, grouping, settings, progress, memory=memory):
         masked = masker.mask(run, progress)
         for notice in masked.notices:
             progress.warn(notice)
-        if with_history:
-            yield Selected(masked, judge_beside(masked, Archive(settings.archive), settings, progress))
-        else:
-            yield Selected(masked, judge_alone(masked, settings))
+        yield masked
+
+
+def judge_input(run: MaskedRun, settings: Settings, job: Job | None) -> JudgedRun:
+    """Against the job's archive, if it has one that can be read."""
+    if job and job.has_archive():
+        try:
+            return judge_beside(run, job.archive(), settings, job.progress)
+        except RemoteError as error:
+            job.go_offline(error)
+    return judge_alone(run, settings)
+
+
+def masker_for(settings: Settings) -> Masker:
+    """One that also knows the credentials within the settings: notification URLs, and a token in `remote`."""
+    urls = settings.notify.secret_variables(os.environ)
+    login = re.search(r"https?://(?:[^/:]*:)?([^/]+)@", settings.remote or "")
+    masker = Masker(settings.masking, os.environ | urls | ({"REMOTE_URL_TOKEN": unquote(login[1])} if login else {}))
+    for url in urls.values():
+        masker.add_secret(url)  # One such as ntfy://topic has no part that looks like a secret.
+    return masker
 
 
 class ArchiveMemory:
     """What intake asks of the archive, which may not exist yet."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._archive = Archive(settings.archive) if has_archive(settings) else None
-        self._masker = Masker(settings.masking)
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._masker = masker_for(job.settings)
 
     def holds(self, run: Run) -> bool:
-        return self._archive is not None and self._archive.holds(self._masker.mask(deepcopy(run)))
+        return self._job.has_archive() and self._job.archive().holds(self._masker.mask(deepcopy(run)))
 
     def stored_runs(self) -> list[RunInfo]:
-        return [stored.info for stored in self._archive.listing().runs] if self._archive else []
-
-
-def has_archive(settings: Settings) -> bool:
-    return (settings.archive / MARKER).exists()
+        return [stored.info for stored in self._job.archive().listing().runs] if self._job.has_archive() else []

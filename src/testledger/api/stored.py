@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+from testledger.api.job import Job
 from testledger.errors import LedgerError
 from testledger.history.builds import same_commit
 from testledger.history.model import JudgedBuild, JudgedRun
@@ -12,7 +13,7 @@ from testledger.model.run import short_branch, stream_of
 from testledger.model.text import one_line
 from testledger.progress import Progress
 from testledger.settings import Settings
-lazy from testledger.archive import Added, Archive, StoredRun
+lazy from testledger.archive import Added, StoredRun
 lazy from testledger.history.load import history_of
 
 NO_LABELS = Labels()
@@ -28,11 +29,27 @@ class Selected(NamedTuple):
 
 
 class StoredRuns:
-    def __init__(self, settings: Settings, progress: Progress) -> None:
-        self.archive = Archive(settings.archive)
-        self.history = history_of(self.archive, settings, progress)
+    def __init__(self, settings: Settings, progress: Progress, job: Job | None = None) -> None:
+        """Without a `job`, as for a command that only reads, a failure of the remote is raised at once."""
+        self.job = job or Job(settings, progress)
+        self.archive = self.job.archive()
+        if not job:
+            self.job.finish()
+        self._read_history()
         for problem in self.history.damaged:
             progress.warn(problem)
+
+    def refresh(self, *, fetch: bool = False) -> None:
+        """Take in what was stored since the history was read: here or, with `fetch`, in the remote too."""
+        if fetch:
+            self.job.fetch()
+        self.archive = self.job.archive()
+        if self.archive.listing().runs != list(self.history.stored.values()):
+            self._read_history()
+
+    def _read_history(self) -> None:
+        self.history = history_of(self.archive, self.job.settings, self.job.progress)
+        self.job.save_again()
 
     def select(self, reference: str, labels: Labels = NO_LABELS) -> list[StoredRun]:
         """The runs that a run's id, a build number, a tag, a commit or "latest" stands for, oldest first.
@@ -65,13 +82,8 @@ class StoredRuns:
                 return self._by_id(named, reference)
         raise LedgerError(f"No run in {place} has that id, build number, commit or tag. `testledger runs` lists them.")
 
-    def find(self, reference: str, labels: Labels = NO_LABELS) -> StoredRun:
-        return self.select(reference, labels)[-1]
-
     def among(self, added: Iterable[Added]) -> list[StoredRun]:
-        """Oldest first. A run goes by a longer id than it was added under once a later one shares its own."""
-        ids = {each.id for each in added}
-        return [run for run in self.history.stored.values() if ids & {run.info.id, run.long_id, run.given_id}]
+        return runs_among(self.history.stored.values(), added)
 
     def judged(self, run: StoredRun) -> JudgedRun:
         return self.history.run(run.info.id)
@@ -98,7 +110,7 @@ class StoredRuns:
         return stream_of(info, default_branch).branch in (wanted, "")
 
     def _by_id(self, runs: list[StoredRun], reference: str) -> list[StoredRun]:
-        """Jobs that passed one --run-id belong together. Other runs that share an id are only namesakes."""
+        """Jobs that passed one --run-id belong together. Other runs that share an id do not."""
         if len(runs) > 1 and not all(run.info.id_from == "flag" and run.given_id == reference for run in runs):
             raise self._ambiguous(runs)
         return runs
@@ -127,6 +139,12 @@ class StoredRuns:
             by_stream |= of_build
         chosen = {*ids for ids in by_stream.values()}
         return [run for run in fitting if run.info.id in chosen]
+
+
+def runs_among(stored: Iterable[StoredRun], added: Iterable[Added]) -> list[StoredRun]:
+    """Oldest first. A run goes by a longer id than it was added under once a later one shares its own."""
+    ids = {each.id for each in added}
+    return [run for run in stored if not ids.isdisjoint((run.info.id, run.long_id, run.given_id))]
 
 
 def _ways_to_name_a_build(reference: str) -> list[Callable[[RunInfo], bool]]:

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from testledger.api.digests import render_digest
+from testledger.api.adding import in_pull_request
+from testledger.api.job import Job
 from testledger.api.reports import render_report
-from testledger.api.selection import NO_LABELS, Inputs, Selected, as_list, select_runs
-from testledger.api.stored import StoredRuns
+from testledger.api.selection import Inputs, as_list, select_runs
+from testledger.api.stored import LATEST, NO_LABELS, Selected, StoredRuns
 from testledger.archive import Archive, DamagedRun, StoredRun
 from testledger.delivery import Receipt, ReportFile, ReportTarget, sender
 from testledger.delivery.sharepoint import SharePoint
@@ -20,6 +21,7 @@ from testledger.model import Upload, Verdict
 from testledger.model.ids import digest as digest_of
 from testledger.progress import SILENT, Progress
 from testledger.settings import Settings, load_settings
+lazy from testledger.api.digests import render_digest
 
 
 class Uploaded(NamedTuple):
@@ -42,9 +44,10 @@ def upload(
     settings: Settings | None = None,
     progress: Progress = SILENT,
 ) -> list[Uploaded]:
-    """Send the report of a stored `run`, by default the latest; of all runs not yet sent; or of the `inputs`.
+    """Send the reports of the stored runs that `run` names, by default the latest build.
 
-    `digest` is a period such as "7d", and sends that instead. A dry run needs no credential and no network.
+    Or send those of all runs not yet sent, those of the `inputs`, or the `digest` of a period such as "7d".
+    A dry run needs no credential and no network.
     """
     settings = settings or load_settings()
     if sum(map(bool, (run, pending, digest is not None, as_list(inputs)))) > 1:
@@ -57,15 +60,21 @@ def upload(
     elif pending:
         items = uploader.of_pending()
     else:
-        items = uploader.of_reference(run or "latest", labels)
-    return uploader.send(items, dry_run=dry_run)
+        items = uploader.of_reference(run or LATEST, labels)
+    try:
+        return uploader.send(items, dry_run=dry_run)
+    finally:
+        if not dry_run:
+            uploader.save_notes()
 
 
-def upload_runs(
-    runs: Sequence[StoredRun], stored: StoredRuns, settings: Settings, progress: Progress
-) -> list[Uploaded]:
+def upload_runs(runs: Sequence[StoredRun], stored: StoredRuns, *, dry_run: bool) -> list[Uploaded]:
+    settings, progress = stored.job.settings, stored.job.progress
     uploader = _Uploader(_target(settings, progress), settings, progress)
-    return uploader.send((item for run in runs for item in uploader.of_stored(run, stored)), dry_run=False)
+    try:
+        return uploader.send((item for run in runs for item in uploader.of_stored(run, stored)), dry_run=dry_run)
+    finally:
+        stored.job.save_again()  # So that other jobs do not find these runs pending.
 
 
 def _target(settings: Settings, progress: Progress) -> ReportTarget:
@@ -84,6 +93,7 @@ class _Uploader:
         self._target = target
         self._settings = settings
         self._progress = progress
+        self._job: Job | None = None
 
     def send(self, items: Iterable[_UploadItem], *, dry_run: bool) -> list[Uploaded]:
         sent = []
@@ -96,6 +106,12 @@ class _Uploader:
                     sent.append(Uploaded(run_id, receipt.place, receipt.url, len(file.content)))
         return sent
 
+    def save_notes(self) -> None:
+        """So that other jobs do not find the same runs pending."""
+        if self._job:
+            self._job.save(is_pull_request=in_pull_request())
+            self._job.finish()
+
     def of_digest(self, period: str) -> Iterator[_UploadItem]:
         yield _UploadItem(ReportFile(render_digest(period, "html", self._settings, self._progress), period=period))
 
@@ -107,12 +123,13 @@ class _Uploader:
                 self._say_skipped(selected.judged)
 
     def of_reference(self, reference: str, labels: Labels) -> Iterator[_UploadItem]:
-        stored = StoredRuns(self._settings, self._progress)
-        yield from self.of_stored(stored.find(reference, labels), stored)
+        stored = self._stored_runs()
+        for run in stored.select(reference, labels):
+            yield from self.of_stored(run, stored)
 
     def of_pending(self) -> Iterator[_UploadItem]:
         """The runs that this target does not have yet, oldest first."""
-        stored = StoredRuns(self._settings, self._progress)
+        stored = self._stored_runs()
         wanted = [stored.history.stored[judged.info.id] for judged in stored.history.runs if self._is_wanted(judged)]
         pending = [run for run in wanted if not self._was_sent(run)]
         if not pending:
@@ -128,6 +145,11 @@ class _Uploader:
             yield _UploadItem(self._report(stored.in_full(run)), (stored.archive, run))
         else:
             self._say_skipped(judged)
+
+    def _stored_runs(self) -> StoredRuns:
+        stored = StoredRuns(self._settings, self._progress)
+        self._job = stored.job
+        return stored
 
     def _report(self, selected: Selected) -> ReportFile:
         return ReportFile(render_report(selected, "html", self._settings), selected.judged)

@@ -1,7 +1,9 @@
+"""The `add` command."""
+
 import click
 
 from testledger.api import adding
-from testledger.api.stored import StoredRuns
+from testledger.api.job import Job
 from testledger.cli import options
 from testledger.cli.closing import conclude
 from testledger.cli.terminal import Terminal
@@ -18,6 +20,7 @@ Example:
 @click.command(epilog=EXAMPLE)
 @click.argument("inputs", nargs=-1, required=True, metavar="INPUT...")
 @options.archive_option
+@options.remote_option
 @options.source_root_option
 @options.images_option
 @options.grouping_options
@@ -28,8 +31,9 @@ def add(inputs: tuple[str, ...], labels: Labels, grouping: Grouping, settings: S
 
     INPUT takes result files, folders, zips and globs, or - for standard input.
     """
-    added = adding.add(inputs, labels=labels, grouping=grouping, settings=settings, progress=terminal)
-    stored = StoredRuns(settings, terminal)
-    if runs := stored.among(added):
-        conclude(runs[-1], stored, settings, terminal)
+    job = Job(settings, terminal)
+    added = adding.add_inputs(inputs, labels, grouping, job)
+    if stored := adding.read_history(job):
+        conclude(added, stored, terminal)
     terminal.result(f"Archive: {settings.archive}")
+    job.finish()

@@ -7,12 +7,11 @@ from dataclasses import replace
 import click
 
 from testledger.api import building
-from testledger.api.checking import check_stored
+from testledger.api.job import Job
 from testledger.cli import options
-from testledger.cli.check import GATE_FAILED, announce, gate_flags_given, gate_options
-from testledger.cli.closing import conclude, say_build
+from testledger.cli.check import gate_options, refuse_gate_flags
+from testledger.cli.closing import GATE_FAILED, conclude, conclude_build, say_build, say_decision
 from testledger.cli.terminal import Terminal
-from testledger.errors import LedgerError
 from testledger.intake import Grouping, Labels
 from testledger.model.wording import count
 from testledger.settings import Settings
@@ -22,15 +21,18 @@ EXAMPLE = """\b
 Example:
   testledger build results/
   testledger build junit.xml --kind unit --check
+  testledger build results/ --remote git+origin#test-history --check --comment --notify
 """
 
 
 @click.command(epilog=EXAMPLE)
 @options.inputs_argument
 @options.archive_option
+@options.remote_option
 @options.setting_option(
     "--out", "out", type=options.PATH, metavar="DIR", help="The site's folder. [default: test-site]"
 )
+@click.option("--site/--no-site", default=True, help="Without the site, the work does not grow with the history.")
 @options.setting_option("--title", "title", metavar="TEXT", help="The name at the top of every page.")
 @options.source_root_option
 @options.images_option
@@ -38,39 +40,38 @@ Example:
 @options.grouping_options
 @options.label_options
 @click.option("--upload", is_flag=True, help="Also send the runs' standalone reports to SharePoint.")
+@click.option("--comment", is_flag=True, help="Also keep one comment on the pull request up to date.")
+@click.option("--notify", is_flag=True, help="Also send a message if a tracked branch broke, crashed or recovered.")
+@click.option("--dry-run", is_flag=True, help="Say what would be sent. Send nothing, to the remote either.")
 @click.option("--check", is_flag=True, help="Also apply the gate, and exit 1 if it fails.")
 @gate_options
 @options.with_settings
 def build(
-    inputs: tuple[str, ...],
-    labels: Labels,
-    grouping: Grouping,
-    upload: bool,
-    check: bool,
-    settings: Settings,
-    terminal: Terminal,
+    inputs: tuple[str, ...], labels: Labels, grouping: Grouping, settings: Settings, terminal: Terminal, **steps: bool
 ) -> None:
     """Add results, then bring the site up to date.
 
     INPUT takes result files, folders, zips and globs, or - for standard input. With none, the site is built from the
-    archive alone, and --check and --upload are about the run that --run-id names, else the latest build.
+    archive alone, and the other steps are about the run that --run-id names, else this CI build, else the latest.
     """
-    if not check and (flags := gate_flags_given()):
-        raise LedgerError(f"{flags[0]} is a rule of the gate, which applies only with --check. Add --check.")
+    if not steps["check"]:
+        refuse_gate_flags()
     # Only here, as a program that starts processes must guard its main module, and the API cannot know if it does.
     settings = replace(settings, processes=settings.processes or min(os.process_cpu_count() or 1, MOST_PROCESSES))
-    built, stored = building.build_site(inputs, labels, grouping, settings, terminal)
-    if added := stored.among(built.added):
-        conclude(added[-1], stored, settings, terminal)
-    subjects = building.subjects_of(built, stored, labels) if check or upload else []
-    if not inputs and built.runs:
-        say_build(stored.history.build((stored.judged(subjects[-1]) if subjects else built.runs[0]).build_id), terminal)
-    changes = f"{count(len(built.runs), 'run')}; {count(built.written, 'file')} written, {built.removed:,} removed"
-    terminal.result(f"Open {built.page} ({changes})")
-    checked = check_stored(subjects, stored, settings) if check else None
-    if checked is not None:
-        announce(checked, terminal)
-    if upload:
-        building.upload_built(subjects, checked, stored, settings, terminal)
-    if checked is not None and not checked.passed:
+    job = Job(settings, terminal)
+    built, stored = building.take_steps(inputs, building.Steps(**steps), labels, grouping, job)
+    if stored and built.added:
+        conclude(built.added, stored, terminal, built.checked)
+    elif stored and built.build:
+        conclude_build(built.build, stored, terminal, built.checked)
+    elif stored and built.runs:
+        say_build(stored.history.build(built.runs[0].build_id), terminal)
+    if built.page:
+        changes = f"{count(len(built.runs), 'run')}; {count(built.written, 'file')} written, {built.removed:,} removed"
+        terminal.result(f"Open {built.page} ({changes})")
+    if built.checked is not None:
+        say_decision(built.checked, terminal)
+    gate_failed = built.checked is not None and not built.checked
+    job.finish(tests_failed=gate_failed)
+    if gate_failed:
         sys.exit(GATE_FAILED)

@@ -1,4 +1,4 @@
-"""The `check` command, and the gate's flags and lines, which `build` shares."""
+"""The `check` command, and the gate's flags, which `build` and `run` share."""
 
 import sys
 
@@ -7,15 +7,16 @@ import msgspec
 
 from testledger.api import checking
 from testledger.api.checking import Checked
+from testledger.api.job import Job
 from testledger.api.selection import refuse_both_or_neither
+from testledger.api.stored import Selected
 from testledger.cli import options
-from testledger.cli.closing import on_github, print_document, publish_to_github, say_verdict
+from testledger.cli.closing import GATE_FAILED, on_github, print_document, publish_to_github, say_decision, say_verdict
 from testledger.cli.terminal import Terminal
+from testledger.errors import LedgerError
 from testledger.intake import Grouping, Labels
 from testledger.settings import Settings
-from testledger.views.labels import stream_name
 
-GATE_FAILED = 1
 EXAMPLE = """\b
 Example:
   testledger check junit.xml
@@ -45,22 +46,12 @@ def gate_options(command: options.Command) -> options.Command:
     return command
 
 
-def gate_flags_given() -> list[str]:
-    return [f"--{name.replace('_', '-')}" for name in (*_SWITCHES, *_LIMITS) if options.was_given(f"check.{name}")]
-
-
-def announce(checked: Checked, terminal: Terminal) -> None:
-    if checked.passed:
-        terminal.result("Quality gate passed.", "green")
-    else:
-        terminal.result("Quality gate failed.", "red")
-    for run, decision in checked.runs:
-        if len(checked.runs) > 1 and (decision.refusals or decision.allowances):
-            terminal.result(f"Run {run.info.id} ({stream_name(run.stream)}):")
-        for sentence in decision.refusals:
-            terminal.result(f"  Refused by {sentence}", "red")
-        for sentence in decision.allowances:
-            terminal.result(f"  Allowed by {sentence}", "yellow")
+def refuse_gate_flags() -> None:
+    """For a command that was not given --check."""
+    for name in (*_SWITCHES, *_LIMITS):
+        if options.was_given(f"check.{name}"):
+            flag = f"--{name.replace('_', '-')}"
+            raise LedgerError(f"{flag} is a rule of the gate, which applies only with --check. Add --check.")
 
 
 @click.command(epilog=EXAMPLE)
@@ -69,6 +60,7 @@ def announce(checked: Checked, terminal: Terminal) -> None:
 @gate_options
 @click.option("--json", "as_json", is_flag=True, help="Print the decision on each run as JSON.")
 @options.archive_option
+@options.remote_option
 @options.grouping_options
 @options.label_options
 @options.with_settings
@@ -88,22 +80,23 @@ def check(
     """
     terminal.stdout_is_taken = as_json
     refuse_both_or_neither(inputs, run_id)
+
+    def publish(selected: Selected) -> None:
+        if on_github() and not as_json:  # Workflow commands would spoil the JSON.
+            publish_to_github(selected, settings, terminal)
+
+    job = Job(settings, terminal)
     if run_id:
-        checked = checking.check(run=run_id, labels=labels, settings=settings, progress=terminal)
+        checked = checking.check_named(run_id, labels, job)  # A stored run was published when it was added.
     else:
-        decisions = []
-        for selected in checking.inputs_to_check(inputs, labels, grouping, settings, terminal):
-            # A stored run was published when it was added. Workflow commands would spoil the JSON.
-            if on_github() and not as_json:
-                publish_to_github(selected, settings, terminal)
-            decisions.append(checking.check_input(selected, settings))
-        checked = Checked.of(decisions)
+        checked = checking.check_inputs(inputs, labels, grouping, job, on_run=publish)
     for run, _ in checked.runs:
         say_verdict(run, terminal)
-    announce(checked, terminal)
+    say_decision(checked, terminal)
     if as_json:
         print_document(_as_json(checked), "json", terminal)
-    if not checked.passed:
+    job.finish(tests_failed=not checked)
+    if not checked:
         sys.exit(GATE_FAILED)
 
 

@@ -1,6 +1,7 @@
-"""What a command says when it is done."""
+"""What a command says when it is done: in the terminal, and on the page of a GitHub job."""
 
 import os
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from testledger.api.stored import Selected, StoredRuns
@@ -10,11 +11,14 @@ from testledger.model import Verdict
 from testledger.model.text import for_log
 from testledger.model.wording import count
 from testledger.settings import Settings
-from testledger.views.labels import VERDICTS, outcome
+from testledger.views.labels import VERDICTS, outcome, stream_name
+lazy from testledger.api.building import summary_of
+lazy from testledger.api.checking import Checked
 lazy from testledger.api.reports import job_summary
-lazy from testledger.archive import StoredRun
-lazy from testledger.delivery.github import publish
+lazy from testledger.archive import Added
+lazy from testledger.delivery import github
 
+GATE_FAILED = 1
 COLOURS = {Verdict.PASSED: "green", Verdict.FEATURE_BUG: "red", Verdict.CRASHED: "red"}
 # The same characters, spelled so that no CI host takes them for a command when a report goes to its log.
 _RESPELLINGS = {
@@ -37,6 +41,20 @@ def say_build(build: JudgedBuild, terminal: Terminal) -> None:
     terminal.result(f"Build {build.label}: {count(len(build.runs), 'run')}, {count(build.totals.total, 'test')}")
 
 
+def say_decision(checked: Checked, terminal: Terminal) -> None:
+    if checked.passed:
+        terminal.result("Quality gate passed.", "green")
+    else:
+        terminal.result("Quality gate failed.", "red")
+    for run, decision in checked.runs:
+        if len(checked.runs) > 1 and (decision.refusals or decision.allowances):
+            terminal.result(f"Run {run.info.id} ({stream_name(run.stream)}):")
+        for sentence in decision.refusals:
+            terminal.result(f"  Refused by {sentence}", "red")
+        for sentence in decision.allowances:
+            terminal.result(f"  Allowed by {sentence}", "yellow")
+
+
 def is_standard_output(output: str | None) -> bool:
     return output in ("-", "/dev/stdout", "/dev/fd/1")
 
@@ -49,22 +67,43 @@ def print_document(content: bytes, format: str, terminal: Terminal) -> None:
     terminal.verbatim(content)
 
 
-def conclude(run: StoredRun, stored: StoredRuns, settings: Settings, terminal: Terminal) -> None:
-    """About a run that was just added."""
+def conclude(added: Sequence[Added], stored: StoredRuns, terminal: Terminal, checked: Checked | None = None) -> None:
+    """About the latest of the runs that were just added."""
+    if not (runs := stored.among(added)):
+        return
+    run, job = runs[-1], stored.job
+    build = stored.build_of(run)
     if on_github():
-        publish_to_github(stored.failures_of(run), settings, terminal)
+        with job.errors_deferred():
+            selected = stored.failures_of(run)
+            of_build = partial(summary_of, build, checked, stored) if len(build.runs) > 1 else None
+            publish_to_github(selected, job.settings, terminal, of_build)
     say_verdict(stored.judged(run), terminal)
-    if stored.build_of(run).unlabelled_matrix:
+    if build.unlabelled_matrix:
         terminal.warn(
             "Another run of this job and attempt has the same tests, so a test fails if it fails in either. "
             "Give each job of a matrix its own --environment to tell them apart."
         )
 
 
+def conclude_build(build: JudgedBuild, stored: StoredRuns, terminal: Terminal, checked: Checked | None) -> None:
+    """For a job that gathers what others added, and annotated."""
+    if on_github():
+        with stored.job.errors_deferred():
+            github.write_summary(partial(summary_of, build, checked, stored), os.environ, partial(_command, terminal))
+    say_build(build, terminal)
+
+
 def on_github() -> bool:
     return os.environ.get("GITHUB_ACTIONS") == "true"
 
 
-def publish_to_github(selected: Selected, settings: Settings, terminal: Terminal) -> None:
-    summary = partial(job_summary, selected, settings)
-    publish(selected.run, selected.judged, summary, os.environ, lambda line: terminal.verbatim(f"{line}\n".encode()))
+def publish_to_github(
+    selected: Selected, settings: Settings, terminal: Terminal, summary: Callable[[int], str] | None = None
+) -> None:
+    summary = summary or partial(job_summary, selected, settings)
+    github.publish(selected.run, selected.judged, summary, os.environ, partial(_command, terminal))
+
+
+def _command(terminal: Terminal, line: str) -> None:
+    terminal.verbatim(f"{line}\n".encode())

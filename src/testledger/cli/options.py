@@ -10,15 +10,15 @@ from typing import Any
 
 import click
 
+from testledger.api.selection import masker_for
 from testledger.cli.terminal import Terminal
 from testledger.errors import LedgerError
 from testledger.intake import Labels
-from testledger.masking import Masker
 from testledger.settings import load_settings
 from testledger.settings.loading import PREFIX
 
-Command = Callable[..., Any]
-Decorator = Callable[[Command], Command]
+type Command = Callable[..., Any]
+type Decorator = Callable[[Command], Command]
 
 PATH = click.Path(path_type=Path)
 _SETTING = "setting__"
@@ -65,7 +65,7 @@ def with_settings(command: Command) -> Command:
         settings = load_settings(config, **overrides)
         terminal = click.get_current_context().ensure_object(Terminal)
         terminal.verbose = verbose
-        terminal.mask = Masker(settings.masking).mask_text
+        terminal.mask = masker_for(settings).mask_text
         settings = replace(settings, title=terminal.mask(settings.title))
         return command(settings=settings, terminal=terminal, **arguments)
 
@@ -74,6 +74,9 @@ def with_settings(command: Command) -> Command:
 
 archive_option = setting_option(
     "--archive", "archive", type=PATH, metavar="DIR", help="The archive's folder. [default: test-archive]"
+)
+remote_option = setting_option(
+    "--remote", "remote", metavar="URL", help="The shared history: a folder, a bucket, or git+URL#BRANCH."
 )
 max_size_option = setting_option(
     "--max-size", "max_size", type=float, metavar="MB", help="A standalone report's limit; 0 lifts it. [default: 7]"
@@ -96,7 +99,7 @@ def label_options(command: Command) -> Command:
     @wraps(command)
     def with_labels(**arguments: Any) -> Any:
         given: dict[str, Any] = {name: arguments.pop(f"label_{name}") or None for name in _LABELS}
-        given["started"] = _moment(given["started"])
+        given["started"] = _parse_time(given["started"])
         return command(labels=Labels(**given), **arguments)
 
     decorated: Command = with_labels
@@ -120,7 +123,7 @@ def grouping_options(command: Command) -> Command:
     return with_grouping
 
 
-def _moment(text: str | None) -> datetime | None:
+def _parse_time(text: str | None) -> datetime | None:
     if not text:
         return None
     with suppress(ValueError):

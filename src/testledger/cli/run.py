@@ -1,12 +1,17 @@
+"""The `run` command."""
+
 import sys
 
 import click
 
 from testledger.api import running
-from testledger.api.stored import StoredRuns
+from testledger.api.adding import read_history
+from testledger.api.job import Job
 from testledger.cli import options
-from testledger.cli.closing import conclude
+from testledger.cli.check import gate_options, refuse_gate_flags
+from testledger.cli.closing import conclude, say_decision
 from testledger.cli.terminal import Terminal
+from testledger.errors import LedgerError
 from testledger.intake import Labels
 from testledger.settings import Settings
 
@@ -14,6 +19,7 @@ EXAMPLE = """\b
 Example:
   testledger run -- pytest --junitxml=junit.xml
   testledger run --results target/surefire-reports --timeout 1800 -- mvn test
+  testledger run --remote git+origin#test-history --check --only-new -- npm test
 """
 
 
@@ -28,14 +34,21 @@ Example:
 @click.option(
     "--timeout", type=click.FloatRange(0, min_open=True), metavar="S", help="Stop the command after so many seconds."
 )
+@click.option("--exit-zero", is_flag=True, help="Exit 0 once the run is stored, as a later step is the gate.")
+@click.option("--check", is_flag=True, help="Exit with the gate's 0 or 1, not with the command's code.")
+@gate_options
 @options.archive_option
+@options.remote_option
 @options.source_root_option
+@options.images_option
 @options.label_options
 @options.with_settings
 def run(
     command: tuple[str, ...],
     results: tuple[str, ...],
     timeout: float | None,
+    exit_zero: bool,
+    check: bool,
     labels: Labels,
     settings: Settings,
     terminal: Terminal,
@@ -45,8 +58,19 @@ def run(
     If the command exits 0 but its results hold a failure, a crash or no test, the exit code is 1. The run is a crash
     if the command is interrupted, times out, has an internal error, writes no results, or fails although no test did.
     """
-    ran = running.run(command, results=results, timeout=timeout, labels=labels, settings=settings, progress=terminal)
-    stored = StoredRuns(settings, terminal)
-    for added in stored.among([ran.added]):
-        conclude(added, stored, settings, terminal)
-    sys.exit(ran.exit_code)
+    if not check:
+        refuse_gate_flags()
+    elif exit_zero:
+        raise LedgerError("--check and --exit-zero contradict each other. Pass one of them.")
+    job = Job(settings, terminal)
+    ran = running.run_and_store(command, results, timeout, labels, job)
+    stored = read_history(job)
+    if check:
+        ran = running.gated(ran, stored, job)
+    if stored:
+        conclude([ran.added], stored, terminal, ran.checked)
+    if ran.checked is not None:
+        say_decision(ran.checked, terminal)
+    exit_code = 0 if exit_zero else ran.exit_code
+    job.finish(tests_failed=exit_code != 0)
+    sys.exit(exit_code)

@@ -66,9 +66,14 @@ def sender[Item](target: Target[Item], *, dry_run: bool) -> Iterator[Callable[[I
         target.close()
 
 
-def deliver[Item](deliveries: Iterable[tuple[Target[Item], Item]], *, dry_run: bool = False) -> list[Receipt]:
-    """Send each item to its target. A failure does not stop the others: all are raised together at the end."""
-    receipts, failures = [], []
+def deliver[Item](
+    deliveries: Iterable[tuple[Target[Item], Item]], *, dry_run: bool = False, receipts: list[Receipt] | None = None
+) -> list[Receipt]:
+    """Send each item to its target. A failure does not stop the others: all are raised together at the end.
+
+    A caller that must know what was sent even then passes the list of `receipts` to fill.
+    """
+    receipts, failures = [] if receipts is None else receipts, []
     for target, item in deliveries:
         try:
             with sender(target, dry_run=dry_run) as send:

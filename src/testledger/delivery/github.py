@@ -32,15 +32,19 @@ def publish(
     write: Callable[[str], None],
 ) -> None:
     """`summary` gives Markdown of at most so many bytes. `write` prints a line as it is, workflow commands included."""
+    write_summary(summary, environ, write)
+    checkout = _Checkout(Path(environ.get("GITHUB_WORKSPACE") or "."), run.info.source_folder or "")
+    for line in _annotations(run, judged, checkout):
+        write(line)
+
+
+def write_summary(summary: Callable[[int], str], environ: Mapping[str, str], write: Callable[[str], None]) -> None:
     if file := environ.get("GITHUB_STEP_SUMMARY"):
         try:
             if not _append_summary(Path(file), summary):
                 write(_command("warning", "This step's job summary is full. Run testledger in a step of its own."))
         except OSError as error:
             write(_command("warning", f"The job summary could not be written: {error.strerror}."))
-    checkout = _Checkout(Path(environ.get("GITHUB_WORKSPACE") or "."), run.info.source_folder or "")
-    for line in _annotations(run, judged, checkout):
-        write(line)
 
 
 def _append_summary(file: Path, summary: Callable[[int], str]) -> bool:

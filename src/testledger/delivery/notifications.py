@@ -60,6 +60,7 @@ def notify(
     *,
     for_owners: Mapping[str, Notification] = frozendict(),
     dry_run: bool = False,
+    receipts: list[Receipt] | None = None,
     environ: Mapping[str, str] = os.environ,
     progress: Progress = SILENT,
 ) -> list[Receipt]:
@@ -68,11 +69,11 @@ def notify(
     A URL gets one message: if it is listed for the team or for several owners, it gets the team's.
     """
     check_set_up(settings)
-    own = {_owner_key(owner): notification for owner, notification in for_owners.items()}
+    own = {owner_key(owner): notification for owner, notification in for_owners.items()}
     audiences = [("`notify.urls`", settings.urls, message)] + [
-        (f"the URLs of {entry.owner}", entry.urls, own[_owner_key(entry.owner)])
+        (f"the URLs of {entry.owner}", entry.urls, own[owner_key(entry.owner)])
         for entry in settings.owners
-        if _owner_key(entry.owner) in own
+        if owner_key(entry.owner) in own
     ]
     deliveries: dict[str, tuple[Target[Notification], Notification]] = {}
     for setting, entries, notification in audiences:
@@ -81,7 +82,7 @@ def notify(
                 deliveries[url] = _AppriseService(url, f"{position} of {setting}", settings, progress), notification
             elif deliveries[url][1] != notification:
                 deliveries[url] = deliveries[url][0], message
-    return deliver(deliveries.values(), dry_run=dry_run)
+    return deliver(deliveries.values(), dry_run=dry_run, receipts=receipts)
 
 
 def check_set_up(settings: NotifySettings) -> None:
@@ -94,7 +95,7 @@ def check_set_up(settings: NotifySettings) -> None:
         raise LedgerError("Notifications need Apprise. Install testledger with its `notify` extra.") from None
 
 
-def _owner_key(owner: str) -> str:
+def owner_key(owner: str) -> str:
     return owner.strip().removeprefix("@").casefold()
 
 
