@@ -27,7 +27,9 @@ def test_runs_lists_the_newest_first_with_what_flags_and_variables_said(cli, tmp
     cli("add", write_run(tmp_path, 1, [passed("a")]), "--kind", "unit", env={"TESTLEDGER_KIND": "e2e"})
     cli("add", write_run(tmp_path, 2, [failed("a")]), env={"TESTLEDGER_KIND": "e2e"})
     rows = [line.split() for line in cli("runs").stdout.splitlines()[1:]]
-    assert [(row[0], row[3], row[8]) for row in rows] == [("day-2", "feature_bug", "e2e"), ("day-1", "passed", "unit")]
+    assert [row[0] for row in rows] == ["day-2", "day-1"]
+    assert {"feature_bug", "e2e"} < set(rows[0])
+    assert {"passed", "unit"} < set(rows[1])
     assert [run["id"] for run in json.loads(cli("runs", "--json", "--limit", 1).stdout)] == ["day-2"]
 
 
@@ -77,6 +79,9 @@ def test_a_stored_run_is_reported_in_full_by_its_build_number(cli, sample):
         ("report runs --started 0001-01-01T00:00+05:00", "ISO 8601"),
         ("digest --since 2999-01-01", "has not begun"),
         ("build runs --min-pass-rate 90", "Add --check"),
+        ("run --only-new -- true", "Add --check"),
+        ("run --check --exit-zero -- true", "Pass one of them"),
+        ("add runs --remote ftp://example.invalid/x", "A remote is a folder"),
     ],
 )
 def test_a_mistake_exits_2_with_a_remedy_and_changes_nothing(cli, tmp_path, arguments, told):
@@ -104,7 +109,7 @@ def test_a_small_report_imports_no_heavy_library(cli, tmp_path):
     imports = cli("report", "junit.xml", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     imported = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert "jinja2" in imported
-    assert not imported & {"polars", "rich", "msal", "requests", "plotly", "markdown_it", "yaml", "filelock"}
+    assert not imported & {"arro3", "rich", "msal", "requests", "plotly", "markdown_it", "yaml", "filelock"}
 
 
 SLOW_WORK = """

@@ -106,7 +106,7 @@ def test_an_earlier_run_never_passes_in_place_of_a_damaged_one(here):
     testledger.add([write_run(here, 1, [passed("a")]), write_run(here, 2, [failed("a")])], grouping="each")
     records = Path("test-archive/runs").glob("*/*.json")
     next(file for file in records if json.loads(file.read_text())["failed"]).write_text("{")
-    with pytest.raises(LedgerError, match="may be the latest"):
+    with pytest.raises(LedgerError, match="may belong to this build"):
         testledger.check(run="latest")
     assert testledger.check(run="day-1")
 
@@ -119,7 +119,7 @@ def test_build_checks_every_run_that_it_added_even_if_they_share_an_id(cli, tmp_
 
 def test_a_command_that_succeeds_without_results_does_not_pass_the_gate(here):
     testledger.add(write_run(here, 1, [passed("a")]))
-    assert testledger.run([sys.executable, "-c", ""]).exit_code == 0
+    assert testledger.run([sys.executable, "-c", ""]).exit_code == 1
     assert not testledger.check(run="latest")
 
 

@@ -24,7 +24,8 @@ COLOURS = {Verdict.PASSED: "green", Verdict.FEATURE_BUG: "red", Verdict.CRASHED:
 _RESPELLINGS = {
     "json": [(b"##", b"#\\u0023")],
     "ctrf": [(b"##", b"#\\u0023")],
-    "junit": [(b"##", b"#&#35;"), (b"::", b"&#58;:")],
+    "junit": [(b"##", b"#&#35;"), (b"::", b"&#58;:")]
+    + [(b"\n%c%c%c" % (mark, mark, mark), b"\n&#%d;%c%c" % (mark, mark, mark)) for mark in b"-+^~"],
 }
 
 

@@ -126,10 +126,10 @@ def advance(told: Incidents, problems: Sequence[Problem]) -> tuple[Incidents, Ne
     new = []
     for problem in problems:
         # A late job can move a bug's start to an earlier build.
-        build_id = next((build for build, titles in told.items() if not titles.keys().isdisjoint(problem.ids)), None)
-        if build_id is None and problem.is_expected:
+        told_in = next((build for build, titles in told.items() if not titles.keys().isdisjoint(problem.ids)), None)
+        if told_in is None and problem.is_expected:
             continue
-        build_id = build_id or problem.build_id
+        build_id = told_in or problem.build_id
         now.setdefault(build_id, {})[problem.ids[0]] = problem.title
         if build_id not in told:
             new.append(problem)
