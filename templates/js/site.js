@@ -28,6 +28,24 @@ function loadData(name, path = `assets/${name}.js`) {
   return loads.get(name);
 }
 
+// The bug menu's file is never taken from the browser's cache, and names the present version of the other data files.
+function loadCurrent() {
+  return loadData("bugs", `assets/bugs.js?t=${Date.now()}`);
+}
+
+function loadVersioned(path) {
+  return loadData(path.split("?")[0], path);
+}
+
+// The tests of one range of numbers.
+async function loadCatalog(path) {
+  const { places, tests } = await loadVersioned(path);
+  return tests.map(([name, place, page, id]) => {
+    const [suite, file, module, modulePage, owners] = places[place];
+    return { name, page, id: id || `${suite}::${name}`, suite, file, module, modulePage, owners };
+  });
+}
+
 function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
   made.append(...children);
@@ -38,27 +56,31 @@ function entryList(entries) {
   const items = entries.map(([tone, name, note, page]) => {
     const title = element("p", { className: "clamp" }, element("a", { href: root + page }, name));
     const text = element("div", {}, title, element("p", { className: "note" }, note));
-    return element("li", {}, element("span", { className: `mark ${tone}` }), text);
+    return element("li", {}, tone && element("span", { className: `mark ${tone}` }), text);
   });
   return element("ul", { className: "items" }, ...items);
 }
 
-function fillBugMenu() {
-  loadData("bugs").then(({ open, entries }) => {
-    const menu = document.querySelector(".bug-menu");
-    const count = `${open || "No"} open bug${open === 1 ? "" : "s"}`;
-    const caption = open > entries.length ? `The ${entries.length} most recent of ${count}` : count;
-    menu.querySelector("img").alt = count;
-    menu.querySelector(".popup").prepend(element("p", { className: "caption" }, caption), open ? entryList(entries) : "");
-  });
+async function fillBugMenu() {
+  const { open, bugs } = await loadCurrent();
+  const menu = document.querySelector(".bug-menu");
+  const count = `${open || "No"} open bug${open === 1 ? "" : "s"}`;
+  const caption = open > bugs.length ? `The ${bugs.length} most recent of ${count}` : count;
+  Object.assign(menu.querySelector("img"), { alt: count, src: `${root}assets/bug-count.svg?v=${open}` });
+  menu.querySelector(".popup").prepend(element("p", { className: "caption" }, caption), open ? entryList(bugs) : "");
 }
 
 function closeMenusWhenLeft() {
-  const close = (except) => {
-    for (const menu of document.querySelectorAll(".menu[open]")) if (!menu.contains(except)) menu.open = false;
-  };
-  document.addEventListener("click", (event) => close(event.target));
-  document.addEventListener("keydown", (event) => event.key === "Escape" && close(null));
+  const openMenus = () => document.querySelectorAll(".menu[open]");
+  document.addEventListener("click", (event) => {
+    for (const menu of openMenus()) menu.open = menu.contains(event.target);
+  });
+  document.addEventListener("keydown", (event) => {
+    for (const menu of event.key === "Escape" ? openMenus() : []) {
+      if (menu.contains(document.activeElement)) menu.querySelector("summary").focus();
+      menu.open = false;
+    }
+  });
 }
 
 function copyButton(source, label) {

@@ -9,6 +9,7 @@ import pytest
 
 import testledger
 from testledger import Settings
+from testledger.archive import Archive
 from tests.builders import broken_links, contents, failed, passed, text_of, write_run
 
 SITE = Path("test-site")
@@ -40,6 +41,19 @@ def rewritten(work):
     before = stamps()
     work()
     return {name for name, stamp in stamps().items() if before.get(name) != stamp} - {".testledger-lock"}
+
+
+def note_loads(monkeypatch):
+    """The ids of the runs whose results are read from now on."""
+    loaded = set()
+    for name in ("load", "load_with_attachments"):
+
+        def noted(archive, run, *more, load=getattr(Archive, name)):  # noqa: B008
+            loaded.add(run.info.id)
+            return load(archive, run, *more)
+
+        monkeypatch.setattr(Archive, name, noted)
+    return loaded
 
 
 @pytest.mark.parametrize("seed", [None, 1])
@@ -112,12 +126,13 @@ def test_remask_takes_the_old_text_off_the_site(here, cli):
 
 
 def test_another_locale_hash_seed_and_zone_give_the_same_bytes(here, cli):
-    runs = list(story(here, 8))
+    cli("add", *story(here, 8), "--each")
     for name, env in {
         "one": {"PYTHONHASHSEED": "1", "TZ": "UTC", "LC_ALL": "C", "PYTHONUTF8": "0"},
         "two": {"PYTHONHASHSEED": "2", "TZ": "Pacific/Auckland", "LC_ALL": "de_DE.UTF-8"},
     }.items():
-        cli("build", *runs, "--each", "--out", name, "--archive", f"{name}-archive", env=env)
+        shutil.rmtree("test-archive/.cache", ignore_errors=True)
+        cli("build", "--out", name, env=env)
     assert contents(here / "one") == contents(here / "two")
 
 
@@ -127,3 +142,32 @@ def test_links_to_a_removed_test_still_land(here):
     testledger.build([write_run(here, day, kept) for day in range(1, 7)], grouping="each")
     assert broken_links(SITE) == []
     assert contents(SITE) == fresh({})
+
+
+def test_a_job_with_only_the_manifest_makes_just_the_changes(here, monkeypatch):
+    *earlier, last = story(here, 11)
+    testledger.build(earlier, grouping="each", settings=Settings(full_runs=2, out=Path("published")))
+    SITE.mkdir()
+    shutil.copy("published/testledger-site.json", SITE)
+    loaded = note_loads(monkeypatch)
+    for inputs in ([last], []):
+        testledger.build(inputs, settings=Settings(full_runs=2, changes_only=True))
+    assert loaded == {path.stem for path in (SITE / "runs").iterdir()} == {"day-8", "day-10"}
+
+    removed = (SITE / "testledger-removed.txt").read_text().split()
+    assert "reports/day-8.html" in removed
+    shutil.copytree(SITE, "published", dirs_exist_ok=True, ignore=shutil.ignore_patterns("testledger-removed.txt"))
+    for name in removed:
+        (here / "published" / name).unlink()
+    testledger.build(settings=Settings(full_runs=2))  # Without the setting, the missing files are made.
+    assert contents(here / "published") == contents(SITE) == fresh({"full_runs": 2})
+
+
+def test_a_fresh_checkout_of_the_site_is_updated_without_reading_old_runs(here, monkeypatch):
+    *earlier, last = story(here, 11)
+    testledger.build(earlier, grouping="each", settings=Settings(full_runs=2, out=Path("published")))
+    shutil.copytree("published", SITE, copy_function=shutil.copyfile)
+    loaded = note_loads(monkeypatch)
+    testledger.build(last, settings=Settings(full_runs=2))
+    assert loaded == {"day-8", "day-10"}
+    assert contents(SITE) == fresh({"full_runs": 2})

@@ -142,7 +142,8 @@ def _ways_to_name_a_test(reference: str) -> list[Callable[[TestInfo], bool]]:
         lambda test: reference == test.name,
         lambda test: name == test.name and (place == test.file or test.suite.endswith(levels)),
         lambda test: lowered in (test.full_name.casefold(), test.name.casefold()),
-        lambda test: lowered in test.id.casefold() or lowered in test.full_name.casefold(),
+        lambda test: lowered in test.full_name.casefold(),
+        lambda test: lowered in test.id.casefold(),
     ]
 
 

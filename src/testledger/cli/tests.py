@@ -96,7 +96,7 @@ def flaky(owner: str | None, as_json: bool, settings: Settings, terminal: Termin
 
 def _say_standing(test: TestHistory, settings: Settings, terminal: Terminal) -> None:
     known = test.known_issue
-    about_issue = known and (known.note, known.url, known.owner, known.expires and f"until {known.expires}")
+    about_issue = known and (known.note, known.url, known.owner, f"until {known.expires}" if known.expires else "")
     failures = sum(result.status is Status.FAILED for result in test.results)
     facts = {
         "File": test.file,

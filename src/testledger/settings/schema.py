@@ -12,7 +12,7 @@ lazy from pydantic import Field
 from testledger.model import FailureKind
 from testledger.settings.delivery import MailSettings, NotifySettings, SharePointSettings
 
-Tab = Literal["dashboard", "runs", "verdicts", "modules", "bugs"]
+Tab = Literal["dashboard", "runs", "verdicts", "modules", "tests", "bugs", "owners"]
 
 # A `type` statement is evaluated only when pydantic reads it.
 type Percent = Annotated[float, Field(ge=0, le=100)]
@@ -78,10 +78,11 @@ class CheckSettings:
 class Settings:
     archive: Path = Path("test-archive")
     out: Path = Path("test-site")
+    changes_only: bool = False
     title: str = "Test results"
     logo: Path | None = None
     time_zone: str = "UTC"
-    tabs: tuple[Tab, ...] = ("dashboard", "runs", "verdicts", "modules", "bugs")
+    tabs: tuple[Tab, ...] = ("dashboard", "runs", "verdicts", "modules", "tests", "bugs", "owners")
     templates: Path | None = None
     site_url: str | None = None
     repository_url: str | None = None

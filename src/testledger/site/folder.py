@@ -13,12 +13,14 @@ from filelock import FileLock
 from testledger.errors import LedgerError
 
 MANIFEST = "testledger-site.json"
+REMOVED = "testledger-removed.txt"
 _JOURNAL = ".testledger-journal"
 _TEMP_FILE = ".testledger-draft"
 _LOCK = ".testledger-lock"
 _HARMLESS = {".git", ".gitkeep", ".DS_Store", "Thumbs.db", "desktop.ini", "lost+found", _LOCK, _TEMP_FILE}
 # Every name that we write. A manifest that lists anything else was edited, and is not obeyed.
 _OWN_PATH = re.compile(r"(?:[a-z]+/)?[a-z0-9_][a-z0-9_.-]*")
+_UNFINISHED = ("", -1)  # In place of a file's digest and size.
 
 Files = Iterable[tuple[str, bytes]]
 
@@ -47,6 +49,8 @@ class SiteFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.written = self.removed = 0
+        # The site is published elsewhere, so a file that the manifest lists need not be here.
+        self.changes_only = False
         self._new = Manifest()
         self._lock = FileLock(path / _LOCK)
         self._folders: set[Path] = set()
@@ -62,7 +66,7 @@ class SiteFolder:
             raise
         self._journal.seek(0)
         for name in self._journal.read().decode("ascii", "replace").split():
-            self._old.files[name] = ("", -1)
+            self._old.files[name] = _UNFINISHED
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: BaseException | TracebackType | None) -> None:
@@ -89,6 +93,14 @@ class SiteFolder:
             self.written += 1
         self._new.files[name] = entry
 
+    def has(self, name: str) -> bool:
+        """Whether this build has written or kept the file."""
+        return name in self._new.files
+
+    def version_of(self, name: str) -> str:
+        """Changes with the content of a file that this build has written or kept."""
+        return self._new.files[name][0][:8]
+
     def keep(self, group: str, key: str) -> bool:
         """Keeps a group of files as it is, if it was made from the same key and is still whole."""
         old_key, names = self._old.groups.get(group, ("", []))
@@ -99,10 +111,11 @@ class SiteFolder:
             self._new.files.setdefault(name, self._old.files[name])
         return True
 
-    def write_group(self, group: str, key: str, make: Callable[[], Files]) -> None:
-        """`make` is called only if the key, a digest of all that the files show, has changed."""
+    def write_group(self, group: str, key: str, make: Callable[[], Files]) -> list[str]:
+        """`make` is called only if the key, a digest of all that the files show, has changed. Returns their paths."""
         if not self.keep(group, key):
             self.replace_group(group, key, make())
+        return self._new.groups[group][1]
 
     def replace_group(self, group: str, key: str, files: Files) -> None:
         names = []
@@ -116,10 +129,11 @@ class SiteFolder:
         self._new.groups[group] = (key, sorted(set(names)))
 
     def _is_intact(self, name: str) -> bool:
+        size = self._old.files.get(name, _UNFINISHED)[1]
         try:
-            return (self.path / name).stat().st_size == self._old.files[name][1]
-        except OSError, KeyError:
-            return False
+            return (self.path / name).stat().st_size == size
+        except OSError:
+            return self.changes_only and size >= 0
 
     def _replace(self, target: Path, content: bytes) -> None:
         if target.parent not in self._folders:
@@ -150,11 +164,23 @@ class SiteFolder:
             self._replace(path, content)
 
     def _remove_unused(self) -> None:
-        unused = [self.path / name for name in self._old.files.keys() - self._new.files if _OWN_PATH.fullmatch(name)]
+        names = set(filter(_OWN_PATH.fullmatch, self._old.files.keys() - self._new.files))
+        unused = [self.path / name for name in names]
+        self._list_removed(names)
         for path in unused:
+            self.removed += self.changes_only or path.is_file()
             if path.is_file():
                 path.unlink()
-                self.removed += 1
         for folder in {path.parent for path in unused} - {self.path}:
             if folder.is_dir() and not any(folder.iterdir()):
                 folder.rmdir()
+
+    def _list_removed(self, names: set[str]) -> None:
+        """For whoever publishes the changes. A job may build twice before that, so the list keeps what it had."""
+        path = self.path / REMOVED
+        if not self.changes_only:
+            path.unlink(missing_ok=True)
+            return
+        earlier = path.read_text("ascii", "replace").split() if path.exists() else []
+        gone = names.union(filter(_OWN_PATH.fullmatch, earlier)).difference(self._new.files)
+        self._replace(path, "".join(f"{name}\n" for name in sorted(gone)).encode())

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from testledger.files import code_digest
+from testledger.history.owners import Owners
 from testledger.render import Renderer
 from testledger.settings import Settings
 from testledger.site.folder import SiteFolder
@@ -18,10 +19,12 @@ _TABS = {
     "runs": ("Runs", "runs.html"),
     "verdicts": ("Verdicts", "verdicts.html"),
     "modules": ("Modules", "modules.html"),
+    "tests": ("Tests", "flaky.html"),
     "bugs": ("Bugs", "bugs.html"),
+    "owners": ("Owners", "owners.html"),
 }
 # The rest cannot change a page except through the runs and judgements that the page's key already covers.
-_SHOWN_SETTINGS = ("title", "time_zone", "tabs", "site_url", "repository_url", "details", "max_size", "modules")
+_SHOWN_SETTINGS = ("title", "time_zone", "site_url", "repository_url", "details", "max_size", "modules")
 
 
 class Assets(NamedTuple):
@@ -49,7 +52,8 @@ class Frame:
             self._asset("site.js", script),
             self._asset(f"logo{logo.suffix}", logo.content) if logo else "",
         )
-        self._tabs = [(tab, *_TABS[tab]) for tab in settings.tabs]
+        self.names_owners = any(rule.owner for rule in settings.modules) or Owners(settings).file is not None
+        self._tabs = [(tab, *_TABS[tab]) for tab in settings.tabs if tab != "owners" or self.names_owners]
 
     def render(self, path: str, template: str, tab: str, /, **context: Any) -> tuple[str, bytes]:
         links = FROM_FOLDER if "/" in path else FROM_ROOT
@@ -67,10 +71,12 @@ class Pages(Frame):
     def __init__(self, folder: SiteFolder, settings: Settings) -> None:
         super().__init__(settings)
         self.folder = folder
+        folder.changes_only = settings.changes_only
         for path, content in self._asset_files.items():
             folder.write(path, content)
         shown = [getattr(settings, name) for name in _SHOWN_SETTINGS]
-        self._look = _digest(msgspec.msgpack.encode([shown, self._assets, _templates(self.renderer), code_digest()]))
+        look = [shown, self._tabs, self._assets, _templates(self.renderer), code_digest()]
+        self._look = _digest(msgspec.msgpack.encode(look))
         self._write_plotly()
 
     def key(self, *shown: object) -> str:
@@ -87,6 +93,11 @@ class Pages(Frame):
         library = Path(package.origin).parent / "package_data" / "plotly.min.js"
         key = self.key(library.stat().st_size)
         self.folder.write_group("plotly", key, lambda: [("assets/plotly.min.js", library.read_bytes())])
+
+
+def data_script(name: str, value: object) -> bytes:
+    """Data for a page's scripts. It arrives by `<script src>`, since a page opened from disk cannot fetch."""
+    return b"testledgerData(%b,%b);\n" % (msgspec.json.encode(name), msgspec.json.encode(value))
 
 
 def _templates(renderer: Renderer) -> list[str]:

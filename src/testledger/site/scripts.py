@@ -1,70 +1,109 @@
-"""Data for the pages' scripts. It arrives by `<script src>`, since a page opened from disk cannot fetch."""
+"""What the top bar of every page loads: the bug menu and the search index. The pages about tests come with them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from datetime import tzinfo
 
-import msgspec
-
-from testledger.history.load import History
-from testledger.history.model import Bug, JudgedRun, StreamHealth
+from testledger.history.history import History
+from testledger.history.model import Bug, JudgedBuild, JudgedRun, StreamHealth
 from testledger.model import Stream
 from testledger.model.text import plain
+from testledger.model.wording import day
 from testledger.settings import Settings
-from testledger.site.pages import Pages
+from testledger.site.pages import Pages, data_script
+from testledger.site.test_data import write_test_data
+from testledger.site.test_pages import write_test_pages
 from testledger.views.bugs import bug_line, open_bugs
-from testledger.views.labels import BUG_STATES, MARKS, VERDICTS, stream_name
+from testledger.views.labels import BUG_STATES, VERDICTS, stream_name
 from testledger.views.links import FROM_ROOT
+from testledger.views.test_history import STANDINGS, Summary, TestHistories
+
+__all__ = ["data_script", "write_scripts"]
 
 BUGS_IN_MENU = 10
+SEARCH_INDEX = "assets/search.js"
 
-Entry = tuple[str, str, str, str]
-"""A tone, a name, a line about it and a page."""
+type Entry = tuple[str, str, str, str, list[str]]
+"""A tone, a name, a line about it, a page, and other words by which it is found."""
 
 
 def write_scripts(pages: Pages, history: History, health: Mapping[Stream, StreamHealth]) -> None:
-    pages.folder.write("assets/icon.svg", pages.renderer.render("site/icon.svg"))
-    pages.folder.write("assets/bugs.js", bug_menu(history, pages.settings))
-    pages.folder.write("assets/search.js", search_index(history, [health[each] for each in history.tracked_streams]))
-
-
-def data_script(name: str, value: object) -> bytes:
-    return b"testledgerData(%b,%b);\n" % (msgspec.json.encode(name), msgspec.json.encode(value))
-
-
-def bug_menu(history: History, settings: Settings) -> bytes:
+    folder, settings = pages.folder, pages.settings
+    histories = TestHistories(history, health, settings)
+    test_files = write_test_data(pages, history, health, histories)
+    write_test_pages(pages, history, health, histories)
+    if pages.names_owners and not folder.has("owners.html"):
+        pages.write("owners.html", "no-owners.html", "owners")
+    folder.write("assets/icon.svg", pages.renderer.render("site/icon.svg"))
+    folder.write(SEARCH_INDEX, data_script(SEARCH_INDEX, _search_index(history, histories, settings)))
+    # Every page loads the bug menu past the browser's cache, so it also names the present version of other files.
     still_open = open_bugs(history)
-    lines = [bug_line(bug, FROM_ROOT, settings) for bug in still_open[:BUGS_IN_MENU]]
-    entries = [(line.kind.tone, line.bug.title, plain(f"{line.extent} · {line.period}"), line.url) for line in lines]
-    return data_script("bugs", {"open": len(still_open), "entries": entries})
+    current = {
+        "open": len(still_open),
+        "bugs": [_menu_entry(bug, settings) for bug in still_open[:BUGS_IN_MENU]],
+        "search": f"{SEARCH_INDEX}?v={folder.version_of(SEARCH_INDEX)}",
+        "lanes": list(histories.lanes),
+        **test_files._asdict(),
+    }
+    folder.write("assets/bugs.js", data_script("bugs", current))
 
 
-def search_index(history: History, streams: Sequence[StreamHealth]) -> bytes:
-    index = {
+def _search_index(history: History, histories: TestHistories, settings: Settings) -> dict[str, object]:
+    """The tests' names are in files of their own, which a new run seldom changes. Only how they stand is here."""
+    builds, zone = history.builds[::-1], settings.zone
+    modules = sorted({*run.modules for run in history.runs})
+    groups = {
         "Bugs": [_bug_entry(bug) for bug in history.bugs],
-        "Tests": [entry for health in streams for entry in _test_entries(health)],
+        "Modules": [("", plain(name), "", FROM_ROOT.module(name), []) for name in modules],
+        "Owners": [("", plain(name), "", FROM_ROOT.owner(name), []) for name in history.owners.of_all(history.tests)],
+        "Releases": [_build_entry(build, zone) for build in builds if build.tag],
+        "Builds": [_build_entry(build, zone) for build in builds if not build.tag],
         "Runs": [_run_entry(run) for run in reversed(history.runs)],
     }
-    return data_script("search", index)
+    labels = {number: _labels(summary) for number, summary in sorted(histories.summaries.items())}
+    return {
+        "groups": groups,
+        "standings": histories.standings,
+        "words": {str(letter): label for letter, label in STANDINGS.items()},
+        "labels": {number: label for number, label in labels.items() if label},
+    }
+
+
+def _line(*parts: str | None) -> str:
+    return plain(" · ".join(filter(None, parts)))
+
+
+def _labels(test: Summary) -> str:
+    known = test.known and _line("Known issue", test.known.note)
+    return _line(test.flaky and "Flaky", test.slower and "Slower", known or "")
+
+
+def _known(bug: Bug) -> str:
+    return _line("Known issue", bug.known.note) if bug.known else ""
+
+
+def _menu_entry(bug: Bug, settings: Settings) -> Entry:
+    line = bug_line(bug, FROM_ROOT, settings)
+    return VERDICTS[bug.kind].tone, bug.title, _line(line.extent, line.period, _known(bug)), FROM_ROOT.bug(bug.id), []
 
 
 def _bug_entry(bug: Bug) -> Entry:
     word, tone = BUG_STATES[bug.state]
-    return tone, bug.title, plain(f"{word} · {', '.join(bug.modules[:3])} · {bug.id}"), FROM_ROOT.bug(bug.id)
+    about = _line(word, _known(bug), ", ".join(bug.modules[:3]), ", ".join(bug.owners), bug.id)
+    ticket = [bug.known.url] if bug.known and bug.known.url else []
+    return tone, bug.title, about, FROM_ROOT.bug(bug.id), [bug.id, *bug.aliases, *ticket]
 
 
-def _test_entries(health: StreamHealth) -> list[Entry]:
-    stream, name = health.stream, plain(stream_name(health.stream))
-    return [
-        (
-            MARKS[test.now].tone,
-            test.name,
-            f"{test.suite or plain(test.module)} · {name}",
-            FROM_ROOT.test_in_module(stream, test.module, test.id),
-        )
-        for test in health.tests
-    ]
+def _build_entry(build: JudgedBuild, zone: tzinfo) -> Entry:
+    word, tone = VERDICTS[build.verdict]
+    about = _line(
+        word, "" if build.tag else build.branch, (build.commit or "")[:12], day(build.started, zone, year=True)
+    )
+    names = sorted(map(plain, filter(None, {build.id, build.commit, *(run.info.build for run in build.all_runs)})))
+    return tone, plain(build.tag or build.label), about, FROM_ROOT.build(build.id), names
 
 
 def _run_entry(run: JudgedRun) -> Entry:
     word, tone = VERDICTS[run.verdict]
-    about = (word, stream_name(run.stream, with_branch=True), run.info.commit, run.info.id)
-    return tone, plain(run.ref.label), plain(" · ".join(filter(None, about))), FROM_ROOT.run(run.info.id)
+    about = _line(word, stream_name(run.stream, with_branch=True), run.info.id)
+    names = [plain(run.info.id), plain(run.info.commit or "")]
+    return tone, plain(run.ref.label), about, FROM_ROOT.run(run.info.id), names

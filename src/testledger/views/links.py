@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 
 from testledger.model import Stream
 
+_TEST_PAGES = 64
 _UNSAFE = re.compile(r"[^a-z0-9_]+")
 _RESERVED_ON_WINDOWS = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
 
@@ -72,9 +73,9 @@ class Links(NamedTuple):
         return self.to(f"builds/{slug(build_id)}.html")
 
     def test(self, test_id: str) -> str:
-        """The test's whole history. Tests share at most 256 pages, chosen by their anchors."""
+        """The test's whole history. Its page follows from its id alone, so the link lasts as the suite grows."""
         name = anchor(test_id)
-        return self.to(f"tests/{name[-2:]}.html#{name}")
+        return self.to(f"tests/{int(name[-2:], 16) % _TEST_PAGES}.html#{name}")
 
     def test_in_run(self, run_id: str, test_id: str) -> str:
         """The test's evidence. If a further page of the run holds it, the run's first page leads there."""

@@ -1,7 +1,7 @@
 """Tests ranked by what they cost: the flaky ones in builds and minutes, the slow ones in seconds."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from heapq import nlargest
 from itertools import groupby
 from math import isnan
@@ -13,9 +13,11 @@ from msgspec import Struct, field
 
 from testledger.history.history import History
 from testledger.history.marks import mark_in
-from testledger.history.model import JudgedRun, KnownLabel, Mark, Marks, StreamHealth, TestInfo, TestTrack
+from testledger.history.model import JudgedRun, KnownLabel, Mark, Marks, StreamHealth, TestTrack
 from testledger.history.state import WINDOW
 from testledger.model import Stream
+from testledger.model.text import plain
+from testledger.views.labels import stream_name
 
 RUNS_FOR_USUAL_TIME = 5
 
@@ -120,7 +122,7 @@ def _add_costs(run: JudgedRun, spoiled: Mapping[int, _Spoiled]) -> None:
 def slowest_tests(history: History, streams: list[StreamHealth], most: int) -> tuple[list[SlowTest], int]:
     """Each test once, the slowest first, and how many tests have a duration at all."""
     by_id: dict[str, SlowTest] = {}
-    timed = set()
+    timed: set[str] = set()
     for health in streams:
         tests = [test for test in health.tests if test.duration]
         timed.update(map(attrgetter("id"), tests))
@@ -135,6 +137,13 @@ def slowest_tests(history: History, streams: list[StreamHealth], most: int) -> t
     return nlargest(most, by_id.values(), key=attrgetter("seconds")), len(timed)
 
 
-def place_of(test: TestInfo) -> str:
-    """What tells a test from others of its name."""
-    return test.suite or test.file or test.module
+def trend_line(seconds: Sequence[float]) -> str:
+    """The points of at least two durations, in a box of 100 by 100 whose top is the longest."""
+    top, step = max(seconds) or 1, 100 / (len(seconds) - 1)
+    return " ".join(f"{at * step:.0f},{100 - value / top * 100:.0f}" for at, value in enumerate(seconds))
+
+
+def streams_in_brief(streams: Sequence[Stream], default_branch: str) -> str:
+    """Such as "unit · linux" or "unit · linux and 2 more"."""
+    first = plain(stream_name(streams[0], with_branch=streams[0].branch != default_branch))
+    return f"{first} and {len(streams) - 1} more" if len(streams) > 1 else first
