@@ -3,6 +3,8 @@
     pip install atheris
     python -m tests.fuzz.fuzz_masking -max_total_time=120
 
+atheris has no wheel for Python 3.15, so installing it needs clang with libFuzzer.
+
 Any text must be masked without an error, lose a planted secret, and stay as it is on a second pass.
 """
 
@@ -16,7 +18,7 @@ import msgspec
 with atheris.instrument_imports(include=["testledger.masking"]):
     from testledger.masking import Masker
 
-from testledger.model import Check, Run, Status, TestResult
+from testledger.model import Check, Run, Status, Step, TestResult
 from testledger.settings.schema import MaskingSettings
 from tests.masking.labelled import SETS, cases
 
@@ -29,6 +31,7 @@ def check(data):
     head, tail = text[: len(text) // 3], text[len(text) // 3 :]
     test = TestResult("test", Status.FAILED, output=text, message=head + SECRET + tail, parameters={head: tail})
     test.checks = (Check("check", Status.FAILED, message=text, subject=head, expected=tail),)
+    test.steps = (Step(head, Status.FAILED, output=text, parameters={"arguments": tail}),)
     once = msgspec.json.encode(MASKER.mask(Run(tests=[test])))
     assert SECRET.encode() not in once
     assert msgspec.json.encode(MASKER.mask(msgspec.json.decode(once, type=Run))) == once
