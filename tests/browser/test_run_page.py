@@ -102,6 +102,14 @@ def test_a_link_that_names_the_run_and_the_test_opens_it_on_any_page(request, pa
     tab.wait_for_function("document.querySelector('main').innerText.includes('no result for the test')")
 
 
+def test_a_passed_test_has_a_link_of_its_own_and_one_to_its_history(page, site):
+    page.goto(f"{site.as_uri()}/runs/day-3.html")
+    page.click(".rows >> text=fine")
+    assert page.url.endswith(FROM_ROOT.test_in_run("day-3", case_id("fine")))
+    page.click(":target .to-history")
+    page.wait_for_url(f"**/{FROM_ROOT.test(case_id('fine'))}")
+
+
 def test_without_scripts_a_link_still_leads_to_a_failure_on_a_later_page(new_page, site):
     page = new_page(java_script_enabled=False)
     page.goto(f"{site.as_uri()}/{FROM_ROOT.test_in_run('day-2', case_id('test_pay_399'))}")

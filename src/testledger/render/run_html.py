@@ -48,7 +48,9 @@ class RunHtml:
 
     def rows(self, tests: Iterable[TestResult], urls: Mapping[str, str], *, evidence: bool = True) -> Iterator[Row]:
         body = self._row_body if evidence else None
-        return test_list.rows(tests, urls, self._view.failures.newly_failing, body, anchors=self._anchors)
+        return test_list.rows(
+            tests, urls, self._view.failures.newly_failing, body, self._view.links if self._anchors else None
+        )
 
     def module_list(self, name: str, rows: Iterable[Row]) -> ModuleList:
         return test_list.module_list(name, self._view.judged.modules[name], list(rows), unfolded=self._view.is_small)
@@ -64,6 +66,7 @@ class RunHtml:
             own,
             self._own_facts(own) if own else "",
             "" if has_body else view.source_url(test),
+            "" if has_body else view.links.test(test.id),
         )
         return self._test(test, heading, self.evidence(test, test_anchor) if has_body else "", test_anchor, is_open)
 
@@ -72,4 +75,6 @@ class RunHtml:
             test = without_logs(test)
         if has_more_than_logs(test):
             return self.evidence(test, test_anchor)
-        return self._logs(test, test_anchor, self._files) if test.output or test.error_output else ""
+        if test.output or test.error_output:
+            return self._logs(test, test_anchor, test_anchor and self._view.links.test(test.id), self._files)
+        return ""

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from markupsafe import Markup
@@ -17,10 +18,11 @@ from testledger.views.attachments import EvidenceFiles, is_image
 from testledger.views.evidence import text_size, without_logs
 from testledger.views.links import Links, anchor
 from testledger.views.run import RunView
+from testledger.views.test_list import ModuleList
 
 BYTES_PER_MB = 1_000_000
 SHORT_TEXT = 3000
-SMALLEST_ROW = 25  # Bytes of a row in the list, without the test's name.
+SMALLEST_ROW = 35  # Bytes of a test's square and its row in the list, without its name.
 IMAGE_MARKUP = 100  # Bytes that an image takes beside its content, at most.
 _TOO_LARGE = "Left out to keep this file small."
 _NOT_IN_MAIL = "Left out, since mail filters distrust images inside an attached page."
@@ -46,7 +48,9 @@ _NO_LIST = _NO_PASSING_LOGS._replace(
     left_out=("the list of tests that did not fail, with their logs",), test_list=False
 )
 _NO_SQUARES = _NO_LIST._replace(left_out=(*_NO_LIST.left_out, "the squares"), squares=False, most_modules=100)
-_SHORTENED = _NO_SQUARES._replace(left_out=(*_NO_SQUARES.left_out, "the middle of any long log"), longest_text=SHORT_TEXT)
+_SHORTENED = _NO_SQUARES._replace(
+    left_out=(*_NO_SQUARES.left_out, "the middle of any long log"), longest_text=SHORT_TEXT
+)
 
 
 def standalone_report(
@@ -81,10 +85,10 @@ class StandaloneReport:
         view, limit = self._view, self._limit
         if text_size(self._failures) <= limit and (room := limit - self._evidence_size(limit)) > 0:
             tests = view.run.tests
-            room_for_logs = room - sum(len(test.name) for test in tests) - SMALLEST_ROW * len(tests)
-            if view.settings.details != "all" or text_size(tests) - text_size(self._failures) < room_for_logs:
-                yield _ALL
-            if room_for_logs > 0:
+            room -= sum(map(len, map(attrgetter("name"), tests))) + SMALLEST_ROW * len(tests)
+            if room > 0:
+                if view.settings.details != "all" or text_size(tests) - text_size(self._failures) < room:
+                    yield _ALL
                 yield _NO_PASSING_LOGS
             yield from (_NO_LIST, _NO_SQUARES)
         self._use(_SHORTENED)
@@ -189,7 +193,7 @@ class StandaloneReport:
             logo_url=logo.data_url if logo and self._images else "",
         )
 
-    def _lists(self, plan: ReportPlan, urls: Mapping[str, str]) -> Iterator[object]:
+    def _lists(self, plan: ReportPlan, urls: Mapping[str, str]) -> Iterator[ModuleList]:
         for name, tests in self._view.tests_by_module.items():
             yield self._html.module_list(name, self._html.rows(tests, urls, evidence=plan.passing_evidence))
 

@@ -29,7 +29,7 @@ TESTS_PER_PAGE = 5000
 LARGEST_EVIDENCE = 500_000
 FIRST_PAGE_SHARE = 1_200_000
 LATER_PAGE_BYTES = 2_000_000
-ROW_MARKUP = 150
+ROW_MARKUP = 200
 REPORT_MEGABYTES = 5.0
 MOST_SQUARES = 20_000
 MOST_LINKED_SQUARES = 2000
@@ -227,5 +227,5 @@ def _html_size(rendered: Rendered) -> int:
 
 def _row_size(listed: tuple[str, TestResult, Row]) -> int:
     """The name and the note are not yet escaped or encoded, so they count twice."""
-    suite, _, name, _, note, url, _, html = listed[2]
+    suite, _, name, _, note, url, _, html, _ = listed[2]
     return ROW_MARKUP + 2 * (len(name) + len(note)) + len(suite) + len(url) + size_of(html)

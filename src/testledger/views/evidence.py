@@ -1,7 +1,8 @@
 """One test with everything known about it."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from markupsafe import Markup
@@ -106,9 +107,9 @@ def without_logs(test: TestResult) -> TestResult:
     return replace(test, output="", error_output="", request=None, response=None, steps=steps)
 
 
-def text_size(tests: Iterable[TestResult]) -> int:
-    """The least that the evidence of these tests can take, in bytes."""
-    return sum(max(len(test.message), len(test.trace)) + len(test.output) + len(test.error_output) for test in tests)
+def text_size(tests: Sequence[TestResult]) -> int:
+    """About the least that the evidence of these tests can take, in bytes."""
+    return sum(sum(map(len, map(attrgetter(field), tests))) for field in ("trace", "output", "error_output"))
 
 
 def evidence_of(
@@ -124,7 +125,7 @@ def evidence_of(
         trace_url=trace_url,
         location=f"{test.file}:{test.line}" if test.file and test.line else test.file,
         location_url=test.file and repository.line(commit, test.file, test.line),
-        history_url="",
+        history_url=links.test(test.id),
         failing_since=changes.still_failing.get(test.id) if changes else None,
         has_linked_property=bool(test.properties) and "://" in str(test.properties),
     )

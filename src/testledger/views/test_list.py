@@ -12,15 +12,15 @@ from testledger.model.text import plain
 from testledger.model.wording import duration
 from testledger.views.evidence import LONGEST_NAME, elided, full_name, has_more_than_logs, summary_of
 from testledger.views.labels import Share, shares, status_of
-from testledger.views.links import anchor
+from testledger.views.links import Links, anchor
 from testledger.views.values import as_text
 
 LONGEST_TOOLTIP = 120
 LONGEST_LABELS = 1000
 
 # A plain tuple, since a run may have 100,000: the suite, CSS classes, name, time, a note, the link to its evidence
-# if that is elsewhere, its own anchor if not, and its evidence as HTML.
-type Row = tuple[str, str, str, str, str, str, str, str]
+# if that is elsewhere, its own anchor if not, its evidence as HTML, and the link to its history.
+type Row = tuple[str, str, str, str, str, str, str, str, str]
 
 _time = lru_cache(maxsize=8192)(duration)
 
@@ -96,24 +96,28 @@ def rows(
     urls: Mapping[str, str],
     newly_failing: Container[str],
     body: Callable[[TestResult, str], str] | None,
-    *,
-    anchors: bool,
+    links: Links | None,
 ) -> Iterator[Row]:
-    """`urls` holds the tests whose evidence is elsewhere, and `body` renders that of the others."""
+    """`urls` holds the tests whose evidence is elsewhere, and `body` renders that of the others.
+
+    Without `links`, rows have neither an anchor nor a link to their history.
+    """
     passed = Status.PASSED
     for test in tests:
-        classes, name, note, url, html = "p", test.name, "", "", ""
+        classes, name = "p", test.name
+        note = url = own_anchor = html = history = ""
         if test.status is not passed or test.flaky or test.message:
             classes, note, url = _classes(test, newly_failing), summary_of(test), urls.get(test.id, "")
         if test.variant or len(name) > LONGEST_NAME:
             name = full_name(test)
-        own_anchor = anchor(test.id) if anchors and not url else ""
         if not url:
+            if links is not None:
+                own_anchor, history = anchor(test.id), links.test(test.id)
             if test.tags or test.parameters:
                 note = _with_labels(note, test)
             if body and (test.output or test.error_output or has_more_than_logs(test)):
                 html = body(test, own_anchor)
-        yield test.suite, classes, name, _time(test.duration), note, url, own_anchor, html
+        yield test.suite, classes, name, _time(test.duration), note, url, own_anchor, html, history
 
 
 def _classes(test: TestResult, newly_failing: Container[str]) -> str:
