@@ -27,7 +27,6 @@ _CSS_PADDING = re.compile(r"/\*.*?\*/|\n\s*", re.DOTALL)
 _ORDINARY = bytes(range(0x20, 0x7F)) + b"\t\n\r"
 # Stops at markup, which an unfinished escape sequence would otherwise swallow.
 _FROM_UNUSUAL = re.compile(r'[^ -~\t\n\r][^<>"&\n\r]*')
-_MARKUP_CHARACTER = re.compile("[&<>'\"]")
 PIECES_PER_CHUNK = 2000
 
 
@@ -129,9 +128,9 @@ class Renderer:
 
 
 def escape_output(value: object) -> str:
-    if type(value) is Markup or (type(value) is str and not _MARKUP_CHARACTER.search(value)):
+    if type(value) is str and not ("&" in value or "<" in value or ">" in value or '"' in value or "'" in value):
         return value
-    return escape(value)
+    return value if type(value) is Markup else escape(value)
 
 
 class _QuickEscaping(CodeGenerator):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -33,7 +34,7 @@ _WITHOUT_A_MESSAGE = {
 }
 
 
-class Evidence(NamedTuple):
+class TestEvidence(NamedTuple):
     test: TestResult
     label: Label
     diff: list[DiffLine]
@@ -61,9 +62,15 @@ def summary_of(test: TestResult) -> str:
     """The message on one line, or a sentence that says why there is none."""
     earlier = next((attempt.message for attempt in test.attempts if attempt.message), "") if test.flaky else ""
     if text := test.message or test.trace or earlier:
-        return one_line(text, LONGEST_SUMMARY)
+        return _first_words(text[: LONGEST_SUMMARY * 8])
     failed_check = next((check for check in test.checks if check.status in FAILING), None)
     return one_line(failed_check.name) if failed_check else _WITHOUT_A_MESSAGE.get(test.status, "")
+
+
+@lru_cache(maxsize=4096)
+def _first_words(text: str) -> str:
+    """Cached, since many failures share a message and each is asked for several times."""
+    return one_line(text, LONGEST_SUMMARY)
 
 
 def step_message(step: Step, said: str) -> str:
@@ -114,10 +121,10 @@ def text_size(tests: Sequence[TestResult]) -> int:
 
 def evidence_of(
     test: TestResult, judged: JudgedRun, repository: Repository, links: Links, files: EvidenceFiles
-) -> Evidence:
+) -> TestEvidence:
     commit, changes = judged.info.commit, judged.changes
     trace, trace_url = files.excerpt(test.trace)
-    return Evidence(
+    return TestEvidence(
         test=test,
         label=status_of(test),
         diff=_difference(test) if test.status in FAILING else [],

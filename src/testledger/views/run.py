@@ -14,7 +14,7 @@ from testledger.settings import Settings
 from testledger.views import test_list
 from testledger.views.attachments import EvidenceFiles
 from testledger.views.causes import RunFailures
-from testledger.views.evidence import Evidence, evidence_of
+from testledger.views.evidence import TestEvidence, evidence_of
 from testledger.views.labels import MARKS
 from testledger.views.links import Links, web_url
 from testledger.views.repository import Repository
@@ -69,7 +69,7 @@ class RunView:
         self.notable = {test.id: test for test in run.tests if test.status is not passed or test.flaky}
         self.failures = RunFailures(judged, self.notable, links, settings, owners or Owners(settings))
 
-    def evidence(self, test: TestResult, files: EvidenceFiles) -> Evidence:
+    def evidence(self, test: TestResult, files: EvidenceFiles) -> TestEvidence:
         return evidence_of(test, self.judged, self._repository, self.links, files)
 
     def source_url(self, test: TestResult) -> str:

@@ -177,5 +177,5 @@ class FinderIndex:
         )
 
     def value(self) -> dict[str, object]:
-        places = [list(map(plain, place)) for place in self._places]
+        places = [place if "".join(place).isprintable() else list(map(plain, place)) for place in self._places]
         return {"pages": list(self._pages), "places": places, "tests": self._tests}
