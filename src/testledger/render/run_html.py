@@ -40,7 +40,7 @@ class RunHtml:
         return self._featured(test, gist, own, has_body=has_body, is_open=is_open)
 
     def featured(self, test: TestResult) -> Markup:
-        """A pass on retry, or a check to make by hand."""
+        """A pass on retry or in a later attempt, or a check to make by hand."""
         return self._featured(test, summary_of(test), None, has_body=True, is_open=False)
 
     def evidence(self, test: TestResult, test_anchor: str) -> Markup:

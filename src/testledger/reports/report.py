@@ -106,7 +106,7 @@ class StandaloneReport:
             if used > room:
                 break
             detailed += 1
-        gone = ["the passes on retry and pending checks"] if self._view.featured else []
+        gone = ["the passes on retry and the pending checks"] if self._view.featured else []
         if listed < total:
             gone.append(f"{total - listed:,} of the {total:,} failures, and the evidence of all but {detailed:,}")
         elif detailed < total:

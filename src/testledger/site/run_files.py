@@ -34,7 +34,7 @@ REPORT_MEGABYTES = 5.0
 MOST_SQUARES = 20_000
 MOST_LINKED_SQUARES = 2000
 MOST_MODULES = 1000
-MOST_MODULES_OF_OLD_RUNS = 30
+FEWEST_MODULES = 10  # An old run lists those with failures, and others only to reach this number.
 MOST_SIGNPOSTS = 3000
 FEWEST_FAILURES_TO_FIND = 10
 
@@ -171,7 +171,8 @@ class RunSiteFiles:
             and len(view.notable) <= MOST_LINKED_SQUARES
             and len(view.judged.modules) <= MOST_MODULES
         )
-        most_modules = MOST_MODULES if self._full else MOST_MODULES_OF_OLD_RUNS
+        failing_modules = sum(bool(totals.failed) for totals in view.judged.modules.values())
+        most_modules = MOST_MODULES if self._full else min(max(failing_modules, FEWEST_MODULES), MOST_MODULES)
         # Without scripts, these lead a link that names only the run and the test to the page that has it.
         elsewhere = [url for url in self._urls.values() if not url.startswith(here)][:MOST_SIGNPOSTS]
         return self._page(

@@ -60,7 +60,8 @@ def full_name(test: TestResult) -> str:
 
 def summary_of(test: TestResult) -> str:
     """The message on one line, or a sentence that says why there is none."""
-    earlier = next((attempt.message for attempt in test.attempts if attempt.message), "") if test.flaky else ""
+    failed_before = test.flaky or test.passed_on_rerun
+    earlier = next((attempt.message for attempt in test.attempts if attempt.message), "") if failed_before else ""
     if text := test.message or test.trace or earlier:
         return _first_words(text[: LONGEST_SUMMARY * 8])
     failed_check = next((check for check in test.checks if check.status in FAILING), None)

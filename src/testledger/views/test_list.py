@@ -104,10 +104,10 @@ def rows(
     """
     passed = Status.PASSED
     for test in tests:
-        classes, name = "p", test.name
-        note = url = own_anchor = html = history = ""
+        classes, name, url = "p", test.name, urls.get(test.id, "")
+        note = own_anchor = html = history = ""
         if test.status is not passed or test.flaky or test.message:
-            classes, note, url = _classes(test, newly_failing), summary_of(test), urls.get(test.id, "")
+            classes, note = _classes(test, newly_failing), summary_of(test)
         if test.variant or len(name) > LONGEST_NAME:
             name = full_name(test)
         if not url:
