@@ -204,13 +204,3 @@ def test_the_cases_of_one_test_are_one_card_and_each_keeps_its_message(here):
     text = shown(here, [*tests, passed("b")])
     assert len(parse(REPORT).find_class("cause")) == 1
     assert all(test["message"] in text for test in tests)
-
-
-@pytest.mark.parametrize("second_id", ["first-try", "second-try"])
-def test_a_pass_in_a_later_attempt_of_the_job_says_so(here, second_id):
-    job = {"commit": "c" * 40, "branch": "main", "build": "7", "job": "unit"}
-    testledger.add(write_run(here, 1, [failed("shaky"), passed("steady")], id="first-try", attempt=1, **job))
-    testledger.add(write_run(here, 2, [passed("shaky"), passed("steady")], id=second_id, attempt=2, **job))
-    testledger.report(run=second_id)
-    section = "//section[starts-with(h2, 'Passed when the job was run again')]"
-    assert parse(REPORT).xpath(f"{section}//span[@class='title']/b/text()") == ["shaky"]

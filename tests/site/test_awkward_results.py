@@ -3,7 +3,10 @@
 import re
 from pathlib import Path
 
+import pytest
+
 import testledger
+from testledger import Labels
 from tests.builders import broken_links, failed, parse, passed, text_of, write_run
 
 SITE = Path("test-site")
@@ -49,3 +52,15 @@ def test_editing_a_failing_test_does_not_give_its_module_a_tick(here, cli):
     source.write_text("after")
     cli("build", "--source-root", ".")
     assert parse(SITE / "modules.html").xpath("//span[@class='lane-name']/span[1]/@class") == ["mark n"]
+
+
+@pytest.mark.parametrize("run_id", [None, "one-id"])
+def test_a_pass_in_a_later_attempt_of_the_job_says_so(here, run_id):
+    job = {"commit": "c" * 40, "branch": "main", "build": "7", "job": "unit"}
+    for attempt, test in ((1, failed("shaky")), (2, passed("shaky"))):
+        results = write_run(here, attempt, [test, passed("steady")], attempt=attempt, **job)
+        testledger.build(results, labels=Labels(run_id=run_id))
+    section = "//section[starts-with(h2, 'Passed when the job was run again')]"
+    page = parse(SITE / f"runs/{run_id or 'day-2'}.html")
+    assert page.xpath(f"{section}//span[@class='title']/b/text()") == ["shaky"]
+    assert broken_links(SITE) == []

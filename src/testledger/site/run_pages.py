@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from functools import partial
+from operator import attrgetter
 from typing import NamedTuple
 
 from testledger.archive import Archive, DamagedRun, RemovedRun, StoredRun
@@ -11,7 +12,7 @@ from testledger.archive.layout import TABLE
 from testledger.history.load import History
 from testledger.history.model import JudgedRun
 from testledger.history.owners import Owners
-from testledger.model import FAILING
+from testledger.model import FAILING, Status
 from testledger.progress import Progress
 from testledger.settings import Settings
 from testledger.site.pages import Frame, Pages
@@ -31,6 +32,7 @@ class _RunJob(NamedTuple):
     stored: StoredRun
     judged: JudgedRun
     full: bool  # With the list of all tests, and the report.
+    failed_before: list[str]  # The tests that failed in earlier attempts of its job, if those are runs of their own.
 
     @property
     def group(self) -> str:
@@ -78,12 +80,23 @@ def _jobs(pages: Pages, history: History) -> Iterator[_RunJob]:
     first_full = len(history.runs) - pages.settings.full_runs
     latest = {run.stream: run.info.id for run in history.runs if run.tracked and not run.replaced}
     code_owners = history.owners.file and pages.key(history.owners.file.read_bytes())
+    replaced = defaultdict(list)
+    for run in filter(attrgetter("replaced"), history.runs):
+        replaced[run.build_id, run.stream].append(run)
     for position, judged in enumerate(history.runs):
         stored = history.stored[judged.info.id]
         full = position >= first_full or latest.get(judged.stream) == judged.info.id
+        failed_before = _failed_before(judged, replaced.get((judged.build_id, judged.stream), ()))
         # Only failures show their owners, so the pages of other runs outlast an edit of CODEOWNERS.
-        key = pages.key(judged, stored.content, stored.uploads, full, judged.totals.failed and code_owners)
-        yield _RunJob(key, stored, judged, full)
+        key = pages.key(
+            judged, stored.content, stored.uploads, full, failed_before, judged.totals.failed and code_owners
+        )
+        yield _RunJob(key, stored, judged, full, failed_before)
+
+
+def _failed_before(run: JudgedRun, replaced: Sequence[JudgedRun]) -> list[str]:
+    attempts = [] if run.replaced else [other for other in replaced if other.info.job == run.info.job]
+    return sorted({*cause.tests for attempt in attempts for cause in attempt.causes})
 
 
 def _make_all(frame: Frame, archive: Archive, jobs: Sequence[_RunJob]) -> Generator[_RunFile | _RunDone]:
@@ -127,6 +140,9 @@ def _make(frame: Frame, owners: Owners, archive: Archive, job: _RunJob) -> Itera
     if failing != judged_failing or len(run.tests) != job.judged.totals.total:
         yield _RunDone(job.group, is_removed=True)
         return
+    if failed_before := set(job.failed_before):
+        for test in run.tests:
+            test.passed_on_rerun |= test.status is Status.PASSED and test.id in failed_before
     files = RunSiteFiles(frame, owners, run, job.judged, full=job.full, version=job.key[:8])
     for path, content in files.all(thinned=job.stored.thinned):
         yield _RunFile(job.group, path, content)

@@ -6,7 +6,7 @@ from heapq import nlargest
 from operator import attrgetter
 from typing import NamedTuple
 
-from testledger.history.model import JudgedRun, Mark
+from testledger.history.model import JudgedRun
 from testledger.history.modules import Modules
 from testledger.history.owners import Owners
 from testledger.model import MaskedRun, Status, TestResult, Upload, Verdict
@@ -110,21 +110,13 @@ class RunView:
     @cached_property
     def featured(self) -> list[FeaturedSection]:
         """Tests that did not fail, yet need someone's attention."""
-        notable = self.notable.values()
+        notable, rerun = self.notable.values(), filter(attrgetter("passed_on_rerun"), self.run.tests)
         sections = {
             RETRIED.word: [test for test in notable if test.status is Status.PASSED],
-            "Passed when the job was run again": self._passed_on_rerun(),
+            "Passed when the job was run again": [test for test in rerun if test.id not in self.notable],
             "Pending manual verification": [test for test in notable if test.status is Status.UNVERIFIABLE],
         }
         return [FeaturedSection(title, len(tests), tests[:MOST_FEATURED]) for title, tests in sections.items() if tests]
-
-    def _passed_on_rerun(self) -> list[TestResult]:
-        """The failed attempt is part of this run if they share an id. Otherwise only history knows of it."""
-        tests = list(filter(attrgetter("passed_on_rerun"), self.run.tests))
-        if not tests and (self.judged.info.attempt or 1) > 1:
-            retried = {test_id for test_id, marks in self.judged.recent.items() if marks.endswith(Mark.RETRIED)}
-            tests = [test for test in self.run.tests if test.id in retried]
-        return [test for test in tests if test.id not in self.notable]
 
     @cached_property
     def slowest(self) -> list[TestResult]:
