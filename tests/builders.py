@@ -7,6 +7,8 @@ from urllib.parse import unquote, urlsplit
 
 import lxml.html
 
+import testledger
+
 ROOT = Path(__file__).parents[1]
 SAMPLE_RUNS = ROOT / "sample_runs"
 FIRST_DAY = datetime(2026, 3, 2, 9, tzinfo=UTC)
@@ -28,6 +30,21 @@ def write_run(folder, day, tests, **more):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(run | {"started": (FIRST_DAY + timedelta(days=day)).isoformat()} | more))
     return path
+
+
+def write_job(folder, build, tests, environment=None, **more):
+    """One job of a build on main. Builds are a day apart, and a job's attempts an hour."""
+    attempt = more.get("attempt", 1)
+    name = more.get("id") or "-".join(map(str, filter(None, (build, environment, attempt > 1 and attempt))))
+    started = FIRST_DAY + timedelta(days=build, hours=attempt - 1)
+    labels = {"id": name, "build": str(build), "commit": f"{build:a<40}", "branch": "main", "environment": environment}
+    path = write_run(folder, build, tests, **labels | {"started": started.isoformat()} | more)
+    return path.rename(path.with_name(f"job-{name}.json"))
+
+
+def add_runs(**settings):
+    """Those written to the working folder."""
+    testledger.add("runs", grouping="each", settings=testledger.load_settings(**settings))
 
 
 def hostile_run(folder, day=1):

@@ -2,10 +2,7 @@ import json
 import re
 import zlib
 
-import pytest
-
 from testledger.archive import Archive
-from tests.conftest import run_testledger
 from tests.samples.make import MADE_FOLDERS, SAMPLE_RUNS, sample_files
 
 
@@ -17,15 +14,8 @@ def comparable(name, content):
     return head[:-4] + zlib.decompressobj().decompress(pixels)
 
 
-@pytest.fixture(scope="module")
-def built(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("samples")
-    run_testledger("build", SAMPLE_RUNS, cwd=folder)
-    return folder
-
-
-def published(built, name):
-    return json.loads((built / "test-site/data" / name).read_text("utf-8"))
+def published(sample, name):
+    return json.loads((sample / "test-site/data" / name).read_text("utf-8"))
 
 
 def test_the_committed_runs_are_what_the_script_writes():
@@ -43,25 +33,26 @@ def test_they_are_small_and_name_no_real_host():
     assert {host.rpartition(b".")[2] for host in hosts} == {b"example", b"test"}
 
 
-def test_each_event_of_the_story_is_found_once(built):
-    bugs, health = published(built, "bugs.json"), published(built, "health.json")
+def test_each_event_of_the_story_is_found_once(sample):
+    bugs, health = published(sample, "bugs.json"), published(sample, "health.json")
     assert sorted((bug["kind"], bug["state"], bug["tests"]) for bug in bugs if bug["kind"] != "flaky") == [
         ("environment_error", "fixed", 4),
         ("environment_error", "fixed", 11),
+        ("feature_bug", "fixed", 2),
         ("feature_bug", "fixed", 5),
         ("feature_bug", "open", 8),
         ("feature_bug", "reopened", 1),
     ]
     flaky = {test["name"] for test in health["flaky"]}
-    assert flaky == {"Import a price list", "test_reservation_expires", "test_delivered_in_order"}
+    assert flaky == {"test_reservation_expires", "test_delivered_in_order", "test_gallery_zoom"}
     assert [slower["name"] for slower in health["slower"]] == ["search"]
     assert health["headline"].startswith("Worse since 18 Dec: checkout")
-    runs = published(built, "runs.json")
-    assert (len(runs), [run["verdict"] for run in runs].count("crashed")) == (54, 1)
+    runs = published(sample, "runs.json")
+    assert (len(runs), [run["verdict"] for run in runs].count("crashed")) == (78, 1)
 
 
-def test_no_planted_secret_is_stored_or_published(built):
-    archive = Archive(built / "test-archive")
+def test_no_planted_secret_is_stored_or_published(sample):
+    archive = Archive(sample / "test-archive")
     assert b"fake-" in b"".join(sample_files().values())
     assert [run.info.id for run in archive.listing().runs if "fake-" in repr(archive.load(run))] == []
-    assert [path for path in built.rglob("*") if path.is_file() and b"-for-samples" in path.read_bytes()] == []
+    assert [path for path in sample.rglob("*") if path.is_file() and b"-for-samples" in path.read_bytes()] == []

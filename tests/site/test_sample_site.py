@@ -25,11 +25,22 @@ def test_no_planted_secret_reaches_it(site):
 
 def test_runs_are_listed_newest_first_with_the_contracts_keys(site):
     runs = data(site, "runs")
-    assert len(runs) == 54
+    assert len(runs) == 78
     assert [run["started"] for run in runs] == sorted((run["started"] for run in runs), reverse=True)
     assert {"id", "started", "verdict", "totals", "branch", "commit", "environment", "page"} <= runs[0].keys()
     assert {run["verdict"] for run in runs} == {"passed", "feature_bug", "environment_error", "flaky", "crashed"}
     assert all((site / run["page"]).is_file() for run in runs)
+
+
+def test_it_shows_a_matrix_a_job_that_was_run_again_two_releases_and_a_screenshot(site):
+    builds = data(site, "builds")
+    newer, _ = (text_of(site / build["page"]) for build in builds if build["tag"])
+    assert "2 newly failing, 5 fixed" in newer
+    assert "only on webkit" in newer
+    [again] = (build for build in builds if build["replaced_runs"])
+    assert again["verdict"] == "passed"
+    assert "test_gallery_zoom only on firefox" in text_of(site / again["page"])
+    assert parse(site / data(site, "runs")[0]["page"]).xpath("//figure//img")
 
 
 def test_the_open_bug_has_its_commits_and_a_brief(site):
@@ -74,9 +85,9 @@ def test_a_crashed_run_says_why_and_claims_no_pass_rate(site):
 
 def test_only_the_newest_runs_list_every_test_and_offer_their_file(site):
     pages = [parse(site / run["page"]) for run in data(site, "runs")]
-    assert [bool(page.xpath("//a[@download]")) for page in pages] == [True] * 30 + [False] * 24
+    assert [bool(page.xpath("//a[@download]")) for page in pages] == [True] * 30 + [False] * 48
     for page, run in zip(pages, data(site, "runs"), strict=True):
-        assert len(page.xpath("//details[@class='test f']")) == run["totals"]["failed"]
+        assert len(page.xpath("//*[starts-with(@class, 'test f')]")) == run["totals"]["failed"]
     assert len(pages[0].xpath("//ul[@class='rows']/li")) == data(site, "runs")[0]["totals"]["total"]
 
 

@@ -133,7 +133,7 @@ class BuildReport:
         All get their shortened text first, so that one failure's screenshots never cost another its message.
         """
         shown: dict[int, Markup] = {}
-        heading = 200  # Bytes that name the job above a failure, beside the name itself.
+        heading = 200  # Bytes around the job's name above a failure, and of the link to it.
         for place, failure in enumerate(failures):
             html = self._failure_html(failure, place, whole=False)
             if (size := size_of(html) + heading + 5 * size_of(failure.job)) > room:
@@ -173,6 +173,7 @@ class BuildReport:
         evidence: dict[int, dict[str, list[Markup]]] = {}
         for place, html in shown.items():
             evidence.setdefault(failures[place].bug, {}).setdefault(failures[place].job, []).append(html)
+        in_page = {failures[at].test_id: f"#{anchor(failures[at].test_id)}-{at}" for at in reversed(shown)}
         logo = self._renderer.logo
         return self._renderer.render(
             "standalone/build.html",
@@ -180,6 +181,7 @@ class BuildReport:
             sections=sections,
             tables=tables,
             evidence=evidence,
+            in_page=in_page,
             not_shown=Counter(failure.bug for place, failure in enumerate(failures) if place not in shown),
             shortened=shortened,
             max_size=f"{self._view.settings.max_size:g} MB",

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 from operator import attrgetter
+from typing import NamedTuple
 
 from testledger.history.history import History
 from testledger.history.marks import numbers_with
@@ -14,7 +15,7 @@ from testledger.views.builds import BuildView
 from testledger.views.compare import Comparison, comparison_view
 from testledger.views.links import FROM_FOLDER, FROM_ROOT
 
-MOST_BUGS = 30
+MOST_BUGS = 50
 MOST_COMPARED = 200  # Tests in each list of a release's comparison.
 _OF_BUILD = attrgetter("id", "label", "branch", "tag", "tracked", "verdict", "reason", "damaged", "unlabelled_matrix")
 _OF_RUN = attrgetter(
@@ -25,27 +26,33 @@ _NAMED_ON_PAGE = Mark.FAILED + Mark.RETRIED + Mark.UNVERIFIABLE
 _VERSION = re.compile(r"(\D*)(\d+(?:[._-]\d+)*)?")
 
 
-def build_keys(pages: Pages, history: History) -> dict[str, str]:
-    """By the build's id, a digest of all that is known of it."""
-    return {build.id: pages.key(_OF_BUILD(build), list(map(_OF_RUN, build.all_runs))) for build in history.builds}
+class Release(NamedTuple):
+    build: JudgedBuild
+    before: JudgedBuild | None
+    key: str  # Of its page.
 
 
-def write_build_pages(pages: Pages, history: History, keys: dict[str, str]) -> None:
+def write_build_pages(pages: Pages, history: History) -> tuple[dict[str, str], list[Release]]:
+    """Gives a digest of each build by its id, and the releases, oldest first."""
+    keys = {build.id: pages.key(_OF_BUILD(build), list(map(_OF_RUN, build.all_runs))) for build in history.builds}
     owners = pages.key(history.owners.file.read_bytes() if history.owners.file else b"")
     latest: dict[str, JudgedBuild] = {}
-    releases: list[JudgedBuild] = []
+    releases: list[Release] = []
     for build in history.builds:
-        previous = release_before(build, releases) if build.tag else latest.get(build.branch)
-        if build.tag and previous:
-            width = max((len(run.outcomes.marks) for run in (*previous.runs, *build.runs)), default=0)
-            shown: object = (keys[previous.id], history.tests[:width])
+        shown: object
+        before = release_before(build, [each.build for each in releases]) if build.tag else latest.get(build.branch)
+        if build.tag and before:
+            # Any test may differ between two releases, and is then shown under today's name.
+            width = max(len(run.outcomes.marks) for run in (*before.runs, *build.runs))
+            shown = (keys[before.id], history.tests[:width])
         else:
-            shown = (previous and (previous.id, previous.label), [history.tests[test] for test in _named_tests(build)])
+            shown = (before and (before.id, before.label), [history.tests[test] for test in _named_tests(build)])
         key = pages.key(keys[build.id], owners, shown)
-        pages.folder.write_group(f"build {build.id}", key, partial(_page, pages, history, build, previous))
+        pages.folder.write_group(f"build {build.id}", key, partial(_page, pages, history, build, before))
         latest[build.branch] = build
         if build.tag:
-            releases.append(build)
+            releases.append(Release(build, before, key))
+    return keys, releases
 
 
 def release_before(release: JudgedBuild, earlier: Sequence[JudgedBuild]) -> JudgedBuild | None:
@@ -66,7 +73,7 @@ def _version_of(release: JudgedBuild) -> tuple[str, tuple[int, ...]]:
 
 def _named_tests(build: JudgedBuild) -> list[int]:
     """Those that the page shows under today's name."""
-    runs = (run for run in build.runs if run.totals.failed or run.totals.flaky or run.totals.unverifiable)
+    runs = (run for run in build.all_runs if run.totals.failed or run.totals.flaky or run.totals.unverifiable)
     return sorted({*numbers_with(run.outcomes.marks, _NAMED_ON_PAGE) for run in runs})
 
 
@@ -74,7 +81,7 @@ def _page(
     pages: Pages, history: History, build: JudgedBuild, previous: JudgedBuild | None
 ) -> Iterator[tuple[str, bytes]]:
     view, comparison = BuildView(build, history, FROM_FOLDER, pages.settings), None
-    if build.tag and previous and build.runs:
+    if build.tag and previous:
         comparison = comparison_view(Comparison(previous, build, history), FROM_FOLDER, pages.settings, MOST_COMPARED)
     context = {"view": view, "previous": previous, "comparison": comparison, "sections": view.sections(MOST_BUGS, 1)}
     yield pages.render(FROM_ROOT.build(build.id), "build.html", "verdicts", **context)

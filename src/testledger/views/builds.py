@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from testledger.history.history import History
-from testledger.history.marks import numbers_with, worst
+from testledger.history.marks import members, numbers_with, tests_with, worst
 from testledger.history.model import KIND_ORDER, JudgedBuild, JudgedRun, Mark, RunBug, Sample
 from testledger.settings import Settings
 from testledger.views.causes import FailingSince, Known, commit_range, known_issue
@@ -21,7 +21,6 @@ from testledger.views.run_line import RunLine, build_line, run_line
 NAMES_PER_CHANGE = 50
 MOST_ROWS = 500  # Of the tables of failing tests, together.
 MOST_CELLS = 8000
-_FEATURED = {Mark.RETRIED: "Flaky: passed only when tried again", Mark.UNVERIFIABLE: "Pending manual verification"}
 
 type TestKey = int | str
 """A test's number or, for a name that changed by itself and is no longer known, its id."""
@@ -75,13 +74,13 @@ class BuildBug(NamedTuple):
 
 class BugSection(NamedTuple):
     title: str
-    tone: str
-    tests: int
+    total: int
     bugs: list[BuildBug]  # The first few.
     more_bugs: int
 
 
 class FailingRow(NamedTuple):
+    id: str  # In the first run in which it failed.
     name: str
     suite: str
     message: str
@@ -113,8 +112,7 @@ class BuildView:
         """A job's replaced attempts follow it."""
         lines = []
         for job in self.jobs:
-            attempts = [run for run in self.build.all_runs if run.replaced and run.stream == job.runs[0].stream]
-            for run in (*job.runs, *reversed(attempts)):
+            for run in (*job.runs, *self._attempts(job)):
                 changes = None if run.replaced else run.changes
                 counts = (len(changes.newly_failing), len(changes.fixed)) if changes else (0, 0)
                 name = f"{job.name} · {run.info.job}" if len(job.runs) > 1 and run.info.job else job.name
@@ -132,8 +130,7 @@ class BuildView:
         if len(baselines) == 1:
             build_id, run = baselines.popitem()
             return run.label, self.links.build(build_id)
-        branch = self._history.plan_of(self.jobs[0].runs[0].info.id).baseline
-        return "each job's last run" + (f" on {branch}" if branch and not self.build.tracked else ""), ""
+        return f"each job's last run{self._on_baseline_branch}", ""
 
     @cached_property
     def changes(self) -> list[BuildChange]:
@@ -153,37 +150,58 @@ class BuildView:
     def sections(self, most_bugs: int, most_tests: int) -> list[BugSection]:
         """The bugs by what a reader must do about them. New ones are the last to be left out."""
         sections = []
-        for (title, tone), bugs in self._bugs_by_section.items():
+        for title, bugs in self._bugs_by_section.items():
             shown = [self._bug(parts, most_tests) for parts in bugs[:most_bugs]]
-            tests = {self._key(test_id) for parts in bugs for part in parts for test_id in part.bug.tests}
-            sections.append(BugSection(title, tone, len(tests), shown, len(bugs) - len(shown)))
+            sections.append(BugSection(title, len(bugs), shown, len(bugs) - len(shown)))
             most_bugs = min(most_bugs, max(most_bugs - len(shown), 3))
         return sections
 
     def featured(self, most: int) -> Iterator[tuple[str, int, list[NamedTest]]]:
         """Tests that did not fail, yet need someone's attention: a title, how many, and the first few."""
-        for mark, title in _FEATURED.items():
-            if numbers := [test for test in self._marked(mark) if test not in self._failing]:
-                yield title, len(numbers), [self._with_mark(test, mark) for test in numbers[:most]]
+        retried, pending = self._marked(Mark.RETRIED), self._marked(Mark.UNVERIFIABLE)
+        for job in self.jobs:
+            for attempt in self._attempts(job):
+                for test in (test for test in attempt.failures if job.mark(test) is Mark.PASSED):
+                    retried.setdefault(test, _Seen(self._history.tests[test].id, attempt, [])).add(job)
+        lists = {"Flaky: passed only when tried again": retried, "Pending manual verification": pending}
+        for title, seen in lists.items():
+            if tests := sorted(seen.keys() - self._failing):
+                yield title, len(tests), [self._named(test, seen[test]) for test in tests[:most]]
 
     def tables(self, most_rows: int | None = MOST_ROWS) -> Iterator[FailingTable]:
-        """One for each kind that has failures, with a column for each of its environments."""
+        """One for each kind that has failures, with a column for each environment that has any of those tests."""
         kinds = [list(jobs) for _, jobs in groupby(self.jobs, attrgetter("kind"))]
-        failing = [(jobs, numbers_with(worst(job.marks for job in jobs), Mark.FAILED)) for jobs in kinds]
-        failing = [(jobs, tests) for jobs, tests in failing if tests]
-        for jobs, tests in failing:
-            most = most_rows and max(min(most_rows, MOST_CELLS // len(jobs)) // len(failing), 1)
-            tests.sort(key=lambda test: test not in self._newly_failing)
-            environments = [job.environment or "no environment" for job in jobs] if len(jobs) > 1 else []
+        failing = [jobs for jobs in kinds if any(run.totals.failed for job in jobs for run in job.runs)]
+        for jobs in failing:
+            failed = tests_with(worst(job.marks for job in jobs), Mark.FAILED)
+            columns = [job for job in jobs if tests_with(job.marks) & failed]
+            columns = columns if len(columns) > 1 else jobs
+            most = most_rows and max(min(most_rows, MOST_CELLS // len(columns)) // len(failing), 1)
+            tests = sorted(members(failed), key=lambda test: test not in self._newly_failing)
+            environments = [job.environment or "no environment" for job in columns] if len(columns) > 1 else []
             kind = jobs[0].kind if len(kinds) > 1 else ""
-            yield FailingTable(kind, environments, len(tests), [self._row(test, jobs) for test in tests[:most]])
+            yield FailingTable(kind, environments, len(tests), [self._row(test, columns) for test in tests[:most]])
+
+    @property
+    def _on_baseline_branch(self) -> str:
+        """Such as " on main", for a build that is compared with another branch than its own."""
+        branch = self._history.plan_of(self.jobs[0].runs[0].info.id).baseline if self.has_past else ""
+        return f" on {branch}" if branch and not self.build.tracked else ""
+
+    def _attempts(self, job: Job) -> list[JudgedRun]:
+        """Those that were replaced, the latest first."""
+        return [run for run in reversed(self.build.all_runs) if run.replaced and run.stream == job.runs[0].stream]
 
     def _key(self, test_id: str) -> TestKey:
         number = self._history.number_of(test_id)
         return test_id if number is None else number
 
-    def _marked(self, mark: Mark) -> list[int]:
-        return sorted({*numbers_with(job.marks, mark) for job in self.jobs})
+    def _marked(self, mark: Mark) -> dict[int, _Seen]:
+        tests: dict[int, _Seen] = {}
+        for job in self.jobs:
+            for test in numbers_with(job.marks, mark):
+                tests.setdefault(test, _Seen(self._history.tests[test].id, job.runs[0], [])).add(job)
+        return tests
 
     @cached_property
     def _failing(self) -> set[int]:
@@ -197,20 +215,12 @@ class BuildView:
         tests: dict[TestKey, _Seen] = {}
         for job, run, test_ids in found:
             for test_id in test_ids:
-                jobs = tests.setdefault(self._key(test_id), _Seen(test_id, run, [])).jobs
-                if job not in jobs:
-                    jobs.append(job)
+                tests.setdefault(self._key(test_id), _Seen(test_id, run, [])).add(job)
         return tests
 
-    def _named(self, test: TestKey, seen: _Seen) -> NamedTest:
+    def _named(self, test: TestKey, seen: _Seen, *, is_new: bool = False) -> NamedTest:
         place = where(seen.jobs, self.jobs, [test] if isinstance(test, int) else None)
-        url = self.links.test_in_run(seen.run.info.id, seen.test_id) if test in seen.run.failures else ""
-        return NamedTest(seen.test_id, place, url, test in self._newly_failing)
-
-    def _with_mark(self, test: int, mark: Mark) -> NamedTest:
-        jobs = [job for job in self.jobs if job.mark(test) is mark]
-        url = self.links.run(jobs[0].runs[0].info.id)
-        return NamedTest(self._history.tests[test].id, where(jobs, self.jobs, [test]), url)
+        return NamedTest(seen.test_id, place, self._evidence_url(seen.run, test), is_new)
 
     def _change(self, title: str, tone: str, tests: dict[TestKey, _Seen]) -> BuildChange:
         named = [self._named(test, tests[test]) for test in list(tests)[:NAMES_PER_CHANGE]]
@@ -224,7 +234,7 @@ class BuildView:
         return BuildChange(title, tone, total, [NamedTest(each, "", "") for each in ids[:NAMES_PER_CHANGE]], is_exact)
 
     @cached_property
-    def _bugs_by_section(self) -> dict[tuple[str, str], list[list[BugInRun]]]:
+    def _bugs_by_section(self) -> dict[str, list[list[BugInRun]]]:
         joined = defaultdict(list)
         for job in self.jobs:
             for run in job.runs:
@@ -237,39 +247,36 @@ class BuildView:
         for parts in sorted(joined.values(), key=_importance):
             if parts[0].bug.kind == "flaky":
                 flaky.append(parts)
-            elif all(self._failed_before(part) for part in parts):
+            elif all(part.run.changes and not part.bug.is_new and not _newly_failing_in(part) for part in parts):
                 old.append(parts)
             else:
                 new.append(parts)
         sections = {
-            ("New failures" if self.has_past else "Failures", "f"): new,
-            ("Already failing", "s"): old,
-            ("Flaky failures", "r"): flaky,
+            "New failures" if self.has_past else "Failures": new,
+            f"Already failing{self._on_baseline_branch}": old,
+            "Flaky failures": flaky,
         }
         return {heading: bugs for heading, bugs in sections.items() if bugs}
-
-    def _failed_before(self, part: BugInRun) -> bool:
-        changes = part.run.changes
-        return bool(changes and not part.bug.is_new and all(test in changes.still_failing for test in part.bug.tests))
 
     def _bug(self, parts: list[BugInRun], most_tests: int) -> BuildBug:
         lead, causes = parts[0].bug, [*part.bug.causes for part in parts]
         tests = self._gather((job, run, bug.tests) for job, run, bug in parts)
         numbers = [test for test in tests if isinstance(test, int)]
-        first_few = sorted(tests, key=lambda test: test not in self._newly_failing)[:most_tests]
+        new = {self._key(test_id) for part in parts for test_id in _newly_failing_in(part)}
+        first_few = sorted(tests, key=lambda test: test not in new)[:most_tests]
         labels = {cause.known for cause in causes}
         return BuildBug(
             title=lead.title,
             label=VERDICTS[lead.kind],
             total=len(tests),
-            new_tests=len(tests.keys() & self._newly_failing),
+            new_tests=len(new),
             causes=len({cause.title for cause in causes}),
             where=where(list(dict.fromkeys(part.job for part in parts)), self.jobs, numbers or None),
             since=self._since(parts) if self.has_past else None,
             owners=self._history.owners.of_all(self._history.tests[test] for test in numbers),
             known=known_issue(labels.pop(), self.build.started.date()) if len(labels) == 1 else None,
             page=self.links.bug(lead.id) if lead.id else "",
-            tests=[self._named(test, tests[test]) for test in first_few],
+            tests=[self._named(test, tests[test], is_new=test in new) for test in first_few],
             parts=parts,
         )
 
@@ -285,22 +292,23 @@ class BuildView:
     @cached_property
     def _ids_in_runs(self) -> dict[tuple[str, TestKey], str]:
         """A failure's id in its run, which differs from today's if the test has moved since."""
-        runs = [run for job in self.jobs for run in job.runs if run.totals.failed]
+        runs = [run for run in self.build.all_runs if run.totals.failed]
         return {(run.info.id, self._key(test)): test for run in runs for bug in run.bugs for test in bug.tests}
 
-    def _evidence_url(self, run: JudgedRun, test: int) -> str:
+    def _evidence_url(self, run: JudgedRun, test: TestKey) -> str:
         test_id = self._ids_in_runs.get((run.info.id, test))
         return self.links.test_in_run(run.info.id, test_id) if test_id else self.links.run(run.info.id)
 
     def _row(self, test: int, jobs: list[Job]) -> FailingRow:
         info, runs = self._history.tests[test], {job: job.failed_run(test) for job in jobs if job.failed(test)}
         urls = {job: self._evidence_url(run, test) for job, run in runs.items()}
-        first = next(iter(runs))
+        first = next(iter(runs.values()))
         return FailingRow(
+            id=self._ids_in_runs.get((first.info.id, test), info.id),
             name=info.full_name,
             suite=info.suite,
-            message=runs[first].failures[test].message,
-            url=urls[first],
+            message=first.failures[test].message,
+            url=self._evidence_url(first, test),
             is_new=test in self._newly_failing,
             where=where(list(runs), jobs, [test]),
             cells=[(MARKS[job.mark(test)], urls.get(job, "")) for job in jobs] if len(jobs) > 1 else [],
@@ -311,6 +319,15 @@ class _Seen(NamedTuple):
     test_id: str
     run: JudgedRun  # The first that has it.
     jobs: list[Job]
+
+    def add(self, job: Job) -> None:
+        if job not in self.jobs:
+            self.jobs.append(job)
+
+
+def _newly_failing_in(part: BugInRun) -> list[str]:
+    changes = part.run.changes
+    return [test_id for test_id in part.bug.tests if test_id not in changes.still_failing] if changes else []
 
 
 def _importance(parts: list[BugInRun]) -> tuple[int, int]:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, reduce
+from itertools import product
 from operator import or_
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from msgspec import Struct
 from testledger.history.history import History
 from testledger.history.marks import PRESENT, TestSet, members, numbers_with, tests_with, worst
 from testledger.history.model import PASSES, JudgedBuild, Mark, Marks, TestInfo
+from testledger.model import RunInfo
 from testledger.model.wording import count, duration, listed
 from testledger.settings import Settings
 from testledger.views.jobs import Job, gaps_in, jobs_of, where
@@ -121,15 +123,17 @@ class Comparison:
         newly = _union(self._newly_failing_in.values())
         no_longer = self._failed_before & ~self._failing
         had, has = _in_any(self._old, PRESENT), _in_any(self._new, PRESENT)
-        # A job that only one side has says nothing about which tests were written or deleted.
-        new, old = (self._pairs, self._pairs.values()) if self._pairs else (self._new, self._old)
+        # A job that crashed, or that only one side has, says nothing about which tests were written or deleted.
+        pairs = self._pairs.items() or list(product(self._new, self._old))
+        added = {new for new, old in pairs if not old.crashed}
+        removed = {old for new, old in pairs if not new.crashed}
         found = {
             "newly_failing": newly,
             "still_failing": self._failing & ~newly,
             "fixed": no_longer & ~self._unconfirmed,
             "unchecked": no_longer & self._unconfirmed,
-            "added": _in_any(new, PRESENT) & ~had,
-            "removed": _in_any(old, PRESENT) & ~has,
+            "added": _in_any(added, PRESENT) & ~had,
+            "removed": _in_any(removed, PRESENT) & ~has,
         }
         return {key: members(tests) for key, tests in found.items()} | {"slower": list(self._slowdowns)}
 
@@ -223,7 +227,7 @@ class ComparisonView(NamedTuple):
 
 def comparison_view(comparison: Comparison, links: Links, settings: Settings, most: int) -> ComparisonView:
     before, after = comparison.before, comparison.after
-    url = Repository.of(after.runs[0].info, settings).compare(before.commit, after.commit)
+    url = Repository.of(after.runs[0].info if after.runs else RunInfo(), settings).compare(before.commit, after.commit)
     lines = build_line(before, links, settings), build_line(after, links, settings)
     lists = [each for each in comparison.lists(most) if each.total]
     return ComparisonView(*lines, url, comparison.summary, comparison.warnings, lists, links)

@@ -22,6 +22,7 @@ class Job:
     def __init__(self, runs: list[JudgedRun], name: str) -> None:
         self.runs, self.name = runs, name
         self.kind, self.environment = runs[0].stream.kind, runs[0].stream.environment
+        self.crashed = any(run.verdict is Verdict.CRASHED for run in runs)
 
     @cached_property
     def marks(self) -> Marks:

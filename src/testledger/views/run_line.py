@@ -1,6 +1,5 @@
 """A run or a build in a line or a heading: its verdict, figures and origin."""
 
-from itertools import groupby
 from typing import NamedTuple
 
 from testledger.history.model import JudgedBuild, JudgedRun
@@ -58,12 +57,6 @@ class BuildLine(NamedTuple):
     pull_request_url: str
 
 
-class Day(NamedTuple):
-    name: str
-    tones: list[str]
-    runs: list[RunLine]
-
-
 def run_line(run: JudgedRun, links: Links, settings: Settings) -> RunLine:
     info, started, zone = run.info, run.ref.started, settings.zone
     return RunLine(
@@ -114,8 +107,3 @@ def build_line(build: JudgedBuild, links: Links, settings: Settings) -> BuildLin
         build_url=web_url(info.build_url),
         pull_request_url=web_url(info.pull_request_url),
     )
-
-
-def by_day(lines: list[RunLine]) -> list[Day]:
-    days = [list(same_day) for _, same_day in groupby(lines, lambda line: line.day)]
-    return [Day(runs[0].day, sorted({line.verdict.tone for line in runs}), runs) for runs in days]
