@@ -1,196 +1,181 @@
-"""The recipes of docs/ci.md, taken from the page itself."""
+"""The recipes of docs/ci.md, taken from the page itself, and the GitHub Action that they use."""
 
 import json
 import os
 import re
-import shlex
 import shutil
 import subprocess
-import sys
-from concurrent.futures import ThreadPoolExecutor
-from importlib import import_module
-from pathlib import Path
+from contextlib import chdir
 
+import click
 import pytest
 import yaml
 
+import testledger
 from testledger.cli import COMMANDS
-from tests.conftest import PLAIN_ENVIRONMENT
+from testledger.cli import testledger as command_group
+from tests.builders import ROOT, contents
+from tests.ci.fake_actions import ACTION, ACTION_FOLDER, PYTEST, Workflow, write_script
+from tests.ci.jobs import commit, git
 
-DOCS = Path(__file__).parents[2] / "docs"
-PAGE = (DOCS / "ci.md").read_text(encoding="utf-8")
+PAGE = (ROOT / "docs/ci.md").read_text(encoding="utf-8")
 needs_a_shell = pytest.mark.skipif(os.name == "nt" or not shutil.which("git"), reason="The recipes need bash and git.")
 
-# Stands for the project's own tests.
-PYTEST = """#!/bin/sh
-mkdir -p results
-echo "<testsuite><testcase name='pays'>$FAILURE</testcase></testsuite>" > results/junit.xml
-[ -z "$FAILURE" ]
-"""
-FAILING = {"FAILURE": "<failure message='wrong total'/>"}
+
+def recipes(host):
+    return re.findall(r"```\w+\n(.*?)```", re.search(rf"### {host}\n(.*?)\n##", PAGE, re.DOTALL)[1], re.DOTALL)
 
 
-def recipe(host):
-    return re.search(rf"### {host}\n.*?```\w+\n(.*?)```", PAGE, re.DOTALL)[1]
-
-
-class Job:
-    def __init__(self, folder, **variables):
-        self.folder = folder
-        tools = folder.with_name(f"{folder.name}-tools")
-        tools.mkdir()
-        testledger = f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -m testledger "$@"\n'
-        for name, script in {"pytest": PYTEST, "testledger": testledger, "sleep": "#!/bin/sh\n"}.items():
-            (tools / name).write_text(script)
-            (tools / name).chmod(0o755)
-        folder.mkdir()
-        isolated = {"HOME": str(tools), "GIT_CONFIG_NOSYSTEM": "1", "PATH": f"{tools}:{PLAIN_ENVIRONMENT['PATH']}"}
-        self.environ = PLAIN_ENVIRONMENT | isolated | variables
-
-    def sh(self, script, within=".", expect=0):
-        done = subprocess.run(
-            ["bash", "-e", "-c", script], cwd=self.folder / within, env=self.environ, capture_output=True, text=True
-        )
-        assert done.returncode == expect, f"{script}\n{done.stdout}{done.stderr}"
-        return done.stdout + done.stderr
-
-
-class GitHubJob(Job):
-    def __init__(self, origin, number, **variables):
-        job = yaml.safe_load(recipe("GitHub Actions"))["jobs"]["test"]
-        self.steps = {step.get("name"): step for step in job["steps"]}
-        super().__init__(origin.with_name(number), **job["env"] | {"TESTLEDGER_RUN_ID": number} | variables)
-        self.sh(f"git clone --quiet --depth=1 {origin.as_uri()} .")
-
-    def step(self, name, expect=0):
-        return self.sh(self.steps[name]["run"], self.steps[name].get("working-directory", "."), expect)
-
-
-@pytest.fixture
-def origin(tmp_path):
-    """A bare repository with the project's code and no history branch."""
-    author = Job(tmp_path / "author", EMAIL="shop@example.invalid", GIT_AUTHOR_NAME="shop", GIT_COMMITTER_NAME="shop")
-    author.sh(
-        "git init -q --bare -b main ../origin.git && git init -q -b main && echo test-archive/ > .gitignore"
-        " && git add . && git commit -q -m Start && git push -q ../origin.git main"
-    )
-    return tmp_path / "origin.git"
-
-
-def verdicts_on_the_site(job):
-    return {run["id"]: run["verdict"] for run in json.loads((job.folder / "test-site/data/runs.json").read_text())}
-
-
-def sharded_workflow():
-    """The GitHub recipe, changed as the page says."""
-    workflow = yaml.safe_load(recipe("GitHub Actions").replace("\non:", '\n"on":'))
-    job, changes = map(yaml.safe_load, re.findall(r"```yaml\n(.*?)```", PAGE.split("With shards")[1], re.DOTALL)[:2])
-    test = workflow["jobs"]["test"]
-    steps = [new for old in test["steps"] for new in (changes["steps"] if old.get("name") == "Test" else [old])]
-    workflow["jobs"] |= job | {"test": test | changes | {"env": test["env"] | changes["env"], "steps": steps}}
-    return workflow
+ONE_JOB, MATRIX, PAGES = (yaml.safe_load(text.replace("\non:", '\n"on":')) for text in recipes("GitHub Actions"))
 
 
 @needs_a_shell
-def test_the_sharded_recipe_makes_one_run_and_misses_a_lost_shard(origin):
-    jobs = sharded_workflow()["jobs"]
-    job = GitHubJob(origin, "7", TESTLEDGER_CHECK_SHARDS=str(jobs["test"]["env"]["TESTLEDGER_CHECK_SHARDS"]))
-    job.steps = {step.get("name"): step for step in jobs["test"]["steps"]}
-    job.step("Fetch the history")
-    for number, verdict in (("1", 1), ("2", 0)):
-        shard = Job(origin.with_name(f"shard-{number}"), TESTLEDGER_RUN_ID="7", TESTLEDGER_SHARD=number)
-        shard.sh(next(step["run"] for step in jobs["shard"]["steps"] if step.get("name") == "Test"))
-        shutil.copytree(shard.folder / "test-archive", job.folder / "shards" / shard.folder.name)
-        job.step("Gather")
-        assert ("expected 2 shards" in job.step("Gate", expect=verdict)) == bool(verdict)
+def test_the_github_recipe_saves_a_failed_build_and_tells_the_team(origin, chat):
+    workflow = Workflow(origin, 1, FAILING="test")
+    workflow.context["secrets.NOTIFY_URLS"] = chat.url()
+    job = workflow.job("test", ONE_JOB["jobs"]["test"])
+    assert job.failed
+    assert "Quality gate failed." in job.log
+    assert "::error title=" in job.log
+    assert "wrong total" in job.summary
+    assert chat.titles() == ["main is broken"]
+    assert list(workflow.artifacts.glob("test-site-*/index.html"))
+    assert ".parquet" in git(origin, "ls-tree", "-r", "test-history")
+    assert {path.name for path in job.workspace.iterdir()} == {".git", ".gitignore", "results"}
 
 
-def test_the_github_recipes_pass_actionlint(tmp_path):
+@needs_a_shell
+def test_the_github_matrix_ends_in_one_verdict_and_one_summary(origin):
+    jobs = MATRIX["jobs"]
+    parts = [{"suite": suite, "os": "linux", "shard": shard} for suite in ("unit", "e2e") for shard in (1, 2)]
+    main = Workflow(origin, 1, FAILING="unit_2")
+    for matrix in parts[:2]:
+        job = main.job("test", jobs["test"], matrix)
+        assert (job.failed, job.summary) == (False, ""), job.log
+    assert "Refused by only-new" in main.job("verdict", jobs["verdict"]).log
+    for attempt in (1, 2):
+        pages = main.job("pages", PAGES["pages"], attempt=attempt)
+        assert not pages.failed, pages.log
+
+    saved = contents(origin)
+    request = Workflow(origin, 2, pull_request=7, FAILING="_2")
+    for matrix in parts:
+        request.job("test", jobs["test"], matrix)
+    verdict = request.job("verdict", jobs["verdict"])
+    assert verdict.failed
+    assert "1 new failure: test_tests_e2e_2" in verdict.log
+    assert verdict.summary.count("Quality gate failed.") == 1
+    request.job("test", jobs["test"], parts[3], attempt=2, FAILING="none")
+    verdict = request.job("verdict", jobs["verdict"], attempt=2)
+    assert not verdict.failed, verdict.log
+    assert "1 old failure let through: test_tests_unit_2" in verdict.log
+    assert all(text in verdict.summary for text in ("unit", "e2e", "Quality gate passed."))
+    assert contents(origin) == saved
+
+    request.context["needs.test.result"] = "failure"
+    assert request.job("verdict", {"steps": jobs["verdict"]["steps"][-1:]}).failed
+
+
+@needs_a_shell
+def test_the_action_takes_its_inputs_as_text_and_keeps_secrets_from_the_tests(origin):
+    label = "$(touch made) `touch made`; 'x'"
+    inputs = {"run": "pytest", "kind": label, "token": "made-up-token", "notify-urls": "json://127.0.0.1/made-up"}
+    steps = [{"uses": "actions/checkout@v7"}, {"uses": "./testledger", "with": inputs}]
+    job = Workflow(origin, 1, pull_request=7, FAILING="none").job("test", {"steps": steps})
+    assert not job.failed, job.log
+    assert "made-up" not in (job.workspace / "results/environment").read_text()
+    assert not (job.workspace / "made").exists()
+    assert not any("${{" in step.get("run", "") for step in ACTION["runs"]["steps"])
+
+
+def test_the_github_recipes_and_the_action_pass_actionlint(tmp_path):
     if not shutil.which("actionlint"):
         assert not os.environ.get("CI"), "CI must have actionlint on PATH."
         pytest.skip("actionlint is not on PATH.")
-    (tmp_path / "tests.yml").write_text(recipe("GitHub Actions"))
-    (tmp_path / "shards.yml").write_text(yaml.safe_dump(sharded_workflow()))
-    done = subprocess.run(["actionlint", "tests.yml", "shards.yml"], cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
+    git(tmp_path, "init")
+    shutil.copytree(ACTION_FOLDER, tmp_path / ".github/actions/testledger")
+    # actionlint checks a workflow's steps and the inputs that it gives an action, but not the action's own steps.
+    inputs = {name: {"type": "string"} for name in ACTION["inputs"]}
+    as_job = {"runs-on": "ubuntu-latest", "steps": ACTION["runs"]["steps"]}
+    workflows = [ONE_JOB, MATRIX | {"jobs": MATRIX["jobs"] | PAGES}]
+    workflows.append({"on": {"workflow_call": {"inputs": inputs}}, "jobs": {"action": as_job}})
+    (folder := tmp_path / ".github/workflows").mkdir()
+    for number, workflow in enumerate(workflows):
+        text = re.sub(r"example/testledger(\S+)@main", r".\1", yaml.safe_dump(workflow))
+        (folder / f"{number}.yml").write_text(text)
+    for command in (["actionlint"], ["shellcheck", ACTION_FOLDER / "steps.sh"]):
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
 
 
-@needs_a_shell
-def test_racing_github_jobs_all_keep_their_runs_from_the_very_first_build(origin):
-    first, second = GitHubJob(origin, "1-1"), GitHubJob(origin, "2-1", **FAILING)
-    for job, outcome in ((first, 0), (second, 1)):
-        job.step("Fetch the history")
-        job.step("Test", expect=outcome)
-    first.step("Save the history")
-    assert "rejected" in second.step("Save the history")
-
-    third, fourth = GitHubJob(origin, "3-1"), GitHubJob(origin, "4-1")
-    for job in (third, fourth):
-        job.step("Fetch the history")
-        job.step("Test")
-    third.step("Build the site")
-    with ThreadPoolExecutor() as pool:
-        assert "rejected" in "".join(pool.map(lambda job: job.step("Save the history"), (third, fourth)))
-    # The gate is about the job's own run, although its archive now holds others.
-    first.step("Gate")
-    assert "no-failures" in second.step("Gate", expect=1)
-
-    later = GitHubJob(origin, "5-1")
-    later.step("Fetch the history")
-    later.step("Build the site")
-    assert verdicts_on_the_site(later) == {"1-1": "passed", "2-1": "feature_bug", "3-1": "passed", "4-1": "passed"}
-    later.sh("testledger verify")
-    assert later.sh("git ls-tree --name-only origin/main") == ".gitignore\n"
-    assert "No run" in later.step("Gate", expect=2)
-
-
-@needs_a_shell
-def test_a_failed_fetch_is_not_taken_for_a_first_build(origin):
-    job = GitHubJob(origin, "1-1")
-    origin.rename(origin.with_name("away"))
-    job.step("Fetch the history", expect=128)
-    assert not (job.folder / "test-archive").exists()
-
-
-def commands_of(host):
-    """The lines that run once everything is installed."""
-    if host == "GitLab":
-        return yaml.safe_load(recipe(host))["test"]["script"]
+def commands_of(host, recipe):
+    """The shell commands that call testledger."""
     if host == "Jenkins":
-        lines = re.findall(r"sh '(.*)'", recipe(host))
+        lines = [line.replace("\\\n", "") for _, line in re.findall(r"sh ('''|')(.*?)\1", recipe, re.DOTALL)]
+    elif host == "GitLab":
+        lines = [*job.get("script", []) for job in yaml.safe_load(recipe).values()]
     else:
-        lines = [step["script"] for step in yaml.safe_load(recipe(host))["steps"] if "script" in step]
-    return [line for line in lines if "pip install" not in line]
+        lines = [step.get("bash", "") for job in yaml.safe_load(recipe)["jobs"] for step in job["steps"]]
+    return [line for line in lines if line.startswith("testledger")]
+
+
+HOSTS = {
+    "GitLab": {"GITLAB_CI": "true", "CI_COMMIT_SHA": commit(1), "CI_PIPELINE_IID": "1", "CI_PIPELINE_ID": "91"},
+    "Jenkins": {"JENKINS_HOME": "jenkins", "GIT_COMMIT": commit(1), "BUILD_NUMBER": "1", "BUILD_TAG": "shop-1"},
+    "Azure Pipelines": {"TF_BUILD": "True", "BUILD_SOURCEVERSION": commit(1), "BUILD_BUILDID": "1"},
+}
+
+
+@pytest.fixture
+def run_line(jobs, monkeypatch, host):
+    """The shell splits the line, and the command runs in this process, with a folder in place of its remote."""
+    write_script(jobs.root / "bin/pytest", PYTEST)
+    monkeypatch.setenv("PATH", str(jobs.root / "bin"), prepend=os.pathsep)
+
+    def run_line(line, folder, **variables):
+        for name, value in (HOSTS[host] | variables).items():
+            monkeypatch.setenv(name, value)
+        line = re.sub(r"--remote \S+", f"--remote {jobs.settings['remote']}", line)
+        script = f'testledger() {{ printf "%s\\0" "$@"; }}; {line}'
+        arguments = subprocess.check_output(["bash", "-euc", script], text=True).split("\0")[:-1]
+        with chdir(folder), pytest.raises(SystemExit) as stopped:
+            command_group.main(arguments)
+        return stopped.value.code
+
+    return run_line
 
 
 @needs_a_shell
-def test_the_gitlab_recipe_keeps_a_failed_first_build_and_no_merge_request(tmp_path):
-    history, script = tmp_path / "history", "\n".join(commands_of("GitLab"))
-    Job(tmp_path / "first", HISTORY=str(history), CI_JOB_ID="1", **FAILING).sh(script, expect=1)
-    kept = sorted(history.rglob("*"))
-    request = Job(tmp_path / "request", HISTORY=str(history), CI_JOB_ID="2", CI_MERGE_REQUEST_IID="7")
-    request.sh(script)
-    assert verdicts_on_the_site(request) == {"1": "feature_bug", "2": "passed"}
-    assert sorted(history.rglob("*")) == kept
+@pytest.mark.parametrize("host", HOSTS)
+def test_the_other_hosts_recipes_save_and_gate_a_failed_build(jobs, host, run_line):
+    folder = jobs.folder()
+    assert [run_line(line, folder, FAILING="test") for line in commands_of(host, recipes(host)[0])] == [0, 1]
+    assert json.loads((folder / "test-site/data/runs.json").read_text())[0]["verdict"] == "feature_bug"
+    assert jobs.saved() == ["1"]
 
 
 @needs_a_shell
-@pytest.mark.parametrize("host", ["Jenkins", "Azure Pipelines"])
-@pytest.mark.parametrize(
-    "variables", [{}, {"CI_MERGE_REQUEST_IID": "7", "CHANGE_ID": "7", "BUILD_REASON": "PullRequest"}]
-)
-def test_the_other_recipes_call_what_gitlabs_does_when_tests_fail(tmp_path, host, variables):
-    job = Job(tmp_path / "job", HISTORY="history", CI_JOB_ID="1", TESTLEDGER_RUN_ID="1", **variables)
-    recording = 'testledger() { echo "$@"; [ "$1" != run ]; }'
-    theirs, gitlabs = (job.sh("\n".join([recording, *commands_of(name)])) for name in (host, "GitLab"))
-    assert theirs == gitlabs
-    assert theirs.count("sync history") == (1 if variables else 2)
+@pytest.mark.parametrize("host", HOSTS)
+def test_the_other_hosts_matrices_end_in_one_verdict(jobs, host, run_line, capfd):
+    part, verdict = commands_of(host, recipes(host)[1])
+    last = jobs.folder()
+    for suite, shard in (("unit", "1"), ("unit", "2"), ("e2e", "1"), ("e2e", "2")):
+        variables = {"SUITE": suite, "SHARD": shard, "SHARDS": "2", "DATABASE": "mysql", "AGENT": "linux"}
+        folder = jobs.folder()
+        assert run_line(part, folder, FAILING="unit_2", **variables) == 0
+        shutil.copytree(folder / "test-archive", last / "test-archive", dirs_exist_ok=True)
+    capfd.readouterr()
+    assert run_line(verdict, last) == 1
+    assert re.findall(r"Refused by (.*)", capfd.readouterr().out) == ["no-failures: 1 test failed: test_tests_unit_2."]
+    runs = jobs.call(testledger.runs, jobs.folder())
+    assert sorted((run.stream.kind, run.totals.total) for run in runs) == [("e2e", 2), ("unit", 2)]
 
 
-@pytest.mark.parametrize("page", ["ci.md", "sharepoint.md"])
+@pytest.mark.parametrize("page", ["ci.md", "notifications.md", "sharepoint.md"])
 def test_the_pages_use_only_flags_that_exist(page):
-    commands = re.findall(rf"testledger ({'|'.join(COMMANDS)}) (.*?)(?: -- |`|$)", (DOCS / page).read_text(), re.M)
-    assert len(commands) > 5
+    text = (ROOT / "docs" / page).read_text()
+    commands = re.findall(rf"testledger ({'|'.join(COMMANDS)}) (.*?)(?: -- |`|$)", text, re.MULTILINE)
+    assert commands
     for name, arguments in commands:
-        command = getattr(import_module(f"testledger.cli.{name}"), name)
+        command = command_group.get_command(click.Context(command_group), name)
         assert set(re.findall(r"--[a-z-]+", arguments)) <= {flag for option in command.params for flag in option.opts}

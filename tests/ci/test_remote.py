@@ -94,7 +94,8 @@ def test_read_access_is_enough_to_be_gated(jobs, bucket):
 def test_without_credentials_nothing_is_excused_even_by_what_an_earlier_job_left(jobs, bucket, rule):
     jobs.settings |= {"check": rule, "known_issues": [{"match": "pays"}]}
     jobs.build(jobs.folder(1, RED))
-    assert jobs.build(reused := jobs.folder(2, RED), check=True).checked
+    reused = jobs.folder(2, RED)
+    assert jobs.build(reused, check=True).checked
     bucket.refuse = lambda *_: "403 Forbidden"
     for build, tests in ((3, RED), (4, GREEN)):
         write_results(reused, build, tests)

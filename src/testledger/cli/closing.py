@@ -24,8 +24,14 @@ COLOURS = {Verdict.PASSED: "green", Verdict.FEATURE_BUG: "red", Verdict.CRASHED:
 _RESPELLINGS = {
     "json": [(b"##", b"#\\u0023")],
     "ctrf": [(b"##", b"#\\u0023")],
-    "junit": [(b"##", b"#&#35;"), (b"::", b"&#58;:")]
-    + [(b"\n%c%c%c" % (mark, mark, mark), b"\n&#%d;%c%c" % (mark, mark, mark)) for mark in b"-+^~"],
+    "junit": [
+        (b"##", b"#&#35;"),
+        (b"::", b"&#58;:"),
+        (b"\n---", b"\n&#45;--"),
+        (b"\n+++", b"\n&#43;++"),
+        (b"\n^^^", b"\n&#94;^^"),
+        (b"\n~~~", b"\n&#126;~~"),
+    ],
 }
 
 

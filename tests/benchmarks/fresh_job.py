@@ -1,0 +1,136 @@
+"""What a CI job that starts with nothing pays to add, save, gate and summarise: `python -m tests.benchmarks.fresh_job`.
+
+The remotes are moto's S3 server and git's HTTP server, both on loopback. Time is the CPU time of the job and the
+programs that it starts, since the servers' own says nothing about a real host.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from subprocess import DEVNULL
+
+from moto.moto_server.werkzeug_app import create_backend_app
+from moto.s3.models import s3_backends
+
+import testledger
+from tests.archive.servers import S3, git_host, s3_environment, served
+from tests.benchmarks.measure import TESTLEDGER, main, median, row, table
+
+TESTS = 100
+JOBS = 3
+
+
+class Counted:
+    def __init__(self, application):
+        self._application = application
+        self.reset()
+
+    def reset(self):
+        self.requests = self.files = self.received = self.sent = 0
+
+    def __call__(self, environ, start_response):
+        answer = b"".join(self._application(environ, start_response))
+        self.requests += 1
+        self.files += environ["REQUEST_METHOD"] == "GET" and not environ["QUERY_STRING"]
+        self.received += len(answer)
+        self.sent += int(environ.get("CONTENT_LENGTH") or 0)
+        return [answer]
+
+
+def write_run(path, build, stream):
+    """One test is broken for five builds in every twenty."""
+    tests = [
+        {"name": f"test_{number}", "suite": f"tests.module_{number % 10}", "status": "passed", "duration": number / 100}
+        for number in range(TESTS)
+    ]
+    if build % 20 >= 15:
+        tests[build // 20 % TESTS] |= {"status": "failed", "message": f"KeyError: 'field_{build // 20}'"}
+    started = datetime(2025, 1, 1, tzinfo=UTC) + timedelta(hours=build, seconds=stream)
+    labels = {"branch": "main", "commit": f"{build:08x}" * 5, "build": str(build), "environment": f"os-{stream}"}
+    path.parent.mkdir(parents=True, exist_ok=True)
+    run = {"format": "testledger-run", "version": 1, "started": started.isoformat(), "tests": tests}
+    path.write_text(json.dumps(run | labels))
+
+
+def extend(archive, builds, streams):
+    for first in builds[::50]:
+        with tempfile.TemporaryDirectory() as folder:
+            for build in range(first, min(first + 50, builds.stop)):
+                for stream in range(streams):
+                    write_run(Path(folder, f"{build}-{stream}.json"), build, stream)
+            testledger.add(folder, grouping="each", settings=testledger.Settings(archive=archive))
+
+
+def with_shared_caches(archive, target):
+    """A copy that holds what earlier jobs would have saved beside the runs."""
+    shutil.copytree(archive, target, ignore=shutil.ignore_patterns(".cache"))
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run([TESTLEDGER, "build", "--no-site", "--remote", target], cwd=folder, check=True, stdout=DEVNULL)
+    return {path.relative_to(target).as_posix(): path for path in target.rglob("*") if path.is_file()}
+
+
+def fill_bucket(files, name):
+    backend = s3_backends["123456789012"]["aws"]
+    backend.create_bucket(name, "us-east-1")
+    for key, path in files.items():
+        backend.put_object(name, key, path.read_bytes())
+
+
+def fill_repository(files, repository):
+    subprocess.run(["git", "init", "--quiet", "--bare", repository], check=True)
+    subprocess.run(["git", "-C", repository, "config", "uploadpack.allowFilter", "true"], check=True)
+    script = []
+    for ref, is_cache in (("refs/heads/history", False), ("refs/testledger/cache/history", True)):
+        script.append(f"commit {ref}\ncommitter ci <ci@localhost> 0 +0000\ndata 0\n".encode())
+        for name, path in files.items():
+            if name.startswith(".cache/") == is_cache:
+                script += [f"M 100644 inline {name}\ndata {path.stat().st_size}\n".encode(), path.read_bytes(), b"\n"]
+    subprocess.run(["git", "-C", repository, "fast-import", "--quiet"], input=b"".join(script), check=True)
+
+
+def job(remote, variables, build, server):
+    """Seconds, requests, files fetched, and megabytes received and sent."""
+    with tempfile.TemporaryDirectory() as folder:
+        write_run(Path(folder, "run.json"), build, 0)
+        host = {"GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": f"{folder}/summary.md", "HOME": folder}
+        command = [TESTLEDGER, "build", "run.json", "--remote", remote, "--check", "--only-new", "--no-site"]
+        server.reset()
+        started = subprocess.Popen(
+            command, cwd=folder, env={"PATH": os.environ["PATH"]} | host | variables, stdout=DEVNULL
+        )
+        _, status, usage = os.wait4(started.pid, 0)
+        if status or not Path(folder, "summary.md").exists():
+            raise SystemExit(f"The job against {remote} failed.")
+    return usage.ru_utime + usage.ru_stime, server.requests, server.files, server.received / 1e6, server.sent / 1e6
+
+
+def measure(root, archive, builds, streams):
+    name = f"history-{builds}-{streams}"
+    files = with_shared_caches(archive, root / name)
+    fill_bucket(files, name)
+    fill_repository(files, root / f"{name}.git")
+    bucket, host = Counted(S3(create_backend_app("s3"))), Counted(git_host(root, readers=[], writers=[None]))
+    with served(bucket) as s3_port, served(host) as git_port:
+        for kind, server, remote, variables in (
+            ("S3", bucket, f"s3://{name}", s3_environment(s3_port)),
+            ("git", host, f"git+http://127.0.0.1:{git_port}/{name}.git#history", {}),
+        ):
+            costs = [job(remote, variables, builds + number, server) for number in range(JOBS)]
+            seconds, requests, fetched, received, sent = median(costs)
+            figures = (f"{seconds:.2f} s", requests, fetched if kind == "S3" else "", f"{received:.2f}", f"{sent:.2f}")
+            row(f"{builds:,}", streams, kind, *figures)
+
+
+def fresh_job(root, streams):
+    table("Builds", "Streams", "Remote", "CPU time", "Requests", "Files fetched", "MB received", "MB sent")
+    for builds in (range(100), range(100, 1000)):
+        extend(root / "archive", builds, streams)
+        measure(root, root / "archive", builds.stop, streams)
+
+
+if __name__ == "__main__":
+    main({"one-stream": lambda root: fresh_job(root, 1), "sixteen-streams": lambda root: fresh_job(root, 16)})
