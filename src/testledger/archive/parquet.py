@@ -34,7 +34,7 @@ _PASS_EVIDENCE = "pass_evidence"
 _FOOTER = "testledger.run"
 _HASH_PREFIX = "sha256:"
 _HASH_LENGTH = 64
-_ROWS_AT_ONCE = 8192
+_ROWS_AT_ONCE = 2048
 
 _FIELDS = fields(TestResult)
 _REST_FIELDS = [field for field in _FIELDS if field.name not in _COLUMNS]
