@@ -136,8 +136,7 @@ def round_of(run: Run, part: str, candidates: Iterable[Record]) -> str:
     """Sorts after the rounds that it follows. Parts that share a round all count."""
     info, finished, facts = run.info, run.crashed is None, facts_of(part)
     if info.id_from != "flag":
-        reached = sum(test.status is not Status.NOT_RUN for test in run.tests)
-        return "1" if finished else f"0 {reached:09} {facts}"
+        return "1" if finished else f"0 {sum(test.status is not Status.NOT_RUN for test in run.tests):09} {facts}"
     # The jobs of a matrix share an attempt or a build, and may share everything else.
     if info.job_id:
         return f"{info.attempt or 0:06} job {info.job_id:020}"

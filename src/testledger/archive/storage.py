@@ -4,6 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from functools import cached_property
 from pathlib import Path
 from time import sleep
 lazy from concurrent.futures import ThreadPoolExecutor
@@ -196,9 +197,13 @@ class Folder(Store):
             self._prepare_cache()
             if self.stamp(GIT_ATTRIBUTES[0]) is None:
                 self.write(*GIT_ATTRIBUTES)
-            # The system releases the lock when its holder dies.
-            with FileLock(self.path / _LOCK):
+            with self._lock:
                 yield
+
+    @cached_property
+    def _lock(self) -> AbstractContextManager[object]:
+        """The system releases it when its holder dies."""
+        return FileLock(self.path / _LOCK)
 
     def is_writable(self) -> bool:
         return all(os.access(path, os.W_OK) for path in (self.path, self.path / "runs") if path.exists())
