@@ -32,7 +32,7 @@ def inject(fault, step, root):
         if event not in ("open", "os.rename", "os.remove") or not isinstance(arguments[0], str | Path):
             return
         path = Path(arguments[0]).absolute()
-        if not path.is_relative_to(root):
+        if not path.is_relative_to(root) or (fault == "kill" and ".cache" in path.parts):
             return
         if fault == "kill" and event != "open" and path.exists() and next(steps) == step:
             os.kill(os.getpid(), signal.SIGKILL)
