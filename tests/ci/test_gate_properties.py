@@ -117,6 +117,8 @@ def test_a_fault_never_passes(here, seed):
     is_unlabelled = pipeline.environments == [None, None]
     others = [job for job in jobs if job != struck and not (not tries and is_unlabelled and job[1] == struck[1])]
     rerun = [(2, job, old | {"attempt": 2}) for job in others[:1] if pipeline.chance.random() < 0.5]
+    if is_unlabelled and fault == "skipped on re-run":
+        rerun = []  # Else it may as well be the job that failed which now passes.
     pipeline.add_all(
         [(1, job, old) for job in jobs]
         + [(2, job, old) for job in others]

@@ -260,5 +260,5 @@ def test_a_known_issue_labels_a_cause_only_if_it_covers_every_test():
 
 
 def test_judging_alone_needs_no_archive():
-    code = "import sys, testledger.history; print({'polars', 'testledger.archive'} & set(sys.modules))"
+    code = "import sys, testledger.history; print({'arro3', 'testledger.archive'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "set()\n"

@@ -26,7 +26,8 @@ def run(script, **options):
     output = io.BytesIO()
     ran = running.run([sys.executable, "-c", script], stdout=output, stderr=output, settings=Settings(), **options)
     archive = Archive(Path("test-archive"))
-    return ran.exit_code, archive.load(archive.find(ran.added.id)), output.getvalue().decode()
+    [stored] = [each for each in archive.listing().runs if each.info.id == ran.added.id]
+    return ran.exit_code, archive.load(stored), output.getvalue().decode()
 
 
 def writing(path, content):

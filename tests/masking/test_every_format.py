@@ -7,7 +7,7 @@ import shutil
 from email import message_from_bytes
 from pathlib import Path
 
-import polars
+import arro3.io
 import pytest
 
 from testledger.errors import LedgerError
@@ -77,7 +77,7 @@ def plant(path, folder):
 def decoded(path):
     content = path.read_bytes()
     if content.startswith(b"PAR1"):
-        return repr(polars.read_parquet(path).rows()).encode()
+        return repr([column.to_pylist() for column in arro3.io.read_parquet(path).read_all().columns]).encode()
     if path.suffix == ".eml":
         return content + b"".join(part.get_payload(decode=True) or b"" for part in message_from_bytes(content).walk())
     return gzip.decompress(content) if path.suffix == ".gz" else content

@@ -162,7 +162,13 @@ def _join_parts(parts: list[Run], earlier: list[Run]) -> None:
     for attempt in reversed(earlier):
         by_id = {test.id: test for test in reversed(by_worker[identity.worker_of(attempt.info)])}
         for failure in attempt.tests:
-            if failure.status in FAILING and (test := by_id.get(failure.id)):
+            if failure.status not in FAILING or not (test := by_id.get(failure.id)):
+                continue
+            if test.status in (Status.SKIPPED, Status.NOT_RUN):
+                # The later attempt did not run the test, so its failure stands.
+                for name in TestResult.__struct_fields__:
+                    setattr(test, name, getattr(failure, name))
+            else:
                 as_attempt = Attempt(**{name: getattr(failure, name) for name in Attempt.__struct_fields__})
                 test.attempts = (*failure.attempts, as_attempt, *test.attempts)
                 test.passed_on_rerun = test.status is Status.PASSED

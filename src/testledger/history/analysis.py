@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from testledger.history.catalog import Catalog
-from testledger.history.causes import Failure, FailureGroup, Past
+from testledger.history.causes import CauseGroup, Failure, Past
 from testledger.history.joining import facts_of, join_causes, title_of
 from testledger.history.marks import CHECKED, TestSet, mark_in, members, tests_with, trails
 from testledger.history.model import (
@@ -155,7 +155,7 @@ def recent_marks(run: RunResults, baseline: StreamState) -> dict[str, Marks]:
 def bugs_in(run: RunResults, own: StreamState, bugs: Mapping[str, TrackedBug], has_past: bool) -> list[RunBug]:
     """The run's failures by bug. Its stream already includes the run."""
     # By the bug's id or, for failures that have none, by when they began.
-    by_origin: dict[str | int | None, dict[str, FailureGroup]] = defaultdict(dict)
+    by_origin: dict[str | int | None, dict[str, CauseGroup]] = defaultdict(dict)
     streaks: dict[int, Streak] = {}
     for group in run.groups:
         for failure in group.failures:
@@ -177,7 +177,7 @@ def bugs_in(run: RunResults, own: StreamState, bugs: Mapping[str, TrackedBug], h
     return sorted(found, key=lambda bug: (KIND_ORDER[bug.kind], not bug.is_new, -len(bug.tests)))
 
 
-def _run_bug(groups: list[FailureGroup], streaks: Mapping[int, Streak], bug: TrackedBug | None) -> RunBug:
+def _run_bug(groups: list[CauseGroup], streaks: Mapping[int, Streak], bug: TrackedBug | None) -> RunBug:
     groups.sort(key=lambda group: (KIND_ORDER[group.kind], -len(group.failures)))
     causes = [_cause(group, streaks) for group in groups]
     build_id = groups[0].failures[0].run.build_id
@@ -193,7 +193,7 @@ def _as_info(failure: Failure) -> TestInfo:
     return TestInfo(test.id, test.name, test.variant, test.suite, test.file, failure.module)
 
 
-def _cause(group: FailureGroup, streaks: Mapping[int, Streak]) -> Cause:
+def _cause(group: CauseGroup, streaks: Mapping[int, Streak]) -> Cause:
     run = group.failures[0].run
     known = {each.test.id: streaks[each.number] for each in group.failures if each.number in streaks}
     first = min(known.values(), key=lambda streak: (streak.position, -streak.good_position), default=None)

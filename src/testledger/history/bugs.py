@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from testledger.history.causes import FailureGroup
+from testledger.history.causes import CauseGroup
 from testledger.history.flaky import LEAST_TOGETHER, Ended, flaky_because
 from testledger.history.joining import facts_of, join_causes, title_of
 from testledger.history.model import KIND_ORDER, BugChange, BugEvent, BugState, RunRef, grouped
@@ -114,7 +114,7 @@ class BugTracker:
             votes[next(fitting, None)] += 1
         return votes.most_common(1)[0][0]
 
-    def _open(self, sightings: list[Sighting], groups: list[FailureGroup]) -> TrackedBug:
+    def _open(self, sightings: list[Sighting], groups: list[CauseGroup]) -> TrackedBug:
         first = min((each.streak for each in sightings), key=lambda streak: (streak.since.started, streak.since.id))
         tests = {each.failure.number: each.group.key for each in sightings}
         # The jobs of a build come in any order, and each alone would have named the bug after its own first cause.

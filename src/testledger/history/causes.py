@@ -34,7 +34,7 @@ class Failure(Struct, gc=False):
         return (self.test.suite, function_of(self.test.name))
 
 
-class FailureGroup(Struct, gc=False):
+class CauseGroup(Struct, gc=False):
     """The failures that share a cause. While it has no reason, its kind is still to be decided."""
 
     key: str
@@ -96,7 +96,7 @@ class Past(Struct):
 
 def group_failures(
     failures: list[Failure], modules: Mapping[str, ModuleTotals], stated: FailureKind | None, past: Past, rules: Rules
-) -> list[FailureGroup]:
+) -> list[CauseGroup]:
     _resolve_repeats(failures)
     groups = _by_error(failures, rules)
     if past.baseline.window and groups:
@@ -132,10 +132,10 @@ def _resolve_repeats(failures: list[Failure]) -> None:
             failure.signature = first
 
 
-def _by_error(failures: list[Failure], rules: Rules) -> list[FailureGroup]:
+def _by_error(failures: list[Failure], rules: Rules) -> list[CauseGroup]:
     outages = [outage_of(failure.signature, failure.test.name) for failure in failures]
     struck = Counter(outages)
-    groups: dict[str, FailureGroup] = {}
+    groups: dict[str, CauseGroup] = {}
     for failure, outage in zip(failures, outages, strict=True):
         group = _group_for(
             failure.signature, outage if outage and struck[outage] >= outage.least_tests else None, rules
@@ -144,15 +144,15 @@ def _by_error(failures: list[Failure], rules: Rules) -> list[FailureGroup]:
     return list(groups.values())
 
 
-def _group_for(signature: FailureSignature, outage: Outage | None, rules: Rules) -> FailureGroup:
+def _group_for(signature: FailureSignature, outage: Outage | None, rules: Rules) -> CauseGroup:
     if rule := rules.cause_rule(signature):
         is_outage = rule.kind == "environment_error"
         shared = rule.match if is_outage else outage.what if outage else signature.fingerprint
         reason = f"A rule in the settings says that this is {_KIND_NAMES[rule.kind]}."
-        return FailureGroup(f"{rule.kind} {shared}", [], rule.kind, reason, kind_is_stated=True, is_outage=is_outage)
+        return CauseGroup(f"{rule.kind} {shared}", [], rule.kind, reason, kind_is_stated=True, is_outage=is_outage)
     if outage:
-        return FailureGroup(outage.what, [], "environment_error", f"The error shows {outage.what}.", is_outage=True)
-    return FailureGroup(signature.fingerprint, [])
+        return CauseGroup(outage.what, [], "environment_error", f"The error shows {outage.what}.", is_outage=True)
+    return CauseGroup(signature.fingerprint, [])
 
 
 def _modules_down(failures: list[Failure], modules: Mapping[str, ModuleTotals], past: Past) -> set[str]:
@@ -166,7 +166,7 @@ def _modules_down(failures: list[Failure], modules: Mapping[str, ModuleTotals], 
     return {name for name in down if fell[name] >= LEAST_TOGETHER and fell[name] * 2 > modules[name].failed}
 
 
-def _note_modules_down(groups: list[FailureGroup], down: set[str], past: Past) -> None:
+def _note_modules_down(groups: list[CauseGroup], down: set[str], past: Past) -> None:
     if not down:
         return
     same_code = same_commit(groups[0].failures[0].run.commit, past.baseline.window[-1].ref.commit)
@@ -183,14 +183,14 @@ def _note_modules_down(groups: list[FailureGroup], down: set[str], past: Past) -
         _blame_environment(suspects, f"Every test of {listed(names)} failed at once.")
 
 
-def _note_sudden_timeouts(groups: list[FailureGroup], past: Past) -> None:
+def _note_sudden_timeouts(groups: list[CauseGroup], past: Past) -> None:
     """Steady tests of several modules that all time out in one run were waiting for the same thing."""
     sudden = [group for group in groups if not group.reason and _is_sudden_timeout(group, past)]
     if len({failure.module for group in sudden for failure in group.failures}) > 1:
         _blame_environment(sudden, "Tests of several modules timed out at once.")
 
 
-def _is_sudden_timeout(group: FailureGroup, past: Past) -> bool:
+def _is_sudden_timeout(group: CauseGroup, past: Past) -> bool:
     signature = group.signature
     return (
         signature.category == "other"
@@ -199,13 +199,13 @@ def _is_sudden_timeout(group: FailureGroup, past: Past) -> bool:
     )
 
 
-def _blame_environment(groups: Sequence[FailureGroup], why: str) -> None:
+def _blame_environment(groups: Sequence[CauseGroup], why: str) -> None:
     if sum(len(group.failures) for group in groups) >= LEAST_TOGETHER:
         for group in groups:
             group.kind, group.reason = "environment_error", f"{why} {_UNLESS_IT_LASTS}"
 
 
-def _flaky_or_bug(group: FailureGroup, past: Past) -> tuple[FailureKind, str]:
+def _flaky_or_bug(group: CauseGroup, past: Past) -> tuple[FailureKind, str]:
     evidence, flakiness = "", past.flakiness
     for failure in group.failures:
         test, version = failure.number, failure.test.version
@@ -224,7 +224,7 @@ def _flaky_or_bug(group: FailureGroup, past: Past) -> tuple[FailureKind, str]:
     return "flaky", f"All {count(len(group.failures), 'test')} are flaky; one {evidence}."
 
 
-def _record(group: FailureGroup, past: Past) -> str:
+def _record(group: CauseGroup, past: Past) -> str:
     """How the tests fared up to this failure: the record that most of them share."""
     if not past.baseline.window and not past.own.window:
         return "There is too little history to say when this began or whether it is flaky."

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 
-from testledger.history.causes import FailureGroup
+from testledger.history.causes import CauseGroup
 from testledger.history.flaky import LEAST_TOGETHER
 from testledger.history.model import Example, TestInfo
 from testledger.history.signature import function_of
@@ -17,10 +17,10 @@ _NAME_LENGTH = 60
 _EXAMPLE_MESSAGE = 1000
 _EXAMPLE_TRACE = 2000
 
-type Joined = list[list[FailureGroup]]
+type Joined = list[list[CauseGroup]]
 
 
-def join_causes(groups: Sequence[FailureGroup], has_past: bool) -> Joined:
+def join_causes(groups: Sequence[CauseGroup], has_past: bool) -> Joined:
     """The causes of each bug, the largest first.
 
     With a past, these are failures that began in one build, which are one bug unless the evidence parts them.
@@ -38,11 +38,11 @@ def join_causes(groups: Sequence[FailureGroup], has_past: bool) -> Joined:
     return [causes for causes in (*joined, by_kind["environment_error"], *flaky) if causes]
 
 
-def _by_exception(groups: list[FailureGroup]) -> Joined:
+def _by_exception(groups: list[CauseGroup]) -> Joined:
     raised = [group for group in groups if group.source]
     sources = {group.source for group in raised}
 
-    def links(group: FailureGroup) -> Iterable[Hashable]:
+    def links(group: CauseGroup) -> Iterable[Hashable]:
         signature = group.signature
         yield ("error", signature.error_type, signature.wording)
         yield from {("suite", failure.test.suite) for failure in group.failures if failure.test.suite}
@@ -51,7 +51,7 @@ def _by_exception(groups: list[FailureGroup]) -> Joined:
 
     joined = _connected(raised, links) if len(sources) > 1 else [raised]
     # Failed assertions do not show where the fault is, so they go with the nearest exception.
-    homes: dict[Hashable, list[FailureGroup]] = {}
+    homes: dict[Hashable, list[CauseGroup]] = {}
     for causes in joined:
         for failure in [*group.failures for group in causes]:
             homes.setdefault(("suite", failure.test.suite), causes)
@@ -63,12 +63,12 @@ def _by_exception(groups: list[FailureGroup]) -> Joined:
     return [sorted(causes, key=lambda group: -len(group.failures)) for causes in joined]
 
 
-def _by_likeness(groups: list[FailureGroup]) -> Joined:
+def _by_likeness(groups: list[CauseGroup]) -> Joined:
     statuses: Counter[int | None] = Counter()
     for group in groups:
         statuses[group.signature.got_status] += len(group.failures)
 
-    def links(group: FailureGroup) -> Iterable[Hashable]:
+    def links(group: CauseGroup) -> Iterable[Hashable]:
         yield group.key
         yield from {failure.function for failure in group.failures if not group.is_specific or len(group.failures) < 3}
         if (status := group.signature.got_status) and statuses[status] >= LEAST_TOGETHER:
@@ -77,7 +77,7 @@ def _by_likeness(groups: list[FailureGroup]) -> Joined:
     return _connected(groups, links)
 
 
-def _connected(groups: list[FailureGroup], links: Callable[[FailureGroup], Iterable[Hashable]]) -> Joined:
+def _connected(groups: list[CauseGroup], links: Callable[[CauseGroup], Iterable[Hashable]]) -> Joined:
     """The sets of groups that share a link, directly or through others."""
     parents = list(range(len(groups)))
 
@@ -98,7 +98,7 @@ def _connected(groups: list[FailureGroup], links: Callable[[FailureGroup], Itera
     return list(sets.values())
 
 
-def facts_of(group: FailureGroup, with_trace: bool = True) -> CauseFacts:
+def facts_of(group: CauseGroup, with_trace: bool = True) -> CauseFacts:
     failure = group.failures[0]
     signature = failure.signature
     message = _shortened(signature.message, _EXAMPLE_MESSAGE)

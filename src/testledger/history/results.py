@@ -10,7 +10,7 @@ from math import nan
 from operator import attrgetter, or_
 
 from testledger.history.builds import job_of
-from testledger.history.causes import Failure, FailureGroup
+from testledger.history.causes import CauseGroup, Failure
 from testledger.history.environment_errors import outage_of
 from testledger.history.marks import (
     CHECKED,
@@ -46,7 +46,7 @@ class RunResults:
         self.totals = Totals.of(run.tests)
         self.modules = {name: _module_totals(tests) for name, tests in modules.items()}
         self.replaced = False
-        self.groups: list[FailureGroup] = []
+        self.groups: list[CauseGroup] = []
 
         marks = marks_of(run.tests)
         module_of = {

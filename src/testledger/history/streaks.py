@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from testledger.history.catalog import Catalog
-from testledger.history.causes import Failure, FailureGroup, Past, passes_in_a_row
+from testledger.history.causes import CauseGroup, Failure, Past, passes_in_a_row
 from testledger.history.flaky import Ended, forget_old_recoveries
 from testledger.history.marks import CHECKED, mark_in, tests_with
 from testledger.history.model import PASSES, Mark, RunRef, TestInfo
@@ -28,7 +28,7 @@ class Sighting(NamedTuple):
     """A test that fails in a stream in this build."""
 
     failure: Failure
-    group: FailureGroup
+    group: CauseGroup
     streak: Streak
     has_past: bool  # Whether there are earlier runs to tell when it began.
 
@@ -41,7 +41,7 @@ def follow_streaks(
     ended = list(_end_streaks(results, complete, own, catalog))
     # Where jobs of a matrix disagree, the failure that is least excusable stands for the test.
     groups = sorted([*run.groups for run in results.runs], key=lambda group: group.kind != "feature_bug")
-    failures: dict[int, tuple[Failure, FailureGroup]] = {}
+    failures: dict[int, tuple[Failure, CauseGroup]] = {}
     for group in groups:
         for failure in group.failures:
             failures.setdefault(failure.number, (failure, group))
@@ -65,14 +65,14 @@ def follow_streaks(
     return sightings, ended
 
 
-def _is_past(stack: list[Streak], group: FailureGroup) -> bool:
+def _is_past(stack: list[Streak], group: CauseGroup) -> bool:
     """Whether the test's present streak is over: it got further than an outage, or shows an earlier failure again."""
     if stack[-1].cause == group.key:
         return False
     return (stack[-1].is_outage and not group.is_outage) or any(streak.cause == group.key for streak in stack)
 
 
-def _hides(streak: Streak, group: FailureGroup, new_causes: set[str]) -> bool:
+def _hides(streak: Streak, group: CauseGroup, new_causes: set[str]) -> bool:
     """Whether a test's changed failure is another fault on top of the first, rather than the first in other words."""
     if streak.cause == group.key or streak.is_outage:
         return False
@@ -80,7 +80,7 @@ def _hides(streak: Streak, group: FailureGroup, new_causes: set[str]) -> bool:
     return group.is_outage or group.key in new_causes or is_new_exception or streak.kind == "flaky"
 
 
-def _begin(failure: Failure, group: FailureGroup, past: Past, position: int) -> Streak:
+def _begin(failure: Failure, group: CauseGroup, past: Past, position: int) -> Streak:
     number, own, baseline = failure.number, past.own, past.baseline
     streak = Streak(failure.run, position, None, NEVER, 0, group.key, "", "", group.kind, group.is_outage, None)
     inherited = (each for each in baseline.failing.get(number, ()) if each.cause == group.key)
@@ -109,7 +109,7 @@ def _begin(failure: Failure, group: FailureGroup, past: Past, position: int) -> 
     return streak
 
 
-def _continue(streak: Streak, failure: Failure, group: FailureGroup) -> None:
+def _continue(streak: Streak, failure: Failure, group: CauseGroup) -> None:
     streak.cause, streak.kind, streak.last_commit = group.key, group.kind, failure.run.commit
     streak.fingerprint, streak.source = failure.signature.fingerprint, group.source
     streak.failing_now, streak.absences = True, 0
