@@ -1,6 +1,5 @@
 """What a reader does on the pages."""
 
-import json
 
 import pytest
 from playwright.sync_api import expect
@@ -20,16 +19,6 @@ def test_the_cause_and_the_commit_are_one_click_from_the_headline(page):
     expect(page.get_by_text("Compare commits")).to_be_in_viewport()
     page.click("text=Copy as Markdown")
     assert page.evaluate("navigator.clipboard.readText()").startswith("## Feature bug")
-
-
-def test_a_point_on_a_trend_opens_its_run(page, sample):
-    point = page.locator(".plot").nth(1).locator(".point").last
-    point.scroll_into_view_if_needed()
-    point.hover(force=True)
-    expect(page.locator(".hovertext")).to_contain_text("#445")
-    point.click(force=True)
-    latest = json.loads((sample / "test-site/data/runs.json").read_text("utf-8"))[0]
-    page.wait_for_url(f"**/{latest['page']}")
 
 
 def test_search_finds_an_always_green_test_by_keyboard(page):

@@ -1,9 +1,8 @@
 import random
-from datetime import timedelta
 
 import pytest
 
-from tests.history.stories import START, fold, health, result, run_of, runs_of, story, verdicts
+from tests.history.stories import fold, health, result, run_of, story, verdicts
 
 
 @pytest.mark.parametrize(
@@ -147,50 +146,3 @@ def test_tests_that_start_failing_after_a_slow_run_do_not_slow_their_module():
     for run in runs[16:]:
         run.tests[:6] = [result(test.id, "f") for test in run.tests[:6]]
     assert slower(runs) == []
-
-
-def headline(history, **period):
-    return history.headline(history.streams, **period)
-
-
-@pytest.mark.parametrize(
-    ("row", "trend", "text"),
-    [
-        ("ppppppppff", "worse", "Worse since 9 Dec: checkout, 2 tests, one cause"),
-        ("pppppppppe", "worse", "Worse since 10 Dec: checkout, 2 tests, one cause in the environment"),
-        ("pfffffffpp", "better", "Better since 9 Dec: checkout fixed, all 22 tests pass"),
-        ("pppppppepp", "steady", "Steady: all 22 tests pass"),
-        ("p" + "f" * 20, "steady", "Still failing since 2 Dec: checkout, 2 tests, one cause"),
-        ("ff", "steady", "Still failing since 1 Dec: checkout, 2 tests, one cause"),
-        ("f", "unknown", "Failing: checkout, 2 tests, one cause"),
-        ("p", "unknown", "All 22 tests pass"),
-    ],
-)
-def test_headlines(row, trend, text):
-    found = headline(story({"checkout.a": row, "checkout.b": row}))
-    assert (found.trend, found.text, found.failing) == (trend, text, row[-1] != "p")
-
-
-def test_a_crash_is_the_headline():
-    runs = runs_of({"a": "ppp"})
-    runs[-1].crashed = "Killed."
-    found = headline(fold(runs))
-    assert (found.text, found.failing) == ("Worse since 3 Dec: the latest run crashed", True)
-
-
-def test_a_period_is_compared_with_the_one_before_and_partial_runs_bend_nothing():
-    runs = runs_of({"a": "p" * 7 + "f" * 7, "b": "p" * 13 + "r", "c": "-" * 7 + "p" * 7}, steady=7)
-    del runs[10].tests[1:]
-    found = headline(fold(runs))
-    figures = [
-        (one.runs, one.pass_rate, one.open_bugs, one.flaky_tests, one.suite_size) for one in (found.before, found.now)
-    ]
-    assert figures == [(7, 1.0, 0, 0, 9), (7, 0.9, 1, 1, 10)]
-
-
-def test_a_period_knows_nothing_of_later_runs_and_says_when_it_has_none():
-    history = story({"a": "ppppff"})
-    assert headline(history, end=START + timedelta(days=3)).trend == "steady"
-    late = headline(history, end=START + timedelta(days=40))
-    assert (late.text, late.failing, late.now.pass_rate) == ("No runs since 6 Dec", True, None)
-    assert headline(fold([])).text == "No runs yet"

@@ -20,4 +20,3 @@ def test_every_event_of_the_samples_is_found_once(sample):
     health = history.health(unit)
     assert [test.module for test in health.flaky] == ["inventory", "notifications"]
     assert [(found.module, found.test_id) for found in health.slower] == [("search", None)]
-    assert history.headline([unit]).text == "Worse since 18 Dec: checkout, 8 tests, one cause"

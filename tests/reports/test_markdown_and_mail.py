@@ -104,7 +104,7 @@ def test_a_digest_gives_the_headline_and_open_bugs(here, sample, format):
     digest = testledger.digest("8d", format=format, now=CHRISTMAS_EVE, settings=settings)
     assert digest.path == Path(f"test-digest.{format}")
     content = read_mail(digest.path).get_body().get_content() if format == "eml" else digest.path.read_text("utf-8")
-    for expected in ("Worse since 18 Dec", "8 tests in checkout", "https://tests.example/shop/bugs/"):
+    for expected in ("worse since 18 Dec", "8 tests in checkout", "https://tests.example/shop/bugs/"):
         assert expected in content
     assert "<script" not in content
 

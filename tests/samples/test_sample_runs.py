@@ -46,7 +46,7 @@ def test_each_event_of_the_story_is_found_once(sample):
     flaky = {test["name"] for test in health["flaky"]}
     assert flaky == {"test_reservation_expires", "test_delivered_in_order", "test_gallery_zoom"}
     assert [slower["name"] for slower in health["slower"]] == ["search"]
-    assert health["headline"].startswith("Worse since 18 Dec: checkout")
+    assert health["headline"].endswith("checkout and billing; worse since 18 Dec")
     runs = published(sample, "runs.json")
     assert (len(runs), [run["verdict"] for run in runs].count("crashed")) == (78, 1)
 

@@ -51,7 +51,8 @@ def test_editing_a_failing_test_does_not_give_its_module_a_tick(here, cli):
     cli("build", write_run(here, 1, [failed("a", file=source.name, module="cart"), passed("b")]), "--source-root", ".")
     source.write_text("after")
     cli("build", "--source-root", ".")
-    assert parse(SITE / "modules.html").xpath("//span[@class='lane-name']/span[1]/@class") == ["mark n"]
+    assert "1 failing" in text_of(SITE / "modules.html")
+    assert "Not run since it was edited" in text_of(SITE / "modules/cart.html")
 
 
 @pytest.mark.parametrize("run_id", [None, "one-id"])

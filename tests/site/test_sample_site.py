@@ -56,7 +56,7 @@ def test_the_open_bug_has_its_commits_and_a_brief(site):
 
 def test_the_dashboard_says_what_the_data_says(site):
     health = data(site, "health")
-    assert health["headline"].startswith("Worse since 18 Dec: checkout")
+    assert health["headline"].endswith("checkout and billing; worse since 18 Dec")
     assert parse(site / "index.html").findtext(".//h1") == health["headline"]
     assert "test_reservation_expires" in [test["name"] for test in health["flaky"]]
     assert [slow["name"] for slow in health["slower"]] == ["search"]

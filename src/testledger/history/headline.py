@@ -1,268 +1,316 @@
-"""Better or worse, where, since when: a period against the one before it."""
+"""The headline: one sentence that says what is broken now and, apart from that, how the period compares."""
 
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from datetime import datetime, tzinfo
-from statistics import median
+from collections import Counter
+from collections.abc import Sequence
+from datetime import date, timedelta
+from functools import reduce
+from operator import or_
+from statistics import median_high
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from testledger.history.model import Bug, JudgedRun, RunBug
-from testledger.model import Stream, Totals, Verdict
-from testledger.model.wording import count, day, listed, percent
+from testledger.history.analysis import PARTIAL_BELOW
+from testledger.history.history import History
+from testledger.history.marks import CHECKED
+from testledger.history.model import KIND_ORDER, PASSES, Cause, RunBug
+from testledger.history.state import WINDOW
+from testledger.history.stream_builds import StreamBuild
+from testledger.history.trends import Figures, Trends, green_direction, rate_direction
+from testledger.model import Stream, Verdict
+from testledger.model.periods import WEEK, Period, day_of
+from testledger.model.text import one_line
+from testledger.model.wording import count, listed, percent, short_date
+
+type Trend = Literal["worse", "better", "steady", "unknown"]
+type State = Literal["crashed", "failing", "flaky", "incomplete", "stopped", "passing", "no runs"]
+
+RETIRED_AFTER = timedelta(days=60)
+"""A stream that has been stopped for this long was given up on purpose, and no longer counts against the headline."""
+_LONGEST_NAMES = 40
 
 
-class Figures(Struct, gc=False):
-    """A period's figures. None is unknown, not zero."""
-
-    runs: int
-    pass_rate: float | None
-    open_bugs: int | None
-    flaky_tests: int | None
-    duration: float | None  # Of a usual complete run, summed over the streams.
-    suite_size: int | None
+class FailingTest(NamedTuple):
+    bug: RunBug
+    cause: Cause
 
 
 class Headline(Struct, gc=False):
-    trend: Literal["worse", "better", "steady", "unknown"]
-    failing: bool  # Whether anything fails or has crashed right now.
-    text: str  # "Worse since 9 Dec: checkout, 8 tests, one cause"
+    trend: Trend
+    state: State
+    text: str  # "8 tests fail in checkout; worse since 9 Dec"
     reason: str
+    failing: dict[int, FailingTest]  # As the period ended, by the test's number.
     bug_id: str | None  # The bug behind it, if one is.
-    start: datetime
-    end: datetime
+    run_id: str | None  # The run that crashed or checked too little, if one did.
+    period: Period
     now: Figures
-    before: Figures  # The period of equal length before `start`.
+    before: Figures
 
 
-class _Finding(NamedTuple):
-    trend: Literal["worse", "better", "steady", "unknown"]
+class _Gap(NamedTuple):
+    """A way in which the latest results did not check what matters."""
+
+    state: State
     text: str
     reason: str
-    bug_id: str | None = None
+    bends_figures: bool = True  # Whether it may make the period look better than it was.
+    since: date | None = None  # If it is a turn for the worse.
+    run_id: str | None = None
 
 
-def headline_of(
-    runs: Sequence[JudgedRun],
-    bugs: Sequence[Bug],
-    flaky_counts: Mapping[str, int],
-    start: datetime,
-    end: datetime,
-    zone: tzinfo,
-) -> Headline:
-    """The period includes its end but not its start."""
-    so_far = _by_stream(runs, end)
-    before_start = _by_stream(runs, start)
-    length = end - start
-    # A stream that did not run in this period is in neither's sums, or its pause would look like a smaller suite.
-    active = {
-        stream[0].stream for stream in so_far if any(run.is_complete and run.ref.started > start for run in stream)
-    }
-    now = _figures(so_far, active, bugs, flaky_counts, start, end)
-    before = _figures(before_start, active, bugs, flaky_counts, start - length, start)
-    period = _Period(so_far, before_start, {bug.id: bug for bug in bugs}, start, end, zone)
-    finding = period.finding() if now.runs else period.idle()
-    reason = finding.reason
-    partial = [stream[-1] for stream in so_far if stream[-1].partial and stream[-1].causes]
-    if partial:
-        # The pass rate leaves such runs out, so here it would contradict the headline.
-        reason += f" Run {partial[0].ref.label} got through only {count(partial[0].totals.total, 'test')}."
-    elif now.pass_rate is not None and before.pass_rate is not None:
-        reason += f" The pass rate is {percent(now.pass_rate)}, against {percent(before.pass_rate)} the period before."
-    failing = bool(period.standing) or any(stream[-1].verdict is Verdict.CRASHED for stream in so_far)
-    return Headline(finding.trend, failing, finding.text, reason, finding.bug_id, start, end, now, before)
+def headline_of(trends: Trends, period: Period) -> Headline:
+    now, before = trends.figures(period), trends.figures(period.before)
+    present = _Present(trends, period)
+    failing, bug = present.failing, present.leading_bug()
+    if not now.runs:
+        latest = max((builds[-1].day for builds in present.streams.values()), default=None)
+        text = f"No runs since {present.day_text(latest)}" if latest else "No runs yet"
+        state: State = "stopped" if latest and not present.running else "no runs"
+        text = f"Stopped: n{text[1:]}" if state == "stopped" else text
+        return Headline("unknown", state, text, "Nothing ran in this period.", failing, None, None, period, now, before)
+
+    gaps = present.gaps()
+    state, broken = present.summary(gaps[0] if gaps else None)
+    trend, comparison = _comparison(trends, period, present.worse_since(gaps), any(gap.bends_figures for gap in gaps))
+    text = f"{broken[0].upper()}{broken[1:]}; {comparison}"
+    reasons = [gap.reason for gap in gaps[:2]]
+    if bug:
+        bugs = len({each.bug.id or each.bug.title for each in failing.values()})
+        subject = "The bug" if bugs == 1 else "The largest new bug" if present.new else "The largest bug"
+        known = " (a known issue)" if all(cause.known for cause in bug.causes) else ""
+        began = day_of(min(cause.first_bad.started for cause in bug.causes), trends.zone)
+        reasons.append(f"{subject}{known}, since {present.day_text(began)}: {one_line(bug.title, 120).rstrip('.')}.")
+    reason = " ".join(filter(None, [*reasons, _figures_in_words(now, before, trends.moved_by_mix(period))]))
+    bug_id, run_id = bug.id if bug else None, gaps[0].run_id if gaps else None
+    return Headline(trend, state, text, reason, failing, bug_id, run_id, period, now, before)
 
 
-def _by_stream(runs: Sequence[JudgedRun], until: datetime) -> list[list[JudgedRun]]:
-    streams: dict[Stream, list[JudgedRun]] = defaultdict(list)
-    for run in runs:
-        if run.ref.started <= until:
-            streams[run.stream].append(run)
-    return list(streams.values())
+def failing_tests(builds: Sequence[StreamBuild], history: History) -> dict[int, FailingTest]:
+    """What failed in a stream's last complete build or after it, and has not passed since."""
+    found: dict[int, FailingTest] = {}
+    passed_later = 0
+    for build in reversed(builds[-WINDOW:]):
+        for bug in (bug for run in build.runs if run.totals.failed for bug in run.bugs):
+            for cause in bug.causes:
+                numbers = (number for number in map(history.number_of, cause.tests) if number is not None)
+                unresolved = (number for number in numbers if not passed_later >> number & 1)
+                for number in unresolved:
+                    found.setdefault(number, FailingTest(bug, cause))
+        if build.is_complete:
+            break
+        passed_later |= build.tests(PASSES)
+    return found
 
 
-def _figures(
-    streams: list[list[JudgedRun]],
-    active: set[Stream],
-    bugs: Sequence[Bug],
-    flaky_counts: Mapping[str, int],
-    start: datetime,
-    end: datetime,
-) -> Figures:
-    within = [[run for run in stream if run.ref.started > start] for stream in streams]
-    complete = [kept for stream in within if (kept := [run for run in stream if run.is_complete])]
-    # One that ran in this period but not in the one before is compared with its last complete run.
-    usual = [
-        [run for run in whole if run.ref.started > start] or whole[-1:]
-        for stream in streams
-        if stream[0].stream in active and (whole := [run for run in stream if run.is_complete])
-    ]
-    durations = [timed for stream in usual if (timed := [run.duration for run in stream if run.duration])]
-    return Figures(
-        runs=sum(map(len, within)),
-        pass_rate=sum((run.totals for stream in complete for run in stream), Totals()).pass_rate,
-        open_bugs=sum(_was_open(bug, end) for bug in bugs) if streams else None,
-        flaky_tests=sum(flaky_counts.get(stream[-1].build_id, 0) for stream in streams[:1]) if streams else None,
-        duration=sum(map(median, durations)) if durations else None,
-        suite_size=sum(stream[-1].totals.total for stream in usual) if usual else None,
-    )
+class _Present:
+    """Where the streams stand as the period ends."""
 
+    def __init__(self, trends: Trends, period: Period) -> None:
+        self._trends, self._history, self._period = trends, trends.history, period
+        self.streams = {stream: builds for stream in trends.streams if (builds := trends.until(stream, period.last))}
+        self.running = {
+            stream: builds
+            for stream, builds in self.streams.items()
+            if not (self._history.is_stopped(stream) and builds[-1] is trends.streams[stream][-1])
+        }
+        self._failing_in = {stream: failing_tests(builds, self._history) for stream, builds in self.running.items()}
+        # A test that fails in several streams counts once, with its most serious kind of failure.
+        every = [*failing.items() for failing in self._failing_in.values()]
+        self.failing = dict(sorted(every, key=lambda pair: -KIND_ORDER[pair[1].cause.kind]))
+        self.new = [*self._regressions(stream) for stream in self.running]
 
-def _was_open(bug: Bug, moment: datetime) -> bool:
-    state = next((event.state for event in reversed(bug.events) if event.run.started <= moment), None)
-    return state in ("open", "reopened")
+    def day_text(self, day: date) -> str:
+        return short_date(day, self._period.last.year)
 
-
-def _standing(streams: list[list[JudgedRun]]) -> list[RunBug]:
-    """The causes in each stream's last complete run and in any run after it."""
-    causes: dict[str, RunBug] = {}
-    for stream in streams:
-        for run in reversed(stream):
-            causes |= {
-                cause.id or cause.title: cause
-                for cause in run.bugs
-                if len(cause.tests) > _size(causes.get(cause.id or cause.title))
-            }
-            if run.is_complete:
-                break
-    return list(causes.values())
-
-
-def _size(cause: RunBug | None) -> int:
-    return len(cause.tests) if cause else 0
-
-
-def _tests_in(causes: Sequence[RunBug]) -> int:
-    return len({test_id for cause in causes for test_id in cause.tests})
-
-
-class _Period:
-    def __init__(
-        self,
-        streams: list[list[JudgedRun]],
-        before_start: list[list[JudgedRun]],
-        bugs: Mapping[str, Bug],
-        start: datetime,
-        end: datetime,
-        zone: tzinfo,
-    ) -> None:
-        self.streams, self.bugs, self.start, self.end, self.zone = streams, bugs, start, end, zone
-        self.standing = _standing(streams)
-        self.faults = [cause for cause in self.standing if cause.kind != "flaky"]
-        # A stream that began in the period starts from what its first run showed.
-        older = {stream[0].stream for stream in before_start}
-        opening = before_start + [stream[:1] for stream in streams if stream[0].stream not in older]
-        self.faults_at_start = [cause for cause in _standing(opening) if cause.kind != "flaky"]
-
-    def idle(self) -> _Finding:
-        if not self.streams:
-            return _Finding("unknown", "No runs yet", "There is too little history to judge.")
-        latest = max(stream[-1].ref.started for stream in self.streams)
-        return _Finding("unknown", f"No runs since {self._day(latest)}", "Nothing ran in this period.")
-
-    def finding(self) -> _Finding:
-        if stopped := self._stopped():
-            return stopped
-        if all(sum(run.is_complete or bool(run.totals.failed) for run in stream) < 2 for stream in self.streams):
-            text = f"Failing: {self._summary(self.faults)}" if self.faults else self._state().capitalize()
-            bug_id = self._largest(self.faults).id if self.faults else None
-            return _Finding("unknown", text, "There is too little history to say whether that is a change.", bug_id)
-        return self._failing() if self.faults else self._passing()
-
-    def _stopped(self) -> _Finding | None:
-        """A stream that has stopped giving results hides whatever else is wrong."""
-        for stream in self.streams:
-            latest = stream[-1]
-            did = {Verdict.CRASHED: "crashed", Verdict.EMPTY: "checked nothing"}.get(latest.verdict)
-            if did and latest.ref.started > self.start and (latest.verdict is Verdict.CRASHED or latest.partial):
-                streak = next((at for at, run in enumerate(reversed(stream)) if run.verdict is not latest.verdict), 0)
-                what = f"latest {streak or len(stream)} runs" if (streak or len(stream)) > 1 else "latest run"
-                where = " ".join(filter(None, (latest.stream.kind, latest.stream.environment)))
-                text = f"the {what} {did}" + (f" ({where})" if where and len(self.streams) > 1 else "")
-                text += f"; failing: {self._summary(self.faults)}" if self.faults else ""
-                if not streak:
-                    return _Finding("unknown", f"T{text[1:]}", latest.reason)
-                return _Finding("worse", f"Worse since {self._day(stream[-streak].ref.started)}: {text}", latest.reason)
-        return None
-
-    def _failing(self) -> _Finding:
-        first_runs = {stream[0].ref for stream in self.streams}
-        regressions = [cause for cause in self.faults if cause.causes[0].first_bad not in first_runs]
-        fresh = [cause for cause in regressions if cause.causes[0].first_bad.started > self.start]
-        failing, failed = _tests_in(self.faults), _tests_in(self.faults_at_start)
-        if failing < failed:
-            text = f"Better: {count(failing, 'test')} failing, down from {failed:,}, in {self._modules(self.faults)}"
-            return self._blaming("better", text, self.faults)
-        # What broke in the period before still makes this one the worse of the two.
-        recent = [
-            cause for cause in regressions if cause.causes[0].first_bad.started > self.start - (self.end - self.start)
+    def _regressions(self, stream: Stream) -> list[FailingTest]:
+        """What broke in the last week and still fails, unless the stream has fewer such failures than it had then."""
+        builds, week = self.running[stream], Period.ending(self._period.last, min(self._period.days, WEEK))
+        failing = self._failing_in[stream].values()
+        new = [
+            each
+            for each in failing
+            if each.cause.kind != "flaky"
+            and each.cause.first_bad.build_id != builds[0].build_id
+            and day_of(each.cause.first_bad.started, self._trends.zone) in week
         ]
-        if worse := fresh or recent:
-            text = f"Worse since {self._since(worse)}: {self._summary(worse)}"
-            others = failing - _tests_in(worse)
-            return self._blaming("worse", text + (f"; {others:,} more failing from before" if others else ""), worse)
-        if failing > failed:
-            text = f"Worse: {count(failing, 'test')} failing, up from {failed:,}, in {self._modules(self.faults)}"
-            return self._blaming("worse", text, self.faults)
-        text = f"Still failing since {self._since(self.faults)}: {self._summary(self.faults)}"
-        return self._blaming("steady", text, self.faults)
+        if not new:
+            return []
+        earlier = failing_tests(self._trends.until(stream, week.before.last) or builds[:1], self._history).values()
+        then, now = (Counter(each.cause.kind for each in tests) for tests in (earlier, failing))
+        return [each for each in new if now[each.cause.kind] >= then[each.cause.kind]]
 
-    def _passing(self) -> _Finding:
-        stood = {cause.id for cause in self.faults_at_start}
-        fixes = [
-            (bug, event.run)
-            for bug in self.bugs.values()
-            if bug.kind == "feature_bug" or (bug.id in stood and bug.kind != "flaky")
-            for event in bug.events[-1:]
-            if event.state == "fixed" and self.start < event.run.started <= self.end
-        ]
-        if not fixes:
-            return _Finding("steady", f"Steady: {self._state()}", "Nothing that broke in this period is still broken.")
-        bug, run = max(fixes, key=lambda fix: (fix[1].started, len(fix[0].tests)))
-        modules = listed(dict.fromkeys(module for bug, _ in fixes for module in bug.modules))
-        text = f"Better since {self._day(run.started)}: {modules} fixed, {self._state()}"
-        reason = f"{count(len({bug.id for bug, _ in fixes}), 'bug')} fixed in this period, the last in {run.label}."
-        return _Finding("better", text, reason, bug.id)
+    def worse_since(self, gaps: Sequence[_Gap]) -> date | None:
+        days = [day_of(each.cause.first_bad.started, self._trends.zone) for each in self.new]
+        return min([*days, *(gap.since for gap in gaps if gap.since)], default=None)
 
-    def _blaming(self, trend: Literal["worse", "better", "steady"], text: str, causes: list[RunBug]) -> _Finding:
-        cause = self._largest(causes)
-        subject = "The cause" if len(causes) == 1 else "The largest cause"
-        reason = f"{subject}, since run {cause.causes[0].first_bad.label}: {cause.title.rstrip('.')}."
-        return _Finding(trend, text, reason, cause.id if cause.id in self.bugs else None)
+    def leading_bug(self) -> RunBug | None:
+        """The largest of the new ones, else of all."""
+        bugs = {id(each.bug): each.bug for each in self.new or self.failing.values()}
+        return min(bugs.values(), key=lambda bug: (KIND_ORDER[bug.kind], -len(bug.tests)), default=None)
 
-    def _state(self) -> str:
-        if self.standing:
-            return f"only flaky tests fail ({_tests_in(self.standing):,})"
-        latest = [next((run for run in reversed(stream) if run.is_complete), stream[-1]) for stream in self.streams]
-        totals = sum((run.totals for run in latest), Totals())
-        if totals.passed == totals.total > 1:
-            return f"all {totals.total:,} tests pass"
-        unchecked = totals.total - totals.passed
-        if totals.unverifiable and not totals.passed:
-            return f"{count(totals.unverifiable, 'test')} pending manual verification"
-        return f"{count(totals.passed, 'test')} passing" + (f", {unchecked:,} not checked" if unchecked else "")
+    def summary(self, gap: _Gap | None) -> tuple[State, str]:
+        kinds, tests = {each.cause.kind for each in self.failing.values()}, len(self.failing)
+        fail = "fails" if tests == 1 else "fail"
+        if kinds - {"flaky"}:
+            text = f"{count(tests, 'test')} {fail} {self._place(gap)}"
+            text += "" if "feature_bug" in kinds else " (environment)"
+            state: State = "crashed" if gap and gap.state == "crashed" else "failing"
+            return state, f"{text} and {gap.text}" if gap else text
+        if gap and gap.state != "stopped":
+            return gap.state, gap.text
+        text = f"{count(tests, 'flaky test')} {fail}" if tests else self._passing()
+        return ("stopped", f"{text}, but {gap.text}") if gap else ("flaky" if tests else "passing", text)
 
-    def _summary(self, causes: list[RunBug]) -> str:
-        how_many = "one cause" if len(causes) == 1 else f"{len(causes):,} causes"
-        is_outage = all(cause.kind == "environment_error" for cause in causes)
-        parts = (self._modules(causes), count(_tests_in(causes), "test"), how_many)
-        return ", ".join(filter(None, parts)) + (" in the environment" if is_outage else "")
+    def _place(self, gap: _Gap | None) -> str:
+        """The modules that fail, and their branch unless it is the default one. Less is said beside a gap."""
+        modules = Counter(self._history.tests[number].module for number in self.failing)
+        branches = {stream.branch for stream, failing in self._failing_in.items() if failing}
+        is_elsewhere = len(branches) == 1 and self._history.default_branch not in branches
+        branch = f"on {one_line(branches.pop(), _LONGEST_NAMES)}" if is_elsewhere else ""
+        names = listed(name for name, _ in modules.most_common())
+        if len(modules) == 1 or (len(names) <= _LONGEST_NAMES and not gap):
+            return f"in {one_line(names, _LONGEST_NAMES)} {branch}".rstrip()
+        return branch or f"in {count(len(modules), 'module')}"
 
-    def _modules(self, causes: list[RunBug]) -> str:
-        weights: Counter[str] = Counter()
-        for cause in causes:
-            weights.update(
-                dict.fromkeys(self.bugs[cause.id or ""].modules if cause.id in self.bugs else (), len(cause.tests))
-            )
-        return listed(name for name, _ in weights.most_common()) if weights else ""
+    def _passing(self) -> str:
+        passed, present = self._latest(PASSES).bit_count(), self._latest().bit_count()
+        if passed == present > 1:
+            return f"all {passed:,} tests pass"
+        text = f"{count(passed, 'test')} {'passes' if passed == 1 else 'pass'}"
+        return text + (f" and {present - passed:,} went unchecked" if present > passed else "")
 
-    def _since(self, causes: list[RunBug]) -> str:
-        return self._day(min(cause.causes[0].first_bad.started for cause in causes))
+    def _latest(self, *wanted: str) -> int:
+        return reduce(or_, (builds[-1].tests(*wanted) for builds in self.running.values()), 0)
 
-    def _day(self, moment: datetime) -> str:
-        return day(moment, self.zone, year=(self.end - moment).days > 300)
+    def gaps(self) -> list[_Gap]:
+        """The most serious first."""
+        found = (self._crashed(), self._cut_short(), self._skipped_failures(), self._unconfirmed(), self._stopped())
+        return [gap for gap in found if gap]
 
-    @staticmethod
-    def _largest(causes: list[RunBug]) -> RunBug:
-        return max(causes, key=lambda cause: (cause.kind == "feature_bug", len(cause.tests)))
+    def _crashed(self) -> _Gap | None:
+        crashed = [stream for stream, builds in self.running.items() if _has_crashed(builds[-1])]
+        if not crashed:
+            return None
+        builds = self.running[crashed[0]]
+        streak = next((at for at, build in enumerate(reversed(builds)) if not _has_crashed(build)), 0)
+        since = builds[-streak].day if streak and builds[-streak].day in self._period else None
+        run = builds[-1].worst_run
+        text = f"{self._subject(crashed)} crashed"
+        return _Gap("crashed", text, f"Run {run.ref.label} crashed: {_sentence(run.reason)}", True, since, run.ref.id)
+
+    def _cut_short(self) -> _Gap | None:
+        """History takes a suite that stays small to have shrunk. Here that is news for as long as it is recent."""
+        short = {}
+        for stream, builds in self.running.items():
+            recent = [each for each in builds if each.day >= self._period.before.first and each.is_complete]
+            usual = median_high(map(_checked, recent)) if recent else 0
+            if not _has_crashed(builds[-1]) and (
+                not builds[-1].is_complete or _checked(builds[-1]) < min(usual * PARTIAL_BELOW, usual - 1)
+            ):
+                short[stream] = usual
+        if not short:
+            return None
+        stream, usual = next(iter(short.items()))
+        latest, subject = self.running[stream][-1], self._subject(list(short))
+        checked, run = _checked(latest), next((run for run in latest.runs if not run.is_complete), latest.worst_run)
+        if len(short) == 1 and 0 < checked < usual:
+            where = f" in {_name(stream)}" if len(self.streams) > 1 else ""
+            text = f"only {checked:,} of {count(usual, 'test')} ran{where}"
+        else:
+            text = f"{subject} {'ran only in part' if checked or len(short) > 1 else 'checked nothing'}"
+        why = run.left_unchecked or f"{count(checked, 'test')} got a result"
+        return _Gap("incomplete", text, f"In run {run.ref.label}, {why}.", run_id=run.ref.id)
+
+    def _skipped_failures(self) -> _Gap | None:
+        hidden, is_recent = set(), False
+        for bug in self._trends.open_bugs(self._period.last):
+            latest = [self.running[stream][-1] for stream in bug.streams if stream in self.running]
+            if bug.kind == "flaky" or not latest or not all(build.is_complete for build in latest):
+                continue
+            checked = reduce(or_, (build.tests(CHECKED) for build in latest))
+            ids = (test_id for test_id in (*bug.tests, *bug.unchecked) if self._trends.has_test(test_id))
+            numbers = {number for number in map(self._history.number_of, ids) if number is not None}
+            if own := {number for number in numbers - self.failing.keys() if not checked >> number & 1}:
+                hidden |= own
+                is_recent |= day_of(bug.last_seen.started, self._trends.zone) >= self._period.before.first
+        if not hidden:
+            return None
+        text = f"{count(len(hidden), 'failing test')} no longer {'runs' if len(hidden) == 1 else 'run'}"
+        reason = f"{count(len(hidden), 'test')} failed, and then {'was' if len(hidden) == 1 else 'were'} left out."
+        return _Gap("incomplete", text, reason, bends_figures=is_recent)
+
+    def _unconfirmed(self) -> _Gap | None:
+        if self.failing or not self.running or self._latest(PASSES):
+            return None
+        return _Gap("incomplete", "no test is confirmed to pass", "")
+
+    def _stopped(self) -> _Gap | None:
+        stopped = {
+            stream: builds[-1].day
+            for stream, builds in self.streams.items()
+            if stream not in self.running and self._period.last - builds[-1].day <= RETIRED_AFTER
+        }
+        if not stopped:
+            return None
+        names = [_name(stream) for stream in stopped]
+        text = f"{names[0]} has stopped" if len(names) == 1 else f"{len(names):,} streams have stopped"
+        reason = f"No results from {listed(names)} since {self.day_text(max(stopped.values()))}."
+        return _Gap("stopped", text, reason, bends_figures=False)
+
+    def _subject(self, streams: Sequence[Stream]) -> str:
+        if len(streams) > 1:
+            return f"{len(streams):,} streams"
+        return "the latest run" + (f" of {_name(streams[0])}" if len(self.streams) > 1 else "")
+
+
+def _comparison(trends: Trends, period: Period, worse_since: date | None, is_bent: bool) -> tuple[Trend, str]:
+    if worse_since:
+        return "worse", f"worse since {short_date(worse_since, period.last.year)}"
+    now, before = trends.figures(period), trends.figures(period.before)
+    span = {1: "the day", WEEK: "the week"}.get(period.days, "the period")
+    rate, green = rate_direction(now.pass_rate, before.pass_rate), green_direction(now.green_share, before.green_share)
+    if trends.moved_by_mix(period):
+        return "unknown", f"{span} ran a different mix of streams"
+    if rate < 0 or (green < 0 and not rate):
+        return "worse", f"{span} was worse than the one before"
+    if is_bent or (before.runs and None in (now.pass_rate, before.pass_rate)):
+        return "unknown", f"{span} cannot be compared"
+    if not before.runs:
+        if now.builds == now.green_builds > 1:
+            return "steady", "steady so far"
+        return "unknown", "too little history to compare"
+    if green < 0:
+        return "steady", f"{span} had fewer failures but more red builds"
+    if rate or green:
+        return "better", f"{span} was better than the one before"
+    return "steady", f"{span} was much like the one before"
+
+
+def _figures_in_words(now: Figures, before: Figures, by_mix: bool) -> str:
+    if now.pass_rate is None or before.pass_rate is None:
+        return ""
+    green = green_direction(now.green_share, before.green_share)
+    if green and not rate_direction(now.pass_rate, before.pass_rate):
+        return f"{percent(now.green_share)} of builds were green, against {percent(before.green_share)} before."
+    new, old = percent(now.pass_rate), percent(before.pass_rate)
+    if new == old:
+        return f"The pass rate stayed at {new}."
+    why = ", as a different mix of streams ran" if by_mix else ""
+    return f"The pass rate {'rose' if now.pass_rate > before.pass_rate else 'fell'} from {old} to {new}{why}."
+
+
+def _has_crashed(build: StreamBuild) -> bool:
+    return build.worst_run.verdict is Verdict.CRASHED
+
+
+def _checked(build: StreamBuild) -> int:
+    return build.totals.passed + build.totals.failed + build.totals.unverifiable
+
+
+def _name(stream: Stream) -> str:
+    return one_line(" ".join(filter(None, (stream.kind, stream.environment))) or stream.branch, _LONGEST_NAMES)
+
+
+def _sentence(text: str) -> str:
+    return one_line(text, 160).rstrip(".") + "."

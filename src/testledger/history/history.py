@@ -1,8 +1,7 @@
 """Everything that history concludes from an archive, worked out or read from its cache only when it is asked for."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from math import isnan
 from typing import Protocol
@@ -11,7 +10,6 @@ from testledger.archive import StoredRun
 from testledger.errors import LedgerError
 from testledger.history.bug_list import describe_bugs
 from testledger.history.builds import BuildPlan
-from testledger.history.headline import Headline, headline_of
 from testledger.history.health import flaky_in, flaky_once, health_of, slower_in, slower_once
 from testledger.history.marks import mark_in
 from testledger.history.model import (
@@ -31,7 +29,6 @@ from testledger.history.streaks import is_stopped
 from testledger.model import Stream
 from testledger.settings import Settings
 
-DEFAULT_PERIOD = timedelta(days=7)
 _EVENTS_KEPT = 4
 
 
@@ -213,12 +210,3 @@ class History:
             bug = self.bug_of(failure.bug_id, test) if failure else None
             duration = None if isnan(seconds) else float(f"{seconds:.7g}")
             yield TestOutcome(run, mark, duration, failure.message if failure else "", bug.id if bug else None)
-
-    def headline(
-        self, streams: Sequence[Stream], start: datetime | None = None, end: datetime | None = None
-    ) -> Headline:
-        runs = [*self.runs_by_stream[stream] for stream in streams]
-        end = end or max((run.ref.started for run in runs), default=start or datetime.fromtimestamp(0, UTC))
-        bugs = [bug for bug in self.bugs if not set(streams).isdisjoint(bug.streams)]
-        flaky = Counter({build.id: build.flaky_tests for build in self.builds})
-        return headline_of(runs, bugs, flaky, start or end - DEFAULT_PERIOD, end, self._zone)

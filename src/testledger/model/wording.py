@@ -1,13 +1,13 @@
 """Numbers, times and counts as people read them, the same in every sentence and on every page."""
 
 from collections.abc import Iterable
-from datetime import datetime, tzinfo
+from datetime import date, datetime, tzinfo
 from math import floor
 
 from testledger.model.run import RunInfo
 
 # Not strftime, whose names follow the machine's locale.
-_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
@@ -39,7 +39,12 @@ def duration(seconds: float | None) -> str:
 
 def day(moment: datetime, zone: tzinfo, *, year: bool = False) -> str:
     local = moment.astimezone(zone)
-    return f"{local.day} {_MONTHS[local.month - 1]}" + (f" {local.year}" if year else "")
+    return short_date(local, None if year else local.year)
+
+
+def short_date(when: date, this_year: int | None = None) -> str:
+    """With its year, unless that is `this_year`."""
+    return f"{when.day} {MONTHS[when.month - 1]}" + ("" if when.year == this_year else f" {when.year}")
 
 
 def day_and_time(moment: datetime, zone: tzinfo, *, year: bool = False) -> str:

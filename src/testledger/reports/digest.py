@@ -25,4 +25,5 @@ def digest_draft(dashboard: Dashboard, settings: Settings) -> bytes:
     renderer = Renderer(settings)
     text, body = (renderer.render(name, dashboard=dashboard) for name in ("mail/digest.txt", "mail/digest.html"))
     page = digest_page(dashboard, settings, images=False)
-    return draft_message(f"{settings.title}: {dashboard.headline.text}", text, body, "test-digest.html", page)
+    title = f"{settings.title} ({dashboard.scope})" if dashboard.scope else settings.title
+    return draft_message(f"{title}: {dashboard.headline.text}", text, body, "test-digest.html", page)

@@ -9,7 +9,7 @@ from testledger.model import Stream
 from testledger.progress import Progress
 from testledger.settings import Settings
 from testledger.site.bug_pages import write_bug_pages
-from testledger.site.dashboards import write_dashboards, write_module_pages
+from testledger.site.dashboards import write_dashboards
 from testledger.site.folder import SiteFolder
 from testledger.site.lists import write_run_lists
 from testledger.site.pages import Pages
@@ -29,7 +29,6 @@ def write_site(
     # Pages before the lists that link to them, so that a site being served has no dead link meanwhile.
     write_run_pages(pages, archive, history, progress)
     write_bug_pages(pages, history, progress)
-    write_module_pages(pages, history, health, progress)
     write_run_lists(pages, history)
-    write_dashboards(pages, history, health)
+    write_dashboards(pages, history, health, progress)
     write_scripts(pages, history, health)

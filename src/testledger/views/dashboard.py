@@ -1,33 +1,37 @@
-"""Better or worse, where, and since when: the site's first page and the digest."""
+"""What is broken now, and whether things are getting better: the site's first page, a stream's page and the digest."""
 
-from collections.abc import Mapping, Sequence
-from datetime import datetime
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from datetime import date, tzinfo
 from typing import NamedTuple
 
-from testledger.history.headline import Headline
-from testledger.history.load import History
+from testledger.history.headline import Headline, headline_of
+from testledger.history.history import History
 from testledger.history.model import JudgedRun, StreamHealth
-from testledger.model import Stream, Verdict
-from testledger.model.wording import count, day
-from testledger.settings import Settings
-from testledger.views import heat
-from testledger.views.charts import Chart, Trends
-from testledger.views.figures import Figure, figures
-from testledger.views.labels import VERDICTS, stream_name
+from testledger.history.stream_builds import stream_builds
+from testledger.history.trends import Trends
+from testledger.model import Stream
+from testledger.model.periods import WEEK, Period
+from testledger.views.figures import Figure, figure_set
+from testledger.views.grid import BuildGrid, StreamRow, build_grid
+from testledger.views.heat import ModuleName, ModuleTrends, Mover
+from testledger.views.labels import VERDICTS, Label, stream_name
 from testledger.views.links import Links
-from testledger.views.run_line import RunLine, run_line
-from testledger.views.test_list import Square
-from testledger.views.watchlist import Watchlist, watchlist
+from testledger.views.periods import PeriodPanel, basis_of, choosable_periods, product_charts
+from testledger.views.watchlist import Item, ItemList, Watchlist
 
-RUNS_IN_STRIP = 30
-RUNS_IN_TRENDS = 200
-STREAMS_IN_DETAIL = 4
-MODULES_ALONE = 20
-MODULES_BESIDE_OTHERS = 10
-_TREND_MARKS = {"worse": "down", "better": "up"}
+ITEMS_ON_SITE = 3
+ITEMS_IN_DIGEST = 6
+MODULES_IN_HEAT_MAP = 12
+BRANCHES_IN_MENU = 30
+MOST_GROUPS = 8
+_MOST_URGENT_FIRST = "cfenrup"
+_STATE_TONES = {"crashed": "c", "failing": "f", "flaky": "r", "passing": "p"}
 
 
 class Lead(NamedTuple):
+    """The headline as it is shown."""
+
     text: str
     reason: str
     tone: str
@@ -35,150 +39,186 @@ class Lead(NamedTuple):
     link_text: str = ""
 
 
-class Panel(NamedTuple):
-    """One stream."""
-
-    name: str
-    url: str
-    latest: RunLine
-    now: heat.RollUp
-    first_day: str
-    last_day: str
-    strip: list[Square]
-    rows: list[heat.HeatRow]
-    more_modules: int
-    charts: list[Chart]
-
-
 class Dashboard(NamedTuple):
     headline: Lead
-    period: str
-    basis: str  # What the figures cover, and what they are set against.
-    figures: list[Figure]
-    panels: list[Panel]
-    watchlist: Watchlist | None  # None for a side branch.
+    grid: BuildGrid
     links: Links
+    scope: str = ""  # What it was narrowed to, if it was.
+    period: str = ""
+    basis: str = ""
+    figures: Sequence[Figure] = ()
+    modules: Mapping[str, ModuleName] = {}  # Those that the grid names.
+    lists: Sequence[ItemList] = ()
+    items_shown: int = ITEMS_ON_SITE
+    panels: Sequence[PeriodPanel] = ()
+
+    def most_urgent(self, most: int) -> list[StreamRow]:
+        """For mail and Markdown, which have room for only some streams."""
+        several = len(self.grid.branches) > 1
+        rows = [
+            row._replace(name=f"{row.name} · {branch.branch}") if several else row
+            for branch in self.grid.branches
+            for row in branch.rows
+        ]
+        return sorted(rows, key=lambda row: _MOST_URGENT_FIRST.index(row.now.tone))[:most]
+
+    @property
+    def summary_lists(self) -> list[ItemList]:
+        """For mail and Markdown, which cannot fold a list or draw a heat map."""
+        lists = list(self.lists)
+        for heat_map in filter(None, (panel.heat_map for panel in self.panels)):
+            lists.append(_mover_list("Modules that declined", heat_map.declined, heat_map.more_declined))
+            lists.append(_mover_list("Modules that improved", heat_map.improved, heat_map.more_improved))
+        return [each._replace(items=each.items[: self.items_shown]) for each in lists if each.total]
 
 
-def runs_by_stream(history: History) -> dict[Stream, list[JudgedRun]]:
-    grouped: dict[Stream, list[JudgedRun]] = {stream: [] for stream in history.streams}
-    for run in history.runs:
-        grouped[run.stream].append(run)
-    return grouped
+class Choice(NamedTuple):
+    name: str
+    tone: str
+    url: str
 
 
-def on_default_branch(health: Mapping[Stream, StreamHealth]) -> list[StreamHealth]:
-    """The most urgent first."""
-    streams = (each for each in health.values() if each.window[-1].tracked)
-    return sorted(streams, key=lambda each: _urgency(each.window[-1]))
+class StreamGroup(NamedTuple):
+    """The streams of one branch or one kind, which have a dashboard together."""
+
+    name: str
+    key: Stream  # With "*" for what its streams differ in. It gives the page its URL.
+    streams: list[Stream]
+
+
+class ChoiceMenu(NamedTuple):
+    title: str
+    choices: list[Choice]
+    total: int
+
+
+def latest_week(trends: Trends, today: date) -> Headline:
+    return headline_of(trends, Period.ending(today, WEEK))
 
 
 def site_dashboard(
-    history: History,
-    streams: Sequence[StreamHealth],
-    runs: Mapping[Stream, list[JudgedRun]],
-    links: Links,
-    settings: Settings,
+    trends: Trends, headline: Headline, health: Mapping[Stream, StreamHealth], links: Links, scope: str = ""
 ) -> Dashboard:
-    """Of streams of the default branch, over the week that ends with their latest run."""
-    headline = history.headline([health.stream for health in streams])
-    return _dashboard(history, streams, runs, headline, links, settings)
+    """With a panel for each period that ends where the headline's does."""
+    whole, modules = Period(trends.first_day, headline.period.last), ModuleTrends(trends, headline, links)
+    panels = [
+        _panel(trends, modules, period, choices, links)
+        for period, choices in choosable_periods(whole.first, whole.last).items()
+    ]
+    lists = Watchlist(trends, headline.period, links, ITEMS_ON_SITE).lists(health, with_fixed=False)
+    return _dashboard(trends, headline, modules, whole, links)._replace(scope=scope, lists=lists, panels=panels)
 
 
 def period_dashboard(
-    history: History,
-    health: Mapping[Stream, StreamHealth],
-    start: datetime,
-    end: datetime,
-    links: Links,
-    settings: Settings,
+    trends: Trends, period: Period, health: Mapping[Stream, StreamHealth], links: Links, scope: str
 ) -> Dashboard:
-    streams = on_default_branch(health)
-    runs = {}
-    for stream, every in runs_by_stream(history).items():
-        # The figures are set against the period before, so the charts show that too.
-        recent = [run for run in every if start - run.ref.started <= end - start and run.ref.started <= end]
-        runs[stream] = recent if recent and recent[-1].ref.started >= start else []
-    headline = history.headline([each.stream for each in streams], start, end)
-    return _dashboard(history, streams, runs, headline, links, settings)
+    headline = headline_of(trends, period)
+    modules = ModuleTrends(trends, headline, links)
+    drawn = Period(max(period.first, trends.first_day), period.last)
+    return _dashboard(trends, headline, modules, period, links)._replace(
+        scope=scope,
+        lists=Watchlist(trends, period, links, ITEMS_IN_DIGEST).lists(health, with_fixed=True),
+        items_shown=ITEMS_IN_DIGEST,
+        panels=[_panel(trends, modules, drawn, [], links)] if headline.now.runs else [],
+    )
 
 
-def branch_dashboard(health: StreamHealth, runs: list[JudgedRun], links: Links, settings: Settings) -> Dashboard:
-    latest = runs[-1]
+def branch_dashboard(runs: Sequence[JudgedRun], history: History, links: Links, zone: tzinfo) -> Dashboard:
+    """Of a stream that has no bugs or trends, such as a pull request's."""
+    builds = stream_builds(runs, zone)
+    latest, stream = builds[-1].worst_run, runs[0].stream
     verdict = VERDICTS[latest.verdict]
-    lead = Lead(f"{health.stream.branch}: {verdict.word}", latest.reason, verdict.tone)
-    lead = lead._replace(url=links.run(latest.info.id), link_text="Open the run")
-    return Dashboard(lead, "", "", [], [_panel(health, runs, MODULES_ALONE, links, settings)], None, links)
+    if latest.partial and verdict.tone == "p":
+        verdict = Label("Incomplete", "n")
+    lead = Lead(
+        f"{stream.branch}: {verdict.word}", latest.reason, verdict.tone, links.run(latest.ref.id), "Open the run"
+    )
+    grid = build_grid({stream: builds}, Period(builds[0].day, builds[-1].day), history, links, zone)
+    names = (row.name for branch in grid.branches for row in branch.modules)
+    modules = {name: ModuleName(name, "", [], 0, "", None) for name in names}
+    return Dashboard(lead, grid, links, stream_name(stream, with_branch=True), modules=modules)
 
 
-def _dashboard(
-    history: History,
-    streams: Sequence[StreamHealth],
-    runs: Mapping[Stream, list[JudgedRun]],
-    headline: Headline,
-    links: Links,
-    settings: Settings,
-) -> Dashboard:
-    active = [each for each in streams if runs[each.stream]]
-    panels = [
-        _panel(health, runs[health.stream], _most_rows(runs[health.stream], position, len(active)), links, settings)
-        for position, health in enumerate(active)
-    ]
-    zone = settings.zone
-    period = f"{day(headline.start, zone)} to {day(headline.end, zone, year=True)}"
-    attention = watchlist(history, streams, headline, links, settings)
-    basis = period + (", against the period before" if headline.before.runs else "; too little history to compare")
-    in_period = [run for each in active for run in runs[each.stream] if run.ref.started > headline.start]
-    if incomplete := sum(not run.is_complete for run in in_period):
-        basis += f". Leaves out {count(incomplete, 'run')} that crashed or ran few tests"
+def _dashboard(trends: Trends, headline: Headline, modules: ModuleTrends, shown: Period, links: Links) -> Dashboard:
+    streams = {stream: builds for stream in trends.streams if (builds := trends.until(stream, shown.last))}
+    grid = build_grid(streams, shown, trends.history, links, trends.zone)
     return Dashboard(
-        _lead(headline, links), period, basis, figures(headline.now, headline.before), panels, attention, links
+        headline=lead_of(headline, links),
+        grid=grid,
+        links=links,
+        period=headline.period.label(),
+        basis=basis_of(trends, headline.period),
+        figures=figure_set(trends, headline.period),
+        modules={row.name: modules.name(row.name) for branch in grid.branches for row in branch.modules},
     )
 
 
-def _most_rows(runs: list[JudgedRun], position: int, streams: int) -> int:
-    """Beside others, a stream shows its worst modules; one with nothing to tell shows only its verdicts."""
-    if streams == 1:
-        return MODULES_ALONE
-    quiet = position > 0 and all(run.verdict is Verdict.PASSED for run in runs[-RUNS_IN_STRIP:])
-    return 0 if quiet or position >= STREAMS_IN_DETAIL else MODULES_BESIDE_OTHERS
+def _panel(trends: Trends, modules: ModuleTrends, period: Period, choices: list[str], links: Links) -> PeriodPanel:
+    heat_map = modules.heat_map(period, MODULES_IN_HEAT_MAP, f"#{choices[0]}" if choices else "")
+    return PeriodPanel(choices, basis_of(trends, period), product_charts(trends, period, links), heat_map)
 
 
-def _urgency(latest: JudgedRun) -> tuple[int, float]:
-    return list(Verdict).index(latest.verdict), -latest.totals.failed
-
-
-def _lead(headline: Headline, links: Links) -> Lead:
-    worse_or_failing = headline.trend == "worse" or headline.failing
-    tone = "f" if worse_or_failing else "s" if headline.trend == "unknown" else "p"
-    if headline.trend in _TREND_MARKS:
-        tone = f"{'p' if headline.trend == 'better' else 'f'} {_TREND_MARKS[headline.trend]}"
-    return Lead(
-        headline.text, headline.reason, tone, links.bug(headline.bug_id) if headline.bug_id else "", "See the bug"
-    )
-
-
-def _panel(health: StreamHealth, runs: list[JudgedRun], most_rows: int, links: Links, settings: Settings) -> Panel:
-    window, latest = runs[-RUNS_IN_STRIP:], runs[-1]
-    now = heat.roll_ups(latest, health.tests if latest is health.window[-1] else [])
-    names = heat.worst_first(window, now)
-    troubled = {name for run in window for name, totals in run.modules.items() if totals.failed or totals.flaky}
-    most_rows = min(most_rows, max(len(troubled), MODULES_BESIDE_OTHERS))
-    trends = Trends(runs[-RUNS_IN_TRENDS:] if most_rows else [], links, settings.zone)
-    charts = [
-        trends.failures(lambda run: run.totals.failed),
-        trends.pass_rate(),
-        trends.duration(lambda run: run.duration),
+def _mover_list(title: str, movers: list[Mover], more: int) -> ItemList:
+    items = [
+        Item(module.name, module.url, "", f"{before} → {now}", ", ".join(owner.name for owner in module.owners))
+        for module, before, now in movers
     ]
-    return Panel(
-        name=stream_name(health.stream, with_branch=not latest.tracked),
-        url=links.stream(health.stream),
-        latest=run_line(latest, links, settings),
-        now=heat.RollUp(*map(sum, zip(*now.values(), strict=True))),
-        first_day=day(window[0].ref.started, settings.zone),
-        last_day=day(latest.ref.started, settings.zone),
-        strip=heat.verdict_strip(window, links),
-        rows=heat.heat_rows(names[:most_rows], window, now, dict[str, str]().get, links),
-        more_modules=max(len(names) - most_rows, 0),
-        charts=[chart for chart in charts if chart],
-    )
+    return ItemList(title, items, len(items) + more)
+
+
+def lead_of(headline: Headline, links: Links) -> Lead:
+    """Green only if all is checked and passes, and the period is known to be no worse."""
+    tone = _STATE_TONES.get(headline.state, "n")
+    if headline.state == "passing":
+        tone = {"worse": "r down", "unknown": "s passing", "better": "p up", "steady": "p"}[headline.trend]
+    elif headline.state == "failing":
+        tone += {"worse": " down", "better": " up"}.get(headline.trend, "")
+    lead = Lead(headline.text, headline.reason, tone)
+    if headline.run_id:
+        return lead._replace(url=links.run(headline.run_id), link_text="Open the run")
+    return lead._replace(url=links.bug(headline.bug_id), link_text="See the bug") if headline.bug_id else lead
+
+
+def badge_of(headline: Headline) -> Label:
+    """The headline in a word or two, in its colour."""
+    word: str = headline.state
+    if headline.state in ("failing", "flaky"):
+        word = f"{len(headline.failing):,} {headline.state}"
+    elif headline.state == "passing" and headline.trend == "worse":
+        word = "passing again"
+    return Label(word, lead_of(headline, Links(None)).tone[0])
+
+
+def stream_groups(streams: Collection[Stream]) -> list[StreamGroup]:
+    """Those that are more than one stream and less than all."""
+    by_key: dict[Stream, list[Stream]] = defaultdict(list)
+    for stream in streams:
+        by_key[Stream("*", "*", stream.branch)].append(stream)
+    branches = len(by_key)
+    for stream in streams:
+        by_key[Stream(stream.kind, "*", stream.branch)].append(stream)
+    groups: dict[tuple[Stream, ...], StreamGroup] = {}
+    for key, own in by_key.items():
+        kind = "" if key.kind == "*" else key.kind or "Tests"
+        name = " · ".join(filter(None, (kind, key.branch if branches > 1 else "")))
+        if 1 < len(own) < len(streams):
+            groups.setdefault(tuple(own), StreamGroup(name, key, own))
+    return list(groups.values())[:MOST_GROUPS]
+
+
+def stream_menus(history: History, links: Links) -> list[ChoiceMenu]:
+    """The ways from one dashboard to another."""
+    runs, tracked = history.runs_by_stream, set(history.tracked_streams)
+
+    def choice(stream: Stream) -> Choice:
+        name = stream_name(stream, with_branch=stream.branch != history.default_branch)
+        tone = "n" if history.is_stopped(stream) else VERDICTS[runs[stream][-1].verdict].tone
+        return Choice(name, tone, links.stream(stream))
+
+    streams = [choice(stream) for stream in history.tracked_streams if stream in runs]
+    side = sorted(runs.keys() - tracked, key=lambda stream: (runs[stream][-1].ref.started, stream), reverse=True)
+    menus = [
+        ChoiceMenu("Streams", streams if len(streams) > 1 else [], len(streams)),
+        ChoiceMenu("Other branches", [choice(stream) for stream in side[:BRANCHES_IN_MENU]], len(side)),
+    ]
+    return [menu for menu in menus if menu.choices]
