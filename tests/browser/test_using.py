@@ -1,6 +1,5 @@
 """What a reader does on the pages."""
 
-
 import pytest
 from playwright.sync_api import expect
 

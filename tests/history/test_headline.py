@@ -34,7 +34,8 @@ def checkout(row):
 def stream(row, module, size=10, **labels):
     """One run a day, in which two tests follow the row. Nothing runs where it has a space."""
     tests = [
-        [result(f"{module}.t{at}", mark if at < 2 else "p", module=module) for at in range(size)] for mark in row.replace(" ", "p")
+        [result(f"{module}.t{at}", mark if at < 2 else "p", module=module) for at in range(size)]
+        for mark in row.replace(" ", "p")
     ]
     name = "-".join(labels.values())
     return [run_of(day, tests[day], id=f"{name}-{day}", **labels) for day, mark in enumerate(row) if mark != " "]

@@ -89,7 +89,9 @@ class ModulePages:
     The charts of the other, quiet modules end with their last failure or with last month, whichever is later.
     """
 
-    def __init__(self, trends: Trends, headline: Headline, health: Mapping[Stream, StreamHealth], links: Links, full_runs: int) -> None:
+    def __init__(
+        self, trends: Trends, headline: Headline, health: Mapping[Stream, StreamHealth], links: Links, full_runs: int
+    ) -> None:
         self._trends, self._history, self._links = trends, trends.history, links
         self._headline, self._today = headline, headline.period.last
         self._modules = ModuleTrends(trends, headline, links)
