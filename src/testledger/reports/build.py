@@ -21,7 +21,7 @@ from testledger.render import Renderer
 from testledger.render.run_html import RunHtml, size_of
 from testledger.reports.report import BYTES_PER_MB, SHORT_TEXT
 from testledger.views.attachments import EvidenceFiles, is_image
-from testledger.views.builds import BugSection, BuildBug, BuildView
+from testledger.views.builds import BuildBug, BuildBugSection, BuildView
 from testledger.views.jobs import jobs_of
 from testledger.views.links import anchor, slug
 from testledger.views.run import RunView
@@ -164,7 +164,7 @@ class BuildReport:
 
     def _render(
         self,
-        sections: list[BugSection],
+        sections: list[BuildBugSection],
         tables: Sequence[object],
         failures: list[FailureToShow],
         shown: dict[int, Markup],

@@ -12,7 +12,7 @@ from testledger.history.marks import members, numbers_with, tests_with, worst
 from testledger.history.model import KIND_ORDER, JudgedBuild, JudgedRun, Mark, RunBug, Sample
 from testledger.settings import Settings
 from testledger.views.causes import FailingSince, Known, commit_range, known_issue
-from testledger.views.jobs import Job, gaps_in, jobs_of, where
+from testledger.views.jobs import BuildJob, gaps_in, jobs_of, where
 from testledger.views.labels import MARKS, VERDICTS, Label
 from testledger.views.links import Links
 from testledger.views.repository import Repository
@@ -50,7 +50,7 @@ class BuildChange(NamedTuple):
 
 
 class BugInRun(NamedTuple):
-    job: Job
+    job: BuildJob
     run: JudgedRun
     bug: RunBug
 
@@ -72,7 +72,7 @@ class BuildBug(NamedTuple):
     parts: list[BugInRun]
 
 
-class BugSection(NamedTuple):
+class BuildBugSection(NamedTuple):
     title: str
     total: int
     bugs: list[BuildBug]  # The first few.
@@ -147,12 +147,12 @@ class BuildView:
         ]
         return [change for change in every if change.total]
 
-    def sections(self, most_bugs: int, most_tests: int) -> list[BugSection]:
+    def sections(self, most_bugs: int, most_tests: int) -> list[BuildBugSection]:
         """The bugs by what a reader must do about them. New ones are the last to be left out."""
         sections = []
         for title, bugs in self._bugs_by_section.items():
             shown = [self._bug(parts, most_tests) for parts in bugs[:most_bugs]]
-            sections.append(BugSection(title, len(bugs), shown, len(bugs) - len(shown)))
+            sections.append(BuildBugSection(title, len(bugs), shown, len(bugs) - len(shown)))
             most_bugs = min(most_bugs, max(most_bugs - len(shown), 3))
         return sections
 
@@ -188,7 +188,7 @@ class BuildView:
         branch = self._history.plan_of(self.jobs[0].runs[0].info.id).baseline if self.has_past else ""
         return f" on {branch}" if branch and not self.build.tracked else ""
 
-    def _attempts(self, job: Job) -> list[JudgedRun]:
+    def _attempts(self, job: BuildJob) -> list[JudgedRun]:
         """Those that were replaced, the latest first."""
         return [run for run in reversed(self.build.all_runs) if run.replaced and run.stream == job.runs[0].stream]
 
@@ -211,7 +211,7 @@ class BuildView:
     def _newly_failing(self) -> set[TestKey]:
         return {self._key(test_id) for _, _, changes in self._changes for test_id in changes.newly_failing}
 
-    def _gather(self, found: Iterable[tuple[Job, JudgedRun, Iterable[str]]]) -> dict[TestKey, _Seen]:
+    def _gather(self, found: Iterable[tuple[BuildJob, JudgedRun, Iterable[str]]]) -> dict[TestKey, _Seen]:
         tests: dict[TestKey, _Seen] = {}
         for job, run, test_ids in found:
             for test_id in test_ids:
@@ -299,7 +299,7 @@ class BuildView:
         test_id = self._ids_in_runs.get((run.info.id, test))
         return self.links.test_in_run(run.info.id, test_id) if test_id else self.links.run(run.info.id)
 
-    def _row(self, test: int, jobs: list[Job]) -> FailingRow:
+    def _row(self, test: int, jobs: list[BuildJob]) -> FailingRow:
         info, runs = self._history.tests[test], {job: job.failed_run(test) for job in jobs if job.failed(test)}
         urls = {job: self._evidence_url(run, test) for job, run in runs.items()}
         first = next(iter(runs.values()))
@@ -318,9 +318,9 @@ class BuildView:
 class _Seen(NamedTuple):
     test_id: str
     run: JudgedRun  # The first that has it.
-    jobs: list[Job]
+    jobs: list[BuildJob]
 
-    def add(self, job: Job) -> None:
+    def add(self, job: BuildJob) -> None:
         if job not in self.jobs:
             self.jobs.append(job)
 

@@ -15,7 +15,7 @@ from testledger.history.model import PASSES, JudgedBuild, Mark, Marks, TestInfo
 from testledger.model import RunInfo
 from testledger.model.wording import count, duration, listed
 from testledger.settings import Settings
-from testledger.views.jobs import Job, gaps_in, jobs_of, where
+from testledger.views.jobs import BuildJob, gaps_in, jobs_of, where
 from testledger.views.labels import MARKS
 from testledger.views.links import Links
 from testledger.views.repository import Repository
@@ -138,8 +138,8 @@ class Comparison:
         return {key: members(tests) for key, tests in found.items()} | {"slower": list(self._slowdowns)}
 
     @cached_property
-    def _newly_failing_in(self) -> dict[Job, TestSet]:
-        def before(job: Job) -> TestSet:
+    def _newly_failing_in(self) -> dict[BuildJob, TestSet]:
+        def before(job: BuildJob) -> TestSet:
             if not self._pairs:
                 return self._failed_before
             return tests_with(self._pairs[job].marks, Mark.FAILED) if job in self._pairs else 0
@@ -147,7 +147,7 @@ class Comparison:
         return {job: tests_with(job.marks, Mark.FAILED) & ~before(job) for job in self._new}
 
     @cached_property
-    def _marks_now(self) -> dict[Job, Marks]:
+    def _marks_now(self) -> dict[BuildJob, Marks]:
         """For each earlier job, what became of its tests."""
         if not self._pairs:
             return dict.fromkeys(self._old, worst(job.marks for job in self._new))
@@ -159,7 +159,7 @@ class Comparison:
         return _union(tests_with(job.marks, Mark.FAILED) & ~tests_with(now[job], PASSES) for job in self._old)
 
     @cached_property
-    def _slowdowns(self) -> dict[int, list[tuple[float, float, Job]]]:
+    def _slowdowns(self) -> dict[int, list[tuple[float, float, BuildJob]]]:
         """A test's seconds before and after in each job where it slowed, the largest loss first."""
         only = [(self._new[0], self._old[0])] if len(self._new) == len(self._old) == 1 else []
         found = defaultdict(list)
@@ -237,11 +237,11 @@ def _union(sets: Iterable[TestSet]) -> TestSet:
     return reduce(or_, sets, 0)
 
 
-def _in_any(jobs: Iterable[Job], marks: str) -> TestSet:
+def _in_any(jobs: Iterable[BuildJob], marks: str) -> TestSet:
     return _union(tests_with(job.marks, marks) for job in jobs)
 
 
-def _seconds(job: Job) -> Iterator[tuple[int, float]]:
+def _seconds(job: BuildJob) -> Iterator[tuple[int, float]]:
     """Of the tests that passed at the first try, as a failure or a retry takes its own time. Unknown is NaN."""
     for run in job.runs:
         outcomes = run.outcomes
@@ -249,6 +249,6 @@ def _seconds(job: Job) -> Iterator[tuple[int, float]]:
         yield from ((test, seconds[test]) for test in numbers_with(outcomes.marks, Mark.PASSED) if seconds[test] >= 0)
 
 
-def _named(test: TestInfo, jobs: Sequence[Job], **facts: Any) -> ChangedTest:
+def _named(test: TestInfo, jobs: Sequence[BuildJob], **facts: Any) -> ChangedTest:
     environments = list(dict.fromkeys(job.environment for job in jobs if job.environment))
     return ChangedTest(test.id, test.full_name, test.suite, test.module, environments, **facts)

@@ -16,7 +16,7 @@ from testledger.views.labels import stream_name
 MOST_NAMED_JOBS = 3
 
 
-class Job:
+class BuildJob:
     """The runs of one kind and environment. There are several if they are shards or an unlabelled matrix."""
 
     def __init__(self, runs: list[JudgedRun], name: str) -> None:
@@ -38,19 +38,19 @@ class Job:
         return next(run for run in self.runs if test in run.failures)
 
 
-def jobs_of(runs: Iterable[JudgedRun]) -> list[Job]:
+def jobs_of(runs: Iterable[JudgedRun]) -> list[BuildJob]:
     """In the order of their names, so that a job has the same place in every build."""
     grouped = defaultdict(list)
     for run in runs:
         grouped[run.stream.kind, run.stream.environment].append(run)
     one_kind = len({kind for kind, _ in grouped}) == 1
     return [
-        Job(own, environment if one_kind and environment else stream_name(own[0].stream))
+        BuildJob(own, environment if one_kind and environment else stream_name(own[0].stream))
         for (_, environment), own in sorted(grouped.items())
     ]
 
 
-def where(failing: Sequence[Job], jobs: Sequence[Job], tests: Sequence[int] | None) -> str:
+def where(failing: Sequence[BuildJob], jobs: Sequence[BuildJob], tests: Sequence[int] | None) -> str:
     """Such as "only on linux-arm64" or "everywhere", among the jobs that checked any of these tests, if known."""
     if len(jobs) == 1:
         return ""
