@@ -73,6 +73,7 @@ def test_each_count_is_that_of_its_list_and_the_address_keeps_the_choice(page, s
         expect(page.locator(f"label[for=only-{choice}] b")).to_have_text(str(tests))
         expect(page.locator(".found li")).to_have_count(tests)
     page.locator(".found li a").last.click()
+    page.wait_for_url(re.compile("#t-"))
     expect(page.locator(":target pre.error")).to_be_in_viewport()
     page.go_back()
     expect(page.locator("#only-new")).to_be_checked()
@@ -114,6 +115,7 @@ def test_without_scripts_a_link_still_leads_to_a_failure_on_a_later_page(new_pag
     page = new_page(java_script_enabled=False)
     page.goto(f"{site.as_uri()}/{FROM_ROOT.test_in_run('day-2', case_id('test_pay_399'))}")
     page.locator(".signpost:visible").click()
+    page.wait_for_url("**/day-2.failures-2.html#t-*")
     expect(page.locator(":target pre.error")).to_be_in_viewport()
     expect(page.locator(".finder")).to_be_hidden()
 
