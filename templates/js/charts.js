@@ -1,6 +1,6 @@
 
 // Redraws the SVG charts with Plotly, so that they zoom and a click on a point opens its worst run.
-const DOUBLE_CLICK_MS = 400;
+const DOUBLE_CLICK_MS = 500;
 const DAY_MS = 86400000;
 // Where a finger may be the pointer, dragging scrolls the page instead of zooming.
 const mayTouch = matchMedia("(any-pointer: coarse)").matches;
@@ -13,13 +13,14 @@ function seriesTraces(plot, chart, axis, colour) {
   const [high, low] = [chart.ticks[0][0], chart.ticks.at(-1)[0]];
   const tips = [...plot.querySelectorAll(".tips title")].map((title) => asText(title.textContent));
   const hovertext = chart.hasTip.map((has) => (has ? tips.shift() : ""));
+  // Each tip speaks for all series, so the first that has a value there carries it.
+  const carrier = (at) => chart.series.findIndex(([, values]) => values[at] !== null);
   const beside = chart.shape === "bars" ? chart.series.length : 1;
   const widths = axis.days.map((days) => (Math.min(days * 0.8, axis.length * 0.12) * DAY_MS) / beside);
   return chart.series.map(([tone, values], position) => ({
     x: axis.middles,
     y: values.map((value) => (value === null ? null : Math.min(Math.max(value, low), high))),
-    // Each tip speaks for all series, so the first that has a value there carries it.
-    hovertext: hovertext.map((tip, at) => (chart.series.findIndex(([, own]) => own[at] !== null) === position ? tip : "")),
+    hovertext: hovertext.map((tip, at) => (carrier(at) === position ? tip : "")),
     hoverinfo: "text",
     cliponaxis: chart.shape !== "line",
     ...(chart.shape === "line"
@@ -85,55 +86,63 @@ function drawChart(plot) {
     xaxis: { type: "date", range: [...axis.range], ...tickList(axis.ticks), showgrid: false, ticklabelstandoff: 6 },
     yaxis: { ...tickList(chart.ticks), range: [low - room, high + room], gridcolor: colour("line"), zeroline: false },
   };
-  Object.assign(layout.xaxis, { tickangle: 0, hoverformat: " " });
+  Object.assign(layout.xaxis, { tickangle: 0, tickformat: "%-d %b %Y", nticks: 4 });
   Object.assign(layout.yaxis, { fixedrange: true, ticklabelstandoff: 4 });
   const canvas = element("div", { className: "zoomable", role: "img", ariaLabel: plot.firstElementChild.ariaLabel });
   plot.querySelector(".zoomable")?.remove();
   plot.append(canvas);
-  const options = { displayModeBar: false, showTips: false, doubleClick: "reset", doubleClickDelay: DOUBLE_CLICK_MS };
-  Plotly.newPlot(canvas, traces, layout, options);
-  dateTicksWhenZoomed(canvas);
-  openRunOnClick(canvas, axis);
+  Plotly.newPlot(canvas, traces, layout, { displayModeBar: false, showTips: false, doubleClick: false });
+  followClicks(canvas, axis, followZoom(canvas, axis));
 }
 
-function dateTicksWhenZoomed(canvas) {
-  const whole = String(canvas.layout.xaxis.range.map(Date.parse));
-  canvas.on("plotly_relayout", () => {
-    const tickmode = String(canvas.layout.xaxis.range.map(Date.parse)) === whole ? "array" : "auto";
-    if (tickmode === (canvas.layout.xaxis.tickmode ?? "array")) return;
-    Plotly.relayout(canvas, { "xaxis.tickmode": tickmode, "xaxis.tickformat": "%-d %b %Y", "xaxis.nticks": 4 });
+// The axis's own ticks are too few for a part of it. A double click shows the whole period again.
+function followZoom(canvas, axis) {
+  canvas.on("plotly_relayout", (change) => {
+    if ("xaxis.range[0]" in change) Plotly.relayout(canvas, { "xaxis.tickmode": "auto" });
   });
+  return () => Plotly.relayout(canvas, { "xaxis.range": [...axis.range], "xaxis.tickmode": "array" });
 }
 
-// A tap only shows the tip. A click waits, since it may be the first half of a double click that resets the zoom.
-function openRunOnClick(canvas, axis) {
-  let waiting, pointer, pressed = -Infinity, isSecond;
+// A tap only shows the tip. A click waits, since it may be the first half of a double click.
+function followClicks(canvas, axis, resetZoom) {
+  let waiting;
+  let mayOpen = false;
+  let lastPress = -Infinity;
   const press = (event) => {
     clearTimeout(waiting);
-    [pointer, isSecond, pressed] = [event.pointerType, event.timeStamp - pressed < DOUBLE_CLICK_MS, event.timeStamp];
+    const isSecond = event.timeStamp - lastPress < DOUBLE_CLICK_MS;
+    [mayOpen, lastPress] = [event.pointerType === "mouse" && !isSecond, event.timeStamp];
+    if (isSecond) resetZoom();
   };
   canvas.addEventListener("pointerdown", press, true);
   canvas.on("plotly_click", ({ points }) => {
     const url = axis.urls[points.find((point) => point.data.x === axis.middles)?.pointIndex];
-    if (url && pointer === "mouse" && !isSecond) waiting = setTimeout(() => (location.href = url), DOUBLE_CLICK_MS);
+    if (url && mayOpen) waiting = setTimeout(() => (location.href = url), DOUBLE_CLICK_MS);
   });
 }
 
-// A chart is drawn when its period is first shown, and again whenever its width or the theme changes.
-const plots = [...document.querySelectorAll("[data-chart]")];
-if (plots.length) {
-  loadScript("plotly.min.js").then(() => {
-    const drawn = new Map();
-    const draw = (plot) => {
-      if (!plot.clientWidth || drawn.get(plot) === plot.clientWidth || matchMedia("print").matches) return;
-      drawn.set(plot, plot.clientWidth);
-      drawChart(plot);
-    };
-    const sizes = new ResizeObserver((changes) => changes.forEach(({ target }) => setTimeout(draw, 0, target)));
-    plots.forEach((plot) => sizes.observe(plot));
-    matchMedia("(prefers-color-scheme: dark)").onchange = () => {
-      drawn.clear();
-      plots.forEach(draw);
-    };
-  });
+// Drawing is slow, so a chart is drawn only as it nears the screen, and again when its width or the theme changes.
+function drawChartsWhenNear(plots) {
+  const [near, drawnAtWidth] = [new Set(), new Map()];
+  const draw = (plot) => {
+    if (!near.has(plot) || !plot.clientWidth || drawnAtWidth.get(plot) === plot.clientWidth) return;
+    drawnAtWidth.set(plot, plot.clientWidth);
+    drawChart(plot);
+  };
+  // One task each keeps the page responsive.
+  const drawAll = () => matchMedia("screen").matches && near.forEach((plot) => setTimeout(draw, 0, plot));
+  const note = (changes) => {
+    for (const { target, isIntersecting } of changes) near[isIntersecting ? "add" : "delete"](target);
+    drawAll();
+  };
+  const observer = new IntersectionObserver(note, { rootMargin: "100px" });
+  plots.forEach((plot) => observer.observe(plot));
+  addEventListener("resize", drawAll);
+  matchMedia("(prefers-color-scheme: dark)").onchange = () => {
+    drawnAtWidth.clear();
+    drawAll();
+  };
 }
+
+const plots = document.querySelectorAll("[data-chart]");
+if (plots.length) addEventListener("load", () => loadScript("plotly.min.js").then(() => drawChartsWhenNear(plots)));

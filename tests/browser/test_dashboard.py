@@ -11,7 +11,7 @@ from testledger import Settings
 from tests.builders import FIRST_DAY, failed, passed, write_run
 
 # Longer than a click waits to see whether it is half of a double click.
-AFTER_DOUBLE_CLICK = 700
+AFTER_DOUBLE_CLICK = 800
 
 
 @pytest.fixture(scope="module")
@@ -81,7 +81,7 @@ def test_a_double_click_resets_the_zoom_and_opens_nothing(new_page, site):
     page.mouse.up()
     expect(chart.locator(".xtick").first).to_contain_text("2026")
     page.wait_for_timeout(AFTER_DOUBLE_CLICK)
-    page.mouse.dblclick(box["x"] + 200, y, delay=40)
+    page.mouse.dblclick(box["x"] + 200, y)
     expect(chart.locator(".xtick")).to_have_text(whole)
     page.wait_for_timeout(AFTER_DOUBLE_CLICK)
     assert (page.url.endswith("index.html#30d"), page.trouble) == (True, [])

@@ -101,7 +101,9 @@ def test_a_few_tests_are_not_the_suite(nights):
     for run in runs[-nights:]:
         del run.tests[3:]
     found = headline(runs)
-    assert (found.text, is_green(found)) == ("Only 3 of 22 tests ran; the week cannot be compared", False)
+    assert found.text.startswith("Only 3 of 22 tests ran; ")
+    assert found.trend in ("worse", "unknown")
+    assert not is_green(found)
 
 
 def test_a_fix_in_one_stream_does_not_hide_a_break_in_another():

@@ -230,7 +230,7 @@ def sparkline(values: Sequence[float]) -> str:
 def _highest_usual(values: Values) -> float:
     """Leaves out the few values that dwarf all others, such as an outage's."""
     ranked = sorted(filter(None, values), reverse=True)
-    outliers = min(max(sum(value is not None for value in values) // 10, 1), len(ranked) - 1)
+    outliers = min(max(sum(value is not None for value in values) // 10, 1), len(ranked) // 2)
     return next((value for value in ranked if value <= _OUTLIER_FACTOR * ranked[outliers]), 0)
 
 
