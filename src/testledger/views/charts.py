@@ -3,11 +3,13 @@
 from collections.abc import Callable, Sequence
 from datetime import date, datetime, time, timedelta
 from functools import cached_property
+from html import escape
 from itertools import groupby
 from math import ceil, floor, log10
 from typing import Literal, NamedTuple
 
 import msgspec
+from markupsafe import Markup
 
 from testledger.model import wording
 from testledger.model.periods import Period, Unit
@@ -70,6 +72,12 @@ class TimeAxis:
                 labelled_up_to = at if has_room else labelled_up_to
                 tip = f"{label}: released {wording.listed(own)}"
                 self.marks.append(AxisMark(at, _middle(part), False, tip, own[-1] if has_room else ""))
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """How each part's tip begins, in every chart that has this axis."""
+        pairs = zip(self.boxes, self.labels, strict=True)
+        return [f'<rect x="{left}%" width="{width}%" height="100%"><title>{label}: ' for (left, width), label in pairs]
 
     @cached_property
     def ticks(self) -> list[Tick]:
@@ -146,10 +154,10 @@ class Chart(NamedTuple):
     with_marks: bool = False
 
     @property
-    def tips(self) -> list[tuple[float, float, str]]:
-        """The left, width and text of each."""
-        parts = zip(self.axis.boxes, self.axis.labels, self.texts, strict=True)
-        return [(left, width, f"{label}: {text}") for (left, width), label, text in parts if text]
+    def tips(self) -> Markup:
+        """An invisible column for each part, with its tip. There are too many to place one by one in a template."""
+        parts = zip(self.axis.columns, self.texts, strict=True)
+        return Markup("".join(f"{column}{escape(text, False)}</title></rect>" for column, text in parts if text))
 
     @property
     def off_scale(self) -> list[OffScale]:

@@ -22,7 +22,8 @@ from testledger.views.links import Links
 from testledger.views.periods import PeriodPanel, choosable_periods, module_charts
 from testledger.views.watchlist import ItemList, Watchlist
 
-MOST_LIVE_PAGES = 60
+MOST_LIVE_PAGES = 60  # With more modules, only those that fail or have just recovered are live.
+MOST_RECOVERED_LIVE = 20
 MOST_GRID_ROWS = 60
 MOST_QUIET_GRID_ROWS = 25  # A larger module lists the tests that always passed below its grid.
 MOST_LISTED_TESTS = 5000
@@ -120,7 +121,7 @@ class ModulePages:
         if len(series) <= MOST_LIVE_PAGES:
             return set(series)
         recent = [name for name in series if self._today - series[name].last_trouble < timedelta(days=30)]
-        latest = nlargest(MOST_LIVE_PAGES, recent, key=lambda name: (series[name].last_trouble, name))
+        latest = nlargest(MOST_RECOVERED_LIVE, recent, key=lambda name: (series[name].last_trouble, name))
         failing = {self._history.tests[number].module for number in self._headline.failing}
         return {*latest, *failing, *self._bugs, *(found.module for found in self._trends.slower)}
 
