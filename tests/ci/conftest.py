@@ -30,3 +30,12 @@ def chat():
     chat = Chat()
     with served(chat) as chat.port:
         yield chat
+
+
+@pytest.fixture
+def bucket(jobs, s3_server, monkeypatch, tmp_path):  # noqa: F811
+    for name, value in s3_server.env.items():
+        monkeypatch.setenv(name, value)
+    jobs.settings["remote"] = f"s3://results/{tmp_path.name}"
+    monkeypatch.setattr(s3_server, "refuse", s3_server.refuse)  # Restored afterwards.
+    return s3_server

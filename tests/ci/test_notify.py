@@ -12,6 +12,7 @@ from tests.builders import failed, passed
 from tests.ci.jobs import GREEN, RED, write_results
 
 BROKE, RECOVERED = "main is broken", "main has recovered"
+PARALLEL_JOBS = 4
 SEARCH_FAILS = failed("finds", "TypeError: no index", suite="tests.search.test_index")
 
 
@@ -21,17 +22,18 @@ def job(jobs, chat):
     return lambda build, tests, **more: jobs.build(jobs.folder(build, tests, **more), notify=True)
 
 
-@pytest.mark.parametrize("remote", ["none", "folder", "git", "bucket"])
-def test_green_red_red_green_sends_exactly_two_messages(jobs, job, chat, remote, request, monkeypatch):
-    if remote == "none":
+@pytest.fixture(params=["none", "folder", "git", "bucket"])
+def each_remote(jobs, request, monkeypatch):
+    if request.param == "none":
         jobs.settings |= {"remote": None, "archive": jobs.root / "archive"}
-    elif remote == "git":
+    elif request.param == "git":
         jobs.settings["remote"] = f"git+{request.getfixturevalue('origin')}#history"
-    elif remote == "bucket":
-        monkeypatch.setattr(notifications, "SECONDS_FOR_RIVAL_WRITES", 0)
-        for name, value in request.getfixturevalue("s3_server").env.items():
-            monkeypatch.setenv(name, value)
-        jobs.settings["remote"] = "s3://results/notified"
+    elif request.param == "bucket":
+        request.getfixturevalue("bucket")
+
+
+def test_green_red_red_green_sends_exactly_two_messages(job, chat, each_remote, monkeypatch):
+    monkeypatch.setattr(notifications, "SECONDS_FOR_RIVAL_WRITES", 0)
     sent = [len(job(build, tests).notified) for build, tests in enumerate((GREEN, RED, RED, GREEN), 1)]
     assert sent == [0, 1, 0, 1]
     assert chat.titles() == [BROKE, RECOVERED]
@@ -75,15 +77,14 @@ def test_the_jobs_of_one_build_send_one_message(job, chat, trouble):
     assert chat.titles() == ["main has a crashed test run" if trouble == "crashes" else BROKE, RECOVERED]
 
 
-def test_parallel_jobs_that_all_see_the_change_send_one_message(cli, jobs, job, chat, origin):
-    remote = jobs.settings["remote"] = f"git+{origin}#history"
-    job(1, GREEN, environment="os-0")
-    command = ("build", "results", "--remote", remote, "--notify", "--no-site")
-    for build, tests in ((2, RED), (3, GREEN)):
-        folders = [jobs.folder(build, tests, environment=f"os-{number}") for number in range(3)]
-        with ThreadPoolExecutor(3) as pool:
-            list(pool.map(lambda cwd: cli(*command, cwd=cwd, env={"TESTLEDGER_NOTIFY_URLS": chat.url()}), folders))
-    assert chat.titles() == [BROKE, RECOVERED]
+def test_parallel_jobs_that_all_see_the_change_send_one_message(jobs, job, chat, each_remote):
+    def finish(folder):
+        settings = testledger.load_settings(**{"archive": folder / "archive"} | jobs.settings)
+        testledger.build(folder / "results", notify=True, site=False, settings=settings)
+
+    with ThreadPoolExecutor(PARALLEL_JOBS) as pool:
+        list(pool.map(finish, [jobs.folder(1, RED, environment=f"os-{number}") for number in range(PARALLEL_JOBS)]))
+    assert chat.titles() == [BROKE]
 
 
 def test_a_crash_is_not_over_until_the_shard_that_crashed_is_back(jobs, job, chat):

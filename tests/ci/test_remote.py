@@ -17,15 +17,6 @@ ONLY_NEW = {"check": {"only_new": True}}
 ONE_COMMAND = ("build", "results/", "--remote", "git+origin#test-history", "--check")
 
 
-@pytest.fixture
-def bucket(jobs, s3_server, monkeypatch, tmp_path):
-    for name, value in s3_server.env.items():
-        monkeypatch.setenv(name, value)
-    jobs.settings["remote"] = f"s3://results/{tmp_path.name}"
-    monkeypatch.setattr(s3_server, "refuse", s3_server.refuse)  # Restored afterwards.
-    return s3_server
-
-
 def test_six_parallel_jobs_share_one_history_through_git_with_one_command(cli, origin, tmp_path):
     def job(number):
         git(tmp_path, "clone", "--depth=1", origin.as_uri(), checkout := tmp_path / f"job-{number}")
@@ -170,3 +161,14 @@ def test_a_job_fetches_no_more_files_as_the_history_grows(jobs, bucket):
         assert jobs.build(jobs.folder(last, GREEN), check=True).checked
         fetched.append(len(bucket.requests))
     assert fetched[1] <= fetched[0] + 2
+
+
+def test_a_job_that_is_given_the_last_site_does_not_fetch_the_old_runs_again(jobs, bucket):
+    first = jobs.folder()
+    for build in range(1, 9):
+        write_results(first / "results" / str(build), build, GREEN)
+    jobs.build(first, grouping="each", site=True)
+    shutil.copytree(first / "test-site", (later := jobs.folder(9, GREEN)) / "test-site")
+    bucket.requests.clear()
+    assert len(jobs.build(later, site=True).runs) == 9
+    assert len([path for path in bucket.files("GET") if path.endswith(".parquet")]) <= 1

@@ -11,10 +11,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+import testledger
 from testledger.delivery.comment_text import comment_text
 from testledger.delivery.comments import post_comment
 from testledger.errors import LedgerError, RemoteError
 from testledger.settings.delivery import NotifySettings
+from tests.ci.jobs import GREEN, RED, Jobs
 from tests.delivery.fake_code_hosts import GitHubApi, GitLabApi
 from tests.delivery.loopback import DROP, Reply
 
@@ -260,3 +262,24 @@ def test_no_markdown_renders_to_a_mention_or_reference_or_passes_the_limit(markd
     assert not re.search(r"@a|#1|://", unescape(re.sub(r"(?s)<code.*?</code>|<a href.*?>", " ", page)))
     assert not re.search(r"(?m)^\s*/close", text)
     assert len(text) <= limit
+
+
+def test_build_keeps_one_comment_for_all_the_jobs_of_a_pull_request(host, tmp_path, monkeypatch):
+    for name, value in host.environ().items():
+        monkeypatch.setenv(name, value)
+    jobs = Jobs(tmp_path)
+    jobs.settings["save_pull_requests"] = True
+    windows = jobs.folder(1, RED, environment="windows")
+    jobs.build(windows, comment=True, dry_run=True)
+    assert host.bodies == []
+    jobs.build(windows, comment=True, check=True)
+    assert "Quality gate failed." in host.bodies[0]
+    jobs.build(jobs.folder(1, GREEN, environment="linux"), comment=True, check=True)
+    [body] = host.bodies
+    assert all(fact in body for fact in ("windows", "linux", "price"))
+    assert "Quality gate passed." not in body
+
+    host.inject(host.edit_method, "", Reply(400))
+    with pytest.raises(RemoteError):
+        jobs.build(jobs.folder(1, GREEN, environment="macos"), comment=True)
+    assert len(jobs.call(testledger.runs, jobs.folder())) == 3

@@ -8,9 +8,12 @@ from email.policy import SMTP, default
 
 import pytest
 
+import testledger
+from testledger.api.mail import send_digest, send_report
 from testledger.delivery.mail import GRAPH_ATTACHMENT_BYTES, send_mail
 from testledger.errors import LedgerError, RemoteError
 from testledger.settings.delivery import MailSettings, SharePointSettings
+from tests.builders import failed, passed, write_run
 from tests.delivery.fake_graph import error
 from tests.delivery.loopback import DROP
 
@@ -255,3 +258,31 @@ def test_graphs_failures_name_their_remedy_and_a_lost_answer_sends_no_second_ema
     with pytest.raises(RemoteError, match="dropped the connection"):
         send_by_graph()
     assert len(tenant.graph.mailboxes["ci@shop.example"]) == 1
+
+
+def test_a_report_and_a_digest_are_sent_masked_unless_it_is_a_dry_run(here, server):
+    secret = "ghp" + "_" + "a1B2c3" * 6
+    results = write_run(here, 1, [failed("pays", f"refused {secret}")])
+    testledger.add(results)
+    settings = testledger.load_settings(mail=ADDRESSES | server.settings | {"smtp_security": "none"})
+    send_report(run="latest", dry_run=True, settings=settings)
+    assert server.received == []
+    send_report(results, settings=settings)
+    send_digest("2026-01-01", settings=settings)
+    report, digest = (message_from_bytes(envelope.content, policy=default) for envelope in server.received)
+    assert "refused [masked]" in report.get_body(("plain",)).get_content()
+    assert all(secret not in part.get_content() for part in report.walk() if not part.is_multipart())
+    assert next(digest.iter_attachments()).get_filename().startswith("test-digest")
+
+
+def test_a_report_is_cut_to_what_graph_takes(tmp_path, tenant, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("AZURE_CLIENT_SECRET", tenant.login.secret)
+    tests = [failed(f"pays_{number}", output="a line of the log\n" * 200) for number in range(700)]
+    settings = testledger.load_settings(mail=ADDRESSES | {"via": "graph"}, sharepoint=tenant.settings)
+    results = write_run(tmp_path, 1, [*tests, passed("ships")])
+    [whole] = testledger.report(results, settings=settings)
+    send_report(results, settings=settings)
+    [content] = tenant.graph.mailboxes["ci@shop.example"]
+    [page] = message_from_bytes(content, policy=default).iter_attachments()
+    assert len(page.get_content()) <= GRAPH_ATTACHMENT_BYTES < whole.path.stat().st_size

@@ -79,7 +79,7 @@ runs:
         path: ${{ steps.collect.outputs.archive }}
         merge-multiple: true
     - name: Keep the site's pages between builds
-      uses: actions/cache@v5
+      uses: actions/cache@v6
       if: inputs.role == 'site'
       with:
         path: ${{ runner.temp }}/testledger-site

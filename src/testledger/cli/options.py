@@ -123,6 +123,22 @@ def grouping_options(command: Command) -> Command:
     return with_grouping
 
 
+def send_options(command: Command) -> Command:
+    """Passes `send` and `dry_run`, to a command that also takes `format` and `output`."""
+
+    @click.option("--send", is_flag=True, help="Send it by email, as the [mail] settings say, in place of writing it.")
+    @click.option("--dry-run", is_flag=True, help="With --send, say what would go to whom, and send nothing.")
+    @wraps(command)
+    def with_send(send: bool, dry_run: bool, **arguments: Any) -> Any:
+        if dry_run and not send:
+            raise LedgerError("--dry-run is about sending. Add --send, or remove it.")
+        if send and (arguments["output"] or arguments["format"] not in (None, "eml")):
+            raise LedgerError("--send sends an email and writes no file. Remove -o and --format.")
+        return command(send=send, dry_run=dry_run, **arguments)
+
+    return with_send
+
+
 def _parse_time(text: str | None) -> datetime | None:
     if not text:
         return None

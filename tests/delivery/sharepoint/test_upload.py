@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -208,3 +209,14 @@ def test_a_run_is_pending_again_once_it_gains_a_shard_but_not_once_its_logs_are_
 def test_a_failed_gate_outranks_a_failed_upload(command, tenant, tmp_path):
     tenant.graph.inject("PUT", "content", error(507, "quotaLimitReached"))
     assert "storage is full" in command("build", results(tmp_path, 1, "failed"), "--upload", "--check", expect=1).stderr
+
+
+def test_all_runs_of_a_build_are_sent_and_other_jobs_do_not_send_them_again(project, tmp_path):
+    def settings(job):
+        return replace(project.settings(), remote=str(tmp_path / "history"), archive=tmp_path / job)
+
+    for number, kind in enumerate(("unit", "e2e"), 1):
+        labels = testledger.Labels(run_id=kind, kind=kind, build="40", commit="a" * 40)
+        testledger.add(results(tmp_path, number), labels=labels, settings=settings(kind))
+    assert [each.run_id for each in testledger.upload("40", settings=settings("first"))] == ["unit", "e2e"]
+    assert testledger.upload(pending=True, settings=settings("second")) == []
