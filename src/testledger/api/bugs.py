@@ -10,10 +10,9 @@ from testledger.history.model import Bug
 from testledger.model.text import one_line
 from testledger.progress import SILENT, Progress
 from testledger.settings import Settings, load_settings
+from testledger.views.bug_page import BugPages
 from testledger.views.bug_records import BugDetails, BugRecord, bug_details, bug_record
-from testledger.views.bugs import bug_page
 from testledger.views.links import Links
-from testledger.views.repository import Repository
 lazy from testledger.render import Renderer
 
 _SHORTEST_ID = 4
@@ -45,9 +44,8 @@ def bugs(
     if bug_id is None:
         return list(map(bug_record, bugs_of(owner, history)))
     bug = _find(bug_id, history)
-    repository = Repository.of(history.stored[bug.last_seen.id].info, settings)
-    page = bug_page(bug, repository, Links.published(settings.site_url), settings, on_first_page=True)
-    return bug_details(bug, Renderer(settings).render("markdown/brief.md", page=page).decode())
+    page = BugPages(history, Links.published(settings.site_url), settings).page(bug)
+    return bug_details(bug, Renderer(settings).render("markdown/brief.md", page=page, url=page.line.url).decode())
 
 
 def bugs_of(owner: str | None, history: History) -> list[Bug]:

@@ -1,81 +1,65 @@
-"""The bug list, each bug's page, the top bar's count and the feed."""
+"""Each bug's page, the lists of bugs and of known issues, the top bar's count and the feed. Owners come with them."""
 
-from collections.abc import Iterable
 from functools import partial
 
-from testledger.history.load import History
-from testledger.history.model import Bug, JudgedRun
+from testledger.history.history import History
+from testledger.history.model import Bug
 from testledger.progress import Progress
 from testledger.site.data import json_document
 from testledger.site.folder import Files
+from testledger.site.owner_pages import write_feed, write_owner_pages
 from testledger.site.pages import Pages
-from testledger.site.run_files import FAILURES_PER_PAGE
-from testledger.views.bugs import bug_line, bug_page, bug_sections, open_bugs
-from testledger.views.feed import feed
+from testledger.views.bug_page import BugPages
+from testledger.views.bug_records import bug_record
+from testledger.views.bugs import BugLists, bug_line
+from testledger.views.known_issues import quarantines, unmatched_warning
 from testledger.views.links import FROM_FOLDER, FROM_ROOT, Links
 from testledger.views.paging import Page, from_the_oldest
-from testledger.views.repository import Repository
 
 BUGS_PER_PAGE = 250
 
 
 def write_bug_pages(pages: Pages, history: History, progress: Progress) -> None:
     folder, settings = pages.folder, pages.settings
-    keys = {}
+    views, keys = BugPages(history, FROM_FOLDER, settings), {}
+    code_owners = pages.key(history.owners.file and history.owners.file.read_bytes())
     for bug in progress.track(history.bugs, "Writing bug pages"):
-        latest = history.run(bug.last_seen.id)
-        keys[bug.id] = pages.key(bug, latest.info, latest.totals)
-        folder.write_group(f"bug {bug.id}", keys[bug.id], partial(_bug_file, pages, bug, latest))
-    sections = bug_sections(history, FROM_ROOT, settings)
-    pages.write("bugs.html", "bugs.html", "bugs", sections=sections, total=len(history.bugs))
-    if any(section.total > len(section.lines) for section in sections):
-        by_age = sorted(history.bugs, key=lambda bug: (bug.first_seen.started, bug.id))
-        for page in from_the_oldest(by_age, "all-bugs", BUGS_PER_PAGE):
-            key = pages.key([keys[bug.id] for bug in page.entries], page.newer)
-            folder.write_group(page.name, key, partial(_list_file, pages, page))
-    folder.write("data/bugs.json", bugs_json(history.bugs))
-    folder.write("assets/bug-count.svg", pages.renderer.render("site/bug-count.svg", open=len(open_bugs(history))))
-    links = Links.published(settings.site_url) if settings.site_url else FROM_ROOT
-    folder.write("feed.xml", pages.renderer.render("site/feed.xml", feed=feed(history, links, settings), links=links))
+        # Two bugs may have gone by one id, and history says which of them has it now.
+        aliases = [alias for alias in bug.aliases if history.bug(alias) is bug]
+        keys[bug.id] = pages.key(bug, aliases, views.inputs(bug), bug.owners and code_owners)
+        folder.write_group(f"bug {bug.id}", keys[bug.id], partial(_bug_files, pages, views, bug, aliases))
+
+    known = quarantines(history, settings)
+    if known:
+        pages.write("known-issues.html", "known-issues.html", "bugs", quarantines=known, test=history.test)
+    if history.tests and (warning := unmatched_warning(known)):
+        progress.warn(warning)
+    write_owner_pages(pages, history, known)
+
+    by_age = sorted(history.bugs, key=lambda bug: (bug.first_seen.started, bug.id))
+    for page in from_the_oldest(by_age, "all-bugs", BUGS_PER_PAGE) if by_age else ():
+        key = pages.key([keys[bug.id] for bug in page.entries], page.newer)
+        folder.write_group(page.name, key, partial(_list_file, pages, page))
+    lists = BugLists(history, FROM_ROOT, settings)
+    shown = {"branches": lists.open_by_branch(history.bugs), "closed": lists.closed(history.bugs)}
+    pages.write("bugs.html", "bugs.html", "bugs", total=len(history.bugs), quarantines=known, **shown)
+    folder.write("data/bugs.json", json_document(list(map(bug_record, history.bugs))))
+    still_open = sum(bug.is_open for bug in history.bugs)
+    folder.write("assets/bug-count.svg", pages.renderer.render("site/bug-count.svg", open=still_open))
+    write_feed(pages, history, history.bugs)
 
 
-def _bug_file(pages: Pages, bug: Bug, latest: JudgedRun) -> Files:
-    repository = Repository.of(latest.info, pages.settings)
-    on_first_page = latest.totals.failed <= FAILURES_PER_PAGE
-    page = bug_page(bug, repository, FROM_FOLDER, pages.settings, on_first_page=on_first_page)
-    brief = pages.renderer.render("markdown/brief.md", page=page).decode()
-    return [pages.render(FROM_ROOT.bug(bug.id), "bug.html", "bugs", page=page, brief=brief)]
+def _bug_files(pages: Pages, views: BugPages, bug: Bug, aliases: list[str]) -> Files:
+    page = views.page(bug)
+    # The brief is copied elsewhere, where only the published address of the page is of use.
+    url = Links.published(pages.settings.site_url).bug(bug.id)
+    brief = pages.renderer.render("markdown/brief.md", page=page, url=url).decode()
+    yield pages.render(FROM_ROOT.bug(bug.id), "bug.html", "bugs", page=page, brief=brief)
+    if aliases:
+        redirect = pages.renderer.render("site/bug-moved.html", url=FROM_FOLDER.bug(bug.id), id=bug.id)
+        yield from ((FROM_ROOT.bug(alias), redirect) for alias in aliases)
 
 
 def _list_file(pages: Pages, page: Page[Bug]) -> Files:
     lines = [bug_line(bug, FROM_ROOT, pages.settings) for bug in page.entries]
     return [pages.render(f"{page.name}.html", "all-bugs.html", "bugs", page=page, lines=lines)]
-
-
-def bugs_json(bugs: Iterable[Bug]) -> bytes:
-    return json_document(
-        [
-            {
-                "id": bug.id,
-                "title": bug.title,
-                "kind": bug.kind,
-                "state": bug.state,
-                "tests": len(bug.tests),
-                "modules": bug.modules,
-                "stream": bug.stream,
-                "streams": bug.streams,
-                "causes": [
-                    {"title": cause.title, "kind": cause.kind, "tests": len(cause.tests)} for cause in bug.causes
-                ],
-                "owners": bug.owners,
-                "first_seen": bug.first_seen.started,
-                "last_seen": bug.last_seen.started,
-                "seconds_to_fix": bug.seconds_to_fix,
-                "last_good_commit": bug.last_good and bug.last_good.commit,
-                "first_bad_commit": bug.first_bad.commit,
-                "known_issue": bug.known,
-                "page": FROM_ROOT.bug(bug.id),
-            }
-            for bug in bugs
-        ]
-    )
