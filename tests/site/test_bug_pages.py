@@ -137,6 +137,17 @@ def test_no_open_bugs_is_not_good_news_after_a_crash(here, cli):
     assert "The latest run crashed." in cli("bugs").stdout
 
 
+def test_a_branch_that_has_stopped_leaves_the_list(here):
+    for day in range(-90, -87):
+        add_day(here, day, [failed("a")], branch="release/1")
+    for day in range(1, 13):
+        add_day(here, day, [passed("a")])
+    [bug] = build(here, branches=("release/*",))
+    assert bug["state"] == "gone"
+    assert parse(SITE / "bugs.html").xpath("normalize-space(//h2[@class='branch'])") == "Open on main"
+    assert "Open on release/1" not in text_of(SITE / "bugs.html")
+
+
 @pytest.mark.parametrize(
     ("failing", "passing", "words"),
     [

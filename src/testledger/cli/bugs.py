@@ -45,17 +45,17 @@ def bugs(bug_id: str | None, owner: str | None, as_json: bool, settings: Setting
         print_document(json_document(api.bugs(owner=owner, settings=settings, progress=terminal)), "json", terminal)
     else:
         history = StoredRuns(settings, terminal).history
-        _say_list(api.bugs_of(owner, history), BugLists(history, FROM_ROOT, settings), terminal)
+        _say_list(api.bugs_of(owner, history), owner, BugLists(history, FROM_ROOT, settings), terminal)
 
 
-def _say_list(found: list[Bug], lists: BugLists, terminal: Terminal) -> None:
+def _say_list(found: list[Bug], owner: str | None, lists: BugLists, terminal: Terminal) -> None:
     branches = lists.open_by_branch(found, most=None)
     if not branches:
         terminal.result("No tracked branch has results yet, so there are no bugs.")
     for branch in branches:
-        failing = f", {count(branch.failing_tests, 'failing test')}" if branch.total else ""
+        failing = f", {count(branch.failing_tests, 'failing test')}" if branch.total and not owner else ""
         total = count(branch.total, "open bug") if branch.total else "No open bugs"
-        place = f" on {one_line(branch.name)}" if branch.name else ""
+        place = (f" of {one_line(owner)}" if owner else "") + (f" on {one_line(branch.name)}" if branch.name else "")
         terminal.result(f"{total}{place}{failing}", "red" if branch.total else None if branch.gaps else "green")
         for gap in branch.gaps:
             terminal.result(f"  {one_line(gap)}", "yellow")

@@ -25,10 +25,11 @@ def write_owner_pages(pages: Pages, history: History, quarantines: Sequence[Quar
             "owner.html",
             "owners",
             owner=owner,
-            branches=lists.open_by_branch(owner.bugs),
+            branches=[branch for branch in lists.open_by_branch(owner.bugs) if branch.total or branch.is_default],
             closed=lists.closed(owner.bugs, CLOSED_BUGS_SHOWN),
             feed_url=owner.name and owner_feed(owner.name, FROM_FOLDER),
             test=history.test,
+            has_branches=len({stream.branch for stream in history.tracked_streams}) > 1,
         )
         if owner.name:
             write_feed(pages, history, owner.bugs, owner.name)

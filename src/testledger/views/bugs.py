@@ -26,6 +26,7 @@ KIND_TITLES: dict[FailureKind, str] = {
     "environment_error": "Environment errors",
     "flaky": "Flaky failures",
 }
+STOPPED = "This branch has long had no results."
 # Nobody need have fixed a flaky test for it to pass again.
 _PASSING_AGAIN = Label("Passing again", "s")
 
@@ -175,11 +176,13 @@ class BugLists:
         return bug_line(bug, self._links, self._settings, self._now)
 
     def open_by_branch(self, bugs: Iterable[Bug], most: int | None = OPEN_PER_GROUP) -> list[BranchBugs]:
-        """Every tracked branch, the default one first."""
+        """The default branch first. Another whose streams have all stopped, as an old release's do, is left out."""
         history = self._history
-        by_branch: dict[str, list[Bug]] = {stream.branch: [] for stream in history.tracked_streams}
+        live = [stream.branch for stream in history.tracked_streams if not history.is_stopped(stream)]
+        shown = [stream.branch for stream in history.tracked_streams if stream.branch == history.default_branch] + live
+        by_branch: dict[str, list[Bug]] = {name: [] for name in shown}
         for bug in by_urgency((bug for bug in bugs if bug.is_open), history):
-            by_branch[bug.branch].append(bug)
+            by_branch.setdefault(bug.branch, []).append(bug)
         return [
             BranchBugs(
                 name=name,
@@ -188,7 +191,7 @@ class BugLists:
                 new=sum(_is_new(bug, self._now) for bug in own),
                 failing_tests=len({*bug.tests for bug in own}),
                 groups=self._by_kind(own, most),
-                gaps=_gaps(run for run in self._incomplete if run.stream.branch == name),
+                gaps=_gaps(run for run in self._incomplete if run.stream.branch == name) if name in live else [STOPPED],
             )
             for name, own in by_branch.items()
         ]
