@@ -109,6 +109,17 @@ function revealTarget() {
   target.scrollIntoView({ block: "nearest" });
 }
 
+// Paper cannot be unfolded. A run's page, which may hold thousands of folds, chooses for itself.
+function openFoldsForPrinting() {
+  let opened = [];
+  addEventListener("beforeprint", () => {
+    opened = [...document.querySelectorAll("main details:not([open], .menu)")];
+    for (const fold of opened) fold.open = true;
+  });
+  addEventListener("afterprint", () => opened.forEach((fold) => (fold.open = false)));
+}
+
+if (!document.querySelector("[data-run]")) openFoldsForPrinting();
 fillBugMenu();
 closeMenusWhenLeft();
 addCopyButtons();

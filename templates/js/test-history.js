@@ -19,7 +19,7 @@ function timeText(seconds) {
   return seconds < 100 ? `${rounded} s` : `${Number((seconds / 60).toPrecision(2))} min`;
 }
 
-async function resultsIn(path, offset, anchor) {
+async function resultsIn(path, offset) {
   const { runs, packed } = await loadVersioned(path);
   const compressed = new Blob([Uint8Array.from(atob(packed), (letter) => letter.charCodeAt(0))]);
   const stream = compressed.stream().pipeThrough(new DecompressionStream("deflate"));
@@ -33,7 +33,7 @@ async function resultsIn(path, offset, anchor) {
       const seconds = new DataView(Uint8Array.of(bytes[at + width], bytes[at + 2 * width], 128, 0).buffer).getFloat32(0);
       const outcome = WORDS[mark] + (seconds >= 0 && "prf".includes(mark) ? ` in ${timeText(seconds)}` : "");
       const tip = [outcome, when, where, commit].filter(Boolean).join("\n");
-      results.push({ mark, seconds, build, lane, day, tip, url: `${root}${page}#${anchor}` });
+      results.push({ mark, seconds, build, lane, day, tip, run: root + page });
     }
     at += 3 * width;
   }
@@ -167,8 +167,11 @@ async function showTest() {
   const test = (await loadCatalog(catalogs[range]))[offset];
   // A page from the browser's cache may be older than the data, which then numbers its tests otherwise.
   if (!test?.page.endsWith(`#${heading.id}`)) return;
-  const results = (await Promise.all(files[range].map((path) => resultsIn(path, offset, heading.id)))).flat();
+  const results = (await Promise.all(files[range].map((path) => resultsIn(path, offset)))).flat();
   if (location.hash !== `#${heading.id}` || !results.length) return;
+  // The list of failures knows under which id a test that has since moved is found in each run.
+  const listed = new Map([...section.querySelectorAll("li > a")].map((link) => link.getAttribute("href").split("#")));
+  for (const result of results) result.url = `${result.run}#${listed.get(result.run) ?? heading.id}`;
   if (section.matches(".steady")) describe(heading.parentElement, test, results);
   draw(section.querySelector(".over-time"), results, lanes);
 }

@@ -27,6 +27,7 @@ def test_search_finds_an_always_green_test_by_keyboard(page):
     page.keyboard.press("Enter")
     expect(page.locator(":target")).to_contain_text("test_percent_off")
     expect(page.locator(":target")).to_be_in_viewport()
+    expect(page.locator(".search input")).to_be_in_viewport()
 
 
 def test_the_bug_menu_is_current_on_an_old_page(page, sample):

@@ -101,3 +101,13 @@ def test_the_owners_tab_is_there_only_with_owners(here):
     testledger.build()
     assert "Bugs Owners" in text_of(SITE / "runs/day-0.html")
     assert broken_links(SITE) == []
+
+
+def test_a_moved_tests_failures_still_lead_to_their_evidence(here):
+    write_run(here, 0, [failed("a", suite="tests.old.test_it"), passed("b", "tests.old.test_it")])
+    write_run(here, 1, [passed("a", "tests.new.test_it"), passed("b", "tests.new.test_it")])
+    testledger.build("runs", grouping="each")
+    assert "Failed in 1 run" in words(section_of("a", "tests.new.test_it"))
+    assert "has kept its history" in words(section_of("a", "tests.old.test_it"))
+    evidence = "../" + FROM_ROOT.test_in_run("day-0", "tests.old.test_it::a")
+    assert evidence in section_of("a", "tests.new.test_it").xpath(".//@href")

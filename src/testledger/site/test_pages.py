@@ -59,7 +59,7 @@ def _test_pages(history: History, histories: TestHistories) -> dict[str, _TestPa
             by_path[path].troubled.append((anchor, summary))
         else:
             by_path[path].steady.append((anchor, number, test.full_name))
-    for old_id, number in sorted(history._ledger.catalog.aliases.items()):
+    for old_id, number in histories.old_ids:
         path, _, anchor = FROM_ROOT.test(old_id).partition("#")
         test = history.tests[number]
         by_path[path].moved.append((anchor, test.full_name, FROM_FOLDER.test(test.id)))

@@ -31,11 +31,6 @@ def anchor(test_id: str) -> str:
     return f"t-{_short_hash(test_id, 6)}"
 
 
-def history_anchor(stream: Stream, test_id: str) -> str:
-    """Of a test on its module's page."""
-    return anchor(f"{stream.kind}\n{stream.environment}\n{test_id}")
-
-
 def web_url(url: str | None) -> str:
     """The URL if it is safe to link to; results may hold `javascript:` and the like."""
     return url if url and re.fullmatch(r"(?i)https?://[^\s<>\"\x00-\x1f]+", url) else ""
@@ -80,9 +75,6 @@ class Links(NamedTuple):
     def test_in_run(self, run_id: str, test_id: str) -> str:
         """The test's evidence. If a further page of the run holds it, the run's first page leads there."""
         return self.to(f"runs/{slug(run_id)}.html#{anchor(test_id)}")
-
-    def test_in_module(self, stream: Stream, module: str, test_id: str) -> str:
-        return self.to(f"modules/{slug(module)}.html#{history_anchor(stream, test_id)}")
 
     def stream(self, stream: Stream) -> str:
         return self.to(f"streams/{slug('|'.join((stream.kind, stream.environment, stream.branch)))}.html")

@@ -23,7 +23,7 @@ from testledger.model.wording import count, day, day_and_time, duration
 from testledger.settings import Settings
 from testledger.views.causes import Known, known_issue
 from testledger.views.labels import MARKS, Label
-from testledger.views.links import FROM_FOLDER
+from testledger.views.links import FROM_FOLDER, anchor
 from testledger.views.repository import Commit, Repository
 from testledger.views.test_rankings import KnownLabels, number_of, streams_in_brief, trend_line
 
@@ -117,7 +117,7 @@ class FailureGroup(NamedTuple):
     message: str
     bug_title: str
     bug_url: str
-    occurrences: list[Occurrence]
+    occurrences: list[tuple[Occurrence, str]]  # Each with the test's anchor on that run's page.
 
 
 class Section(NamedTuple):
@@ -141,7 +141,11 @@ class TestHistories:
         for run in reversed(history.runs):
             for number, note in run.failures.items() if run.totals.failed else ():
                 self._failed_in[number].append((run, note))
-        self._seconds = cache(lambda run_id: history.run(run_id).outcomes.seconds)
+        self.old_ids = sorted(history._ledger.catalog.aliases.items())  # Each with its test's number.
+        self._moved = {number for _, number in self.old_ids}
+        self._runs = {run.info.id: run for run in history.runs}
+        self._seconds = cache(lambda run_id: self._runs[run_id].outcomes.seconds)
+        self._failed_ids = cache(self._failed_ids_in)
         self._occurrence = cache(self._occurrence_in)
 
     def lane_of(self, run: JudgedRun) -> str:
@@ -210,11 +214,15 @@ class TestHistories:
 
     def section(self, summary: Summary, most_failures: int) -> Section:
         number, groups = summary.number, dict[tuple[str, str], FailureGroup]()
+        own_anchor = anchor(summary.test.id)
         for run, note in self._failed_in[number][:most_failures]:
             message, (bug_id, title) = note.message, summary.bugs.get(note.bug_id or "", ("", ""))
             if (message, bug_id) not in groups:
                 groups[message, bug_id] = FailureGroup(message, title, bug_id and FROM_FOLDER.bug(bug_id), [])
-            groups[message, bug_id].occurrences.append(self._occurrence(run.info.id))
+            # In a run from before the test moved, its evidence is under the id that it had then.
+            id_then = self._failed_ids(run.info.id).get(number) if number in self._moved else None
+            target = anchor(id_then) if id_then else own_anchor
+            groups[message, bug_id].occurrences.append((self._occurrence(run.info.id), target))
         return Section(
             about=summary,
             standing=STANDINGS[summary.standing],
@@ -224,8 +232,11 @@ class TestHistories:
             unlisted=max(summary.failures - most_failures, 0),
         )
 
+    def _failed_ids_in(self, run_id: str) -> dict[int | None, str]:
+        return {self._history.number_of(test_id): test_id for bug in self._runs[run_id].bugs for test_id in bug.tests}
+
     def _occurrence_in(self, run_id: str) -> Occurrence:
-        run = self._history.run(run_id)
+        run = self._runs[run_id]
         where = self._name_of(run.stream) + (", run again" if run.replaced else "")
         commit = Repository.of(run.info, self._settings).commit(run.info.commit)
         return Occurrence(
