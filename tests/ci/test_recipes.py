@@ -89,9 +89,9 @@ def test_the_action_takes_its_inputs_as_text_and_keeps_secrets_from_the_tests(or
 
 
 def test_the_github_recipes_and_the_action_pass_actionlint(tmp_path):
-    if not shutil.which("actionlint"):
-        assert not os.environ.get("CI"), "CI must have actionlint on PATH."
-        pytest.skip("actionlint is not on PATH.")
+    if not (shutil.which("actionlint") and shutil.which("shellcheck")):
+        assert not os.environ.get("CI"), "CI must have actionlint and shellcheck on PATH."
+        pytest.skip("actionlint or shellcheck is not on PATH.")
     git(tmp_path, "init")
     shutil.copytree(ACTION_FOLDER, tmp_path / ".github/actions/testledger")
     # actionlint checks a workflow's steps and the inputs that it gives an action, but not the action's own steps.

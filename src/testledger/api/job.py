@@ -74,7 +74,7 @@ class Job:
         self.is_saved = True
         self.save_again()
         if self.is_saved and remote.version is not None:
-            self.progress.say(f"Started a new history in {remote}." if is_new else f"Saved to {remote}.")
+            self.progress.say(f"Started a new history in {remote}." if is_new else f"{remote} is up to date.")
 
     def is_unsaved_pull_request(self, run: StoredRun) -> bool:
         """Whether it is a pull request's, and an earlier command added it here."""

@@ -4,6 +4,7 @@ from dataclasses import replace
 from email import message_from_bytes
 from email.policy import SMTP
 from io import BytesIO
+from typing import Any
 
 from testledger.api.selection import Inputs
 from testledger.api.stored import NO_LABELS
@@ -46,11 +47,20 @@ def send_report(
 
 
 def send_digest(
-    since: str = "7d", *, dry_run: bool = False, settings: Settings | None = None, progress: Progress = SILENT
+    since: str = "7d",
+    *,
+    owner: str | None = None,
+    kind: str | None = None,
+    environment: str | None = None,
+    branch: str | None = None,
+    dry_run: bool = False,
+    settings: Settings | None = None,
+    progress: Progress = SILENT,
 ) -> Receipt:
-    """Email the digest of the period from `since` until now."""
-    settings = _for_mail(settings or load_settings())
-    digest(since, format="eml", output=(draft := BytesIO()), settings=settings, progress=progress)
+    """Email what `digest` writes for these arguments."""
+    settings, draft = _for_mail(settings or load_settings()), BytesIO()
+    only: dict[str, Any] = {"owner": owner, "kind": kind, "environment": environment, "branch": branch}
+    digest(since, format="eml", output=draft, settings=settings, progress=progress, **only)
     return _send(draft, dry_run, settings, progress)
 
 

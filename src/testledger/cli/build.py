@@ -33,6 +33,9 @@ Example:
     "--out", "out", type=options.PATH, metavar="DIR", help="The site's folder. [default: test-site]"
 )
 @click.option("--site/--no-site", default=True, help="Without the site, the work does not grow with the history.")
+@options.setting_option(
+    "--changes-only", "changes_only", is_flag=True, help="Make only the files that differ from the site's manifest."
+)
 @options.setting_option("--title", "title", metavar="TEXT", help="The name at the top of every page.")
 @options.source_root_option
 @options.images_option
