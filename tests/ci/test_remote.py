@@ -172,3 +172,13 @@ def test_a_job_that_is_given_the_last_site_does_not_fetch_the_old_runs_again(job
     bucket.requests.clear()
     assert len(jobs.build(later, site=True).runs) == 9
     assert len([path for path in bucket.files("GET") if path.endswith(".parquet")]) <= 1
+
+
+def test_without_credentials_a_run_that_was_listed_earlier_does_not_pass_as_the_latest(jobs, bucket):
+    jobs.build(jobs.folder(1, GREEN))
+    reused = jobs.folder()
+    assert jobs.call(testledger.check, reused, run="latest")
+    jobs.build(jobs.folder(2, RED))
+    bucket.refuse = lambda *_: "403 Forbidden"
+    with pytest.raises(RemoteError, match="access was refused"):
+        jobs.call(testledger.check, reused, run="latest")

@@ -96,8 +96,9 @@ def take_steps(
         refuse_foreign(settings.out, settings.archive)  # With a remote, the results must be saved regardless.
     built = Built(None, add_inputs(inputs, labels, grouping, job) if as_list(inputs) else [])
     if not built.added and settings.remote:
-        latest = job.archive().listing().runs[-1:]
-        job.save(is_pull_request=in_pull_request() or any(map(job.is_unsaved_pull_request, latest)))
+        # An earlier command of this job may have added the results.
+        latest = next(filter(job.is_local, reversed(job.archive().listing().runs)), None)
+        job.save(is_pull_request=in_pull_request() or bool(latest and latest.info.pull_request))
     if not (stored := read_history(job)):
         if not built.added and job.offline_because:
             raise job.offline_because

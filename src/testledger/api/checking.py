@@ -83,7 +83,9 @@ def check_named(reference: str, labels: Labels, job: Job, today: date | None = N
 
 def runs_to_check(stored: StoredRuns, reference: str, labels: Labels) -> list[StoredRun]:
     """A run whose record is damaged is not listed, and the others must not pass in its place."""
-    runs = stored.select(reference, labels)
+    runs, job = stored.select(reference, labels), stored.job
+    if job.offline_because and not all(map(job.is_local, runs)):
+        raise job.offline_because  # They come from an earlier job's listing, and may have been superseded since.
     is_one_run = reference != LATEST and [reference] == [run.info.id for run in runs]
     if not is_one_run and stored.history.damaged and stored.archive.listing().has_damaged_record:
         raise LedgerError(

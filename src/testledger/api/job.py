@@ -46,6 +46,11 @@ class Job:
         self._archive = self._archive or Archive(self.settings.archive, create=create)
         return self._archive
 
+    def is_local(self, run: StoredRun) -> bool:
+        """Whether the run was added here, rather than only listed by the remote."""
+        folder = Folder(self.settings.archive)
+        return any(folder.stamp(record.name + RECORD) is not None for record in run.records)
+
     def fetch(self) -> None:
         """List the remote. Doing so again shows what other jobs have saved since."""
         if self.remote:
@@ -75,11 +80,6 @@ class Job:
         self.save_again()
         if self.is_saved and remote.version is not None:
             self.progress.say(f"Started a new history in {remote}." if is_new else f"{remote} is up to date.")
-
-    def is_unsaved_pull_request(self, run: StoredRun) -> bool:
-        """Whether it is a pull request's, and an earlier command added it here."""
-        is_here = Folder(self.settings.archive).stamp(run.records[0].name + RECORD) is not None
-        return is_here and bool(run.info.pull_request)
 
     def save_again(self) -> None:
         """Send what was written since `save`, such as history's cache. A job that did not save sends nothing."""

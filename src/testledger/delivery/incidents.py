@@ -14,12 +14,13 @@ from testledger.gate import is_empty
 from testledger.history.builds import BuildPlan
 from testledger.history.history import History
 from testledger.history.model import Bug, JudgedBuild, JudgedRun, RunRef
-from testledger.model import Stream, Verdict
+from testledger.model import FailureKind, Stream, Verdict
 from testledger.model.run import stream_of
 from testledger.model.wording import count, listed
 from testledger.views.labels import stream_name
 from testledger.views.links import Links, web_url
 
+type ProblemKind = FailureKind | Literal["crash", "known"]
 type Incidents = dict[str, dict[str, str]]
 """By the build in which they began: the title of each problem, by its id."""
 
@@ -36,7 +37,7 @@ class Problem(NamedTuple):
 
     ids: tuple[str, ...]  # Today's first.
     build_id: str  # In which it began.
-    kind: Literal["feature_bug", "crash", "environment_error", "flaky", "known"]
+    kind: ProblemKind
     title: str
     details: str
     owners: Sequence[str] = ()
@@ -104,7 +105,7 @@ def _bug_problem(bug: Bug, today: date) -> Problem:
     if bug.owners:
         details += f" {'Owner' if len(bug.owners) == 1 else 'Owners'}: {listed(bug.owners)}."
     is_known = bug.known and today <= (bug.known.expires or date.max)
-    kind: Literal["feature_bug", "environment_error", "flaky", "known"] = "known" if is_known else bug.kind
+    kind: ProblemKind = "known" if is_known else bug.kind
     return Problem((bug.id, *bug.aliases), bug.first_bad.build_id, kind, bug.title, details, bug.owners)
 
 
@@ -113,7 +114,7 @@ def _commits(last_good: RunRef | None, first_bad: RunRef) -> str:
         return f"Since {first_bad.label}"
     if last_good and last_good.commit and last_good.commit != first_bad.commit:
         return f"Commits {_short(last_good.commit)}..{_short(first_bad.commit)}"
-    return f"Commit {_short(first_bad.commit)}"
+    return f"First seen at commit {_short(first_bad.commit)}"
 
 
 def _short(commit: str) -> str:
@@ -133,32 +134,39 @@ def advance(told: Incidents, problems: Sequence[Problem]) -> tuple[Incidents, Ne
         now.setdefault(build_id, {})[problem.ids[0]] = problem.title
         if build_id not in told:
             new.append(problem)
-    over = {**titles for build_id, titles in told.items() if build_id not in now}
+    over = {**titles for build, titles in told.items() if build not in now}
     return now, News(new, over, sum(map(len, now.values())) - len(new))
 
 
 def compose(news: News, build: JudgedBuild, history: History, links: Links, *, for_owner: bool = False) -> Notification:
     new = sorted(news.new, key=lambda problem: list(_HEADLINES).index(problem.kind))
-    lines = [*(problem.title, problem.details) for problem in new[:_MOST_LISTED]]
-    if len(new) > _MOST_LISTED:
-        lines.append(f"And {count(len(new) - _MOST_LISTED, 'more new problem')}.")
-    for problem_id, title in list(news.over.items())[:_MOST_LISTED]:
-        bug = history.bug(problem_id)
-        lines.append(f"{'Fixed' if bug and bug.state == 'fixed' else 'Over'}: {title}")
-    if len(news.over) > _MOST_LISTED:
-        lines.append(f"And {len(news.over) - _MOST_LISTED:,} more are over.")
-    if news.remaining:
-        lines.append(f"Still open: {count(news.remaining, 'earlier problem')}.")
-    lines.append(f"Build {build.label}" + (f", commit {_short(build.commit)}" if build.commit else ""))
-
+    lines = _lines(news._replace(new=new), build, history)
     is_one_bug = len(new) == 1 and new[0].kind != "crash"
     on_site = links.bug(new[0].ids[0]) if is_one_bug else links.build(build.id)
     link = on_site or next(filter(None, (web_url(run.info.build_url) for run in reversed(build.runs))), None)
-    branch = build.branch or "The default branch"
+    branch = build.branch or "the default branch"
     if new:
         tone: Literal["warning", "failure"] = "warning" if new[0].kind == "environment_error" else "failure"
         return Notification(f"{branch} {_HEADLINES[new[0].kind]}", lines, link, tone)
     if news.remaining:
         return Notification(f"{branch} has partly recovered", lines, link, "info")
-    title = f"Your tests on {build.branch or 'the default branch'} have recovered" if for_owner else None
-    return Notification(title or f"{branch} has recovered", lines, link, "success")
+    if for_owner:
+        return Notification(f"Your tests on {branch} have recovered", lines, link, "success")
+    return Notification(f"{branch} has recovered", lines, link, "success")
+
+
+def _lines(news: News, build: JudgedBuild, history: History) -> list[str]:
+    new = news.new
+    lines = [*(f"New: {problem.title}", problem.details) for problem in new[:_MOST_LISTED]]
+    if len(new) > _MOST_LISTED:
+        lines.append(f"And {count(len(new) - _MOST_LISTED, 'more new problem')}.")
+    for problem_id, title in list(news.over.items())[:_MOST_LISTED]:
+        bug = history.bug(problem_id)
+        lines.append(f"{'Fixed' if bug and bug.state == 'fixed' else 'No longer seen'}: {title}")
+    if len(news.over) > _MOST_LISTED:
+        lines.append(f"And {len(news.over) - _MOST_LISTED:,} more that no longer fail.")
+    if news.remaining:
+        lines.append(f"Still open: {count(news.remaining, 'earlier problem')}.")
+    has_own_label = build.commit and not build.commit.startswith(build.label)
+    lines.append(f"Build {build.label}" + (f", commit {_short(build.commit or '')}" if has_own_label else ""))
+    return lines
