@@ -15,12 +15,15 @@ function matches(entry, state) {
   );
 }
 
-// `sort` is a column, after a minus sign for descending order.
+// `sort` is a column, after a minus sign for descending order. Unknown values come last.
 function sorted(entries, sort) {
   if (!sort) return entries;
   const [column, direction] = sort.startsWith("-") ? [sort.slice(1), -1] : [sort, 1];
-  const compare = (a, b) => (typeof a === "string" ? a.localeCompare(b) : a - b);
-  return entries.toSorted((a, b) => direction * compare(a.order[column], b.order[column]));
+  const compare = (a, b) => {
+    if (a == null || b == null) return (a == null) - (b == null);
+    return direction * (typeof a === "string" ? a.localeCompare(b) : a - b);
+  };
+  return entries.toSorted((a, b) => compare(a.order[column], b.order[column]));
 }
 
 function byDay(entries) {

@@ -120,6 +120,7 @@ def test_a_builds_table_scrolls_by_itself_on_a_phone_and_leads_to_the_evidence(n
     page = new_page(width=390)
     page.goto((sample / "test-site/releases.html").as_uri())
     page.click("h2 >> text=v1.4.0")
+    page.wait_for_url("**/builds/*")
     assert page.evaluate("document.documentElement.scrollWidth") == 390
     page.locator(".matrix td a").first.click()
     expect(page.locator("pre.error").first).to_contain_text("menu.showPopover")

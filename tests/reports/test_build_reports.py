@@ -63,6 +63,17 @@ def test_a_pull_request_is_held_against_its_target(story, here):
     assert old.startswith("Already failing on main")
 
 
+def test_another_cause_in_a_pull_request_stays_new_at_its_second_push(story, here):
+    for build in (4, 5):
+        tests = [OLD | {"message": "TypeError: no"}, passed("fresh"), passed("moody"), *STEADY]
+        for environment in ("arm", "x86"):
+            write_job(here, build, tests, environment, branch="topic", pull_request="7")
+    add_runs()
+    summary = report("md").decode()
+    assert "### New failures (1 bug)" in summary
+    assert "Already failing" not in summary
+
+
 def test_the_summary_fits_any_limit_and_says_what_it_cut(here):
     for environment in ("arm", "x86"):
         tests = [failed(f"t{n}", f"{chr(65 + n % 26)}{chr(97 + n // 26)}Error: {'no ' * 200}") for n in range(300)]

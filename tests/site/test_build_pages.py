@@ -31,6 +31,15 @@ def test_the_table_says_where_each_test_fails(here):
     }
 
 
+def test_a_test_that_already_failed_elsewhere_is_not_said_to_fail_only_in_its_new_place(here):
+    for number, on_arm in ((1, passed), (2, failed)):
+        for environment, result in (("arm", on_arm), ("mac", passed), ("x86", failed)):
+            write_job(here, number, [result("a"), *STEADY], environment)
+    latest, _ = build()
+    assert "1 newly failing tests.cart.test_totals::a on arm" in text_of(latest)
+    assert table(latest)["a"][0] == "only on arm and x86"
+
+
 def test_an_unlabelled_matrix_is_told_about_environments(here):
     for name, result in (("first", failed), ("second", passed)):
         write_job(here, 1, [result("a"), *STEADY], id=name, job="test", attempt=1)
@@ -72,6 +81,7 @@ def test_a_release_follows_the_version_before_it(here):
     listed = text_of(SITE / "releases.html")
     for said in ("Since v1.10: 1 newly failing", "Since v1.9: 1 still failing", "Since v1.9: 1 fixed"):
         assert said in listed
+    assert broken_links(SITE) == []
 
 
 def test_the_timeline_shows_known_issues(here):

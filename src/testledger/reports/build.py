@@ -58,7 +58,7 @@ def build_markdown(view: BuildView, load: LoadRun, max_bytes: int) -> str:
     tests_of = cache(lambda run_id: {test.id: test for test in load(runs[run_id]).tests})
 
     def example(bug: BuildBug) -> TestResult:
-        _, run, own = bug.parts[0]
+        _, run, own, _ = bug.parts[0]
         return tests_of(run.info.id)[own.causes[0].tests[0]]
 
     for limits in _SUMMARY_LIMITS:
@@ -195,7 +195,7 @@ def _in_turns(bugs: Sequence[BuildBug]) -> Iterator[FailureToShow]:
     queues = []
     for place, bug in enumerate(bugs):
         distinct: dict[tuple[str, str], FailureToShow] = {}
-        for job, run, own in bug.parts:
+        for job, run, own, _ in bug.parts:
             for cause in own.causes:
                 for test_id in cause.tests:
                     distinct.setdefault((cause.title, test_id), FailureToShow(place, job.name, run, test_id))

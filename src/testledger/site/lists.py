@@ -18,6 +18,7 @@ from testledger.site.scripts import data_script
 from testledger.views.causes import known_issue
 from testledger.views.compare import Comparison
 from testledger.views.jobs import jobs_of
+from testledger.views.labels import pass_rate
 from testledger.views.links import FROM_ROOT
 from testledger.views.paging import Page, from_the_oldest
 from testledger.views.run_line import build_line, run_line
@@ -40,7 +41,7 @@ class ListEntry(Struct, gc=False):
     choices: Choices
     words: str  # In lower case.
     hashes: list[str]  # Found only by their beginning, or any short number would match some.
-    order: dict[str, float | str] = {}
+    order: dict[str, float | str | None] = {}
 
 
 def write_run_lists(pages: Pages, history: History) -> None:
@@ -110,12 +111,12 @@ def _run_entries(pages: Pages, columns: list[str], runs: list[JudgedRun]) -> lis
         line, choices = run_line(run, FROM_ROOT, pages.settings), _run_choices([run])
         date = run.ref.started.astimezone(pages.settings.zone).date().isoformat()
         named_id = "" if run.info.id_from == "content" else run.info.id
-        order: dict[str, float | str] = {
+        order: dict[str, float | str | None] = {
             "run": run.ref.started.timestamp(),
             "verdict": line.verdict.word,
-            "score": -1 if line.pass_rate == "–" else round(run.totals.pass_rate or 0, 6),
+            "score": pass_rate(run),
             "commit": run.info.commit or "",
-            "duration": round(line.seconds, 3),
+            "duration": run.duration,
         }
         cells = {column: "".join(choices[column]) for column in columns}
         html = pages.renderer.render("site/run-row.html", line=line, run=run, links=FROM_ROOT, cells=cells).decode()

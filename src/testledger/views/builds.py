@@ -21,6 +21,8 @@ from testledger.views.run_line import RunLine, build_line, run_line
 NAMES_PER_CHANGE = 50
 MOST_ROWS = 500  # Of the tables of failing tests, together.
 MOST_CELLS = 8000
+MOST_OLD_TESTS = 5  # Named for a bug that was already failing.
+_ALREADY_FAILING = "Already failing"
 
 type TestKey = int | str
 """A test's number or, for a name that changed by itself and is no longer known, its id."""
@@ -53,6 +55,7 @@ class BugInRun(NamedTuple):
     job: BuildJob
     run: JudgedRun
     bug: RunBug
+    newly_failing: list[str]
 
 
 class BuildBug(NamedTuple):
@@ -74,6 +77,7 @@ class BuildBug(NamedTuple):
 
 class BuildBugSection(NamedTuple):
     title: str
+    is_old: bool
     total: int
     bugs: list[BuildBug]  # The first few.
     more_bugs: int
@@ -151,8 +155,10 @@ class BuildView:
         """The bugs by what a reader must do about them. New ones are the last to be left out."""
         sections = []
         for title, bugs in self._bugs_by_section.items():
-            shown = [self._bug(parts, most_tests) for parts in bugs[:most_bugs]]
-            sections.append(BuildBugSection(title, len(bugs), shown, len(bugs) - len(shown)))
+            is_old = title.startswith(_ALREADY_FAILING)
+            named = min(most_tests, MOST_OLD_TESTS) if is_old else most_tests
+            shown = [self._bug(parts, named) for parts in bugs[:most_bugs]]
+            sections.append(BuildBugSection(title, is_old, len(bugs), shown, len(bugs) - len(shown)))
             most_bugs = min(most_bugs, max(most_bugs - len(shown), 3))
         return sections
 
@@ -220,10 +226,15 @@ class BuildView:
 
     def _named(self, test: TestKey, seen: _Seen, *, is_new: bool = False) -> NamedTest:
         place = where(seen.jobs, self.jobs, [test] if isinstance(test, int) else None)
+        if isinstance(test, int) and any(job.failed(test) for job in self.jobs if job not in seen.jobs):
+            # It fails elsewhere too, for longer or through another bug.
+            place = place.removeprefix("only ")
         return NamedTest(seen.test_id, place, self._evidence_url(seen.run, test), is_new)
 
     def _change(self, title: str, tone: str, tests: dict[TestKey, _Seen]) -> BuildChange:
         named = [self._named(test, tests[test]) for test in list(tests)[:NAMES_PER_CHANGE]]
+        if tone == "p":
+            named = [test._replace(where=test.where and f"had failed {test.where}") for test in named]
         return BuildChange(title, tone, len(tests), named)
 
     def _sampled(self, title: str, tone: str, samples: Sequence[Sample]) -> BuildChange:
@@ -238,31 +249,31 @@ class BuildView:
         joined = defaultdict(list)
         for job in self.jobs:
             for run in job.runs:
-                for bug in run.bugs if run.totals.failed else ():
+                for part in _bugs_in(job, run) if run.totals.failed else ():
                     # Bugs of a side branch have no id, and are told apart by their leading cause.
-                    joined[bug.id or (bug.causes[0].title, bug.kind)].append(BugInRun(job, run, bug))
+                    joined[part.bug.id or (part.bug.causes[0].title, part.bug.kind)].append(part)
         new, old, flaky = [], [], []
         for parts in joined.values():
             parts.sort(key=lambda part: KIND_ORDER[part.bug.kind])
         for parts in sorted(joined.values(), key=_importance):
             if parts[0].bug.kind == "flaky":
                 flaky.append(parts)
-            elif all(part.run.changes and not part.bug.is_new and not _newly_failing_in(part) for part in parts):
+            elif all(part.run.changes and not part.bug.is_new and not part.newly_failing for part in parts):
                 old.append(parts)
             else:
                 new.append(parts)
         sections = {
             "New failures" if self.has_past else "Failures": new,
-            f"Already failing{self._on_baseline_branch}": old,
+            _ALREADY_FAILING + self._on_baseline_branch: old,
             "Flaky failures": flaky,
         }
         return {heading: bugs for heading, bugs in sections.items() if bugs}
 
     def _bug(self, parts: list[BugInRun], most_tests: int) -> BuildBug:
         lead, causes = parts[0].bug, [*part.bug.causes for part in parts]
-        tests = self._gather((job, run, bug.tests) for job, run, bug in parts)
+        tests = self._gather((job, run, bug.tests) for job, run, bug, _ in parts)
         numbers = [test for test in tests if isinstance(test, int)]
-        new = {self._key(test_id) for part in parts for test_id in _newly_failing_in(part)}
+        new = {self._key(test_id) for part in parts for test_id in part.newly_failing}
         first_few = sorted(tests, key=lambda test: test not in new)[:most_tests]
         labels = {cause.known for cause in causes}
         return BuildBug(
@@ -325,9 +336,12 @@ class _Seen(NamedTuple):
             self.jobs.append(job)
 
 
-def _newly_failing_in(part: BugInRun) -> list[str]:
-    changes = part.run.changes
-    return [test_id for test_id in part.bug.tests if test_id not in changes.still_failing] if changes else []
+def _bugs_in(job: BuildJob, run: JudgedRun) -> Iterator[BugInRun]:
+    """As for the gate, a side branch's failure is old only if its target fails with the same cause."""
+    changes = run.changes
+    old = set(changes.still_failing if run.tracked else changes.already_failing) if changes else set()
+    for bug in run.bugs:
+        yield BugInRun(job, run, bug, [test_id for test_id in bug.tests if changes and test_id not in old])
 
 
 def _importance(parts: list[BugInRun]) -> tuple[int, int]:

@@ -26,7 +26,7 @@ SLOWER_RATIO = 2.0
 SLOWER_SECONDS = 0.25
 
 
-class ChangedTest(Struct, omit_defaults=True, gc=False):
+class ChangedTest(Struct, gc=False):
     id: str
     name: str
     suite: str

@@ -29,7 +29,6 @@ class RunLine(NamedTuple):
     outcome: str
     pass_rate: str
     duration: str
-    seconds: float
     commit: Commit | None
     build_url: str
     pull_request_url: str
@@ -76,7 +75,6 @@ def run_line(run: JudgedRun, links: Links, settings: Settings) -> RunLine:
         outcome=outcome(run),
         pass_rate=percent(pass_rate(run)),
         duration=duration(run.duration),
-        seconds=run.duration or 0,
         commit=Repository.of(info, settings).commit(info.commit),
         build_url=web_url(info.build_url),
         pull_request_url=web_url(info.pull_request_url),
