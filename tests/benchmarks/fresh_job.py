@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import tempfile
 from datetime import UTC, datetime, timedelta
+from hashlib import sha1
 from pathlib import Path
 from subprocess import DEVNULL
 
@@ -50,7 +51,8 @@ def write_run(path, build, stream):
     if build % 20 >= 15:
         tests[build // 20 % TESTS] |= {"status": "failed", "message": f"KeyError: 'field_{build // 20}'"}
     started = datetime(2025, 1, 1, tzinfo=UTC) + timedelta(hours=build, seconds=stream)
-    labels = {"branch": "main", "commit": f"{build:08x}" * 5, "build": str(build), "environment": f"os-{stream}"}
+    commit = sha1(str(build).encode()).hexdigest()
+    labels = {"branch": "main", "commit": commit, "build": str(build), "environment": f"os-{stream}"}
     path.parent.mkdir(parents=True, exist_ok=True)
     run = {"format": "testledger-run", "version": 1, "started": started.isoformat(), "tests": tests}
     path.write_text(json.dumps(run | labels))
@@ -92,10 +94,10 @@ def fill_repository(files, repository):
     subprocess.run(["git", "-C", repository, "fast-import", "--quiet"], input=b"".join(script), check=True)
 
 
-def job(remote, variables, build, server):
+def job(remote, variables, build, stream, server):
     """Seconds, requests, files fetched, and megabytes received and sent."""
     with tempfile.TemporaryDirectory() as folder:
-        write_run(Path(folder, "run.json"), build, 0)
+        write_run(Path(folder, "run.json"), build, stream)
         host = {"GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": f"{folder}/summary.md", "HOME": folder}
         command = [TESTLEDGER, "build", "run.json", "--remote", remote, "--check", "--only-new", "--no-site"]
         server.reset()
@@ -103,7 +105,7 @@ def job(remote, variables, build, server):
             command, cwd=folder, env={"PATH": os.environ["PATH"]} | host | variables, stdout=DEVNULL
         )
         _, status, usage = os.wait4(started.pid, 0)
-        if status or not Path(folder, "summary.md").exists():
+        if os.waitstatus_to_exitcode(status) not in (0, 1) or not Path(folder, "summary.md").exists():
             raise SystemExit(f"The job against {remote} failed.")
     return usage.ru_utime + usage.ru_stime, server.requests, server.files, server.received / 1e6, server.sent / 1e6
 
@@ -119,14 +121,29 @@ def measure(root, archive, builds, streams):
             ("S3", bucket, f"s3://{name}", s3_environment(s3_port)),
             ("git", host, f"git+http://127.0.0.1:{git_port}/{name}.git#history", {}),
         ):
-            costs = [job(remote, variables, builds + number, server) for number in range(JOBS)]
-            seconds, requests, fetched, received, sent = median(costs)
-            figures = (f"{seconds:.2f} s", requests, fetched if kind == "S3" else "", f"{received:.2f}", f"{sent:.2f}")
-            row(f"{builds:,}", streams, kind, *figures)
+            # A job that joins a stored build has history go through that build, and those after it, again.
+            for joins, jobs in (
+                ("The latest build", [(builds - 1, streams + number) for number in range(JOBS)]),
+                ("One 8 builds old", [(builds - 9, streams)]),
+                ("A new build", [(builds + number, 0) for number in range(JOBS)]),
+            ):
+                seconds, requests, fetched, *megabytes = median([job(remote, variables, *at, server) for at in jobs])
+                figures = (f"{seconds:.2f} s", requests, fetched if kind == "S3" else "")
+                row(f"{builds:,}", streams, kind, joins, *figures, *(f"{size:.2f}" for size in megabytes))
 
 
 def fresh_job(root, streams):
-    table("Builds", "Streams", "Remote", "CPU time", "Requests", "Files fetched", "MB received", "MB sent")
+    table(
+        "Builds",
+        "Streams",
+        "Remote",
+        "The job joins",
+        "CPU time",
+        "Requests",
+        "Files fetched",
+        "MB received",
+        "MB sent",
+    )
     for builds in (range(100), range(100, 1000)):
         extend(root / "archive", builds, streams)
         measure(root, root / "archive", builds.stop, streams)
