@@ -104,7 +104,7 @@ def test_one_more_run_leaves_quiet_modules_alone_but_none_stale(here):
     add(20, 1)
     before, after = add(31), add(32, 2)
     assert {name for name in after if after[name] != before[name]} == {"m1.html", "m2.html"}
-    assert "has failed or been retried since 31 Mar 2026, where the charts end" in text_of(SITE / "modules/m3.html")
+    assert "failure in this module since 31 Mar 2026, where the charts end" in text_of(SITE / "modules/m3.html")
     testledger.build(settings=Settings(out=Path("fresh")))
     assert contents(Path("fresh/modules")) == after
 

@@ -89,8 +89,9 @@ def _dashboard(since: str, now: datetime | None, only: _Filters, settings: Setti
     history = StoredRuns(settings, progress).history
     tracked = tracked_builds(history, zone)
     # A day on which nothing has run yet is left out, so the morning's digest has the same days as the site.
-    if period.days > 1 and not any(build.day == today for builds in tracked.values() for build in builds):
-        period = parse_period(since, today - timedelta(1), zone)
+    if not any(build.day == today for builds in tracked.values() for build in builds):
+        until_yesterday = parse_period(since, today - timedelta(1), zone)
+        period = until_yesterday if until_yesterday.days > 0 else period
     streams, tests = _matching(tracked, only), None
     if only.owner is not None:
         only, tests = _owned_tests(only, history)

@@ -64,10 +64,7 @@ def headline_of(trends: Trends, period: Period) -> Headline:
     present = _Present(trends, period)
     failing, bug = present.failing, present.leading_bug()
     if not now.runs:
-        latest = max((builds[-1].day for builds in present.streams.values()), default=None)
-        text = f"No runs since {present.day_text(latest)}" if latest else "No runs yet"
-        state: State = "stopped" if latest and not present.running else "no runs"
-        text = f"Stopped: n{text[1:]}" if state == "stopped" else text
+        state, text = present.silence()
         return Headline("unknown", state, text, "Nothing ran in this period.", failing, None, None, period, now, before)
 
     gaps = present.gaps()
@@ -124,7 +121,7 @@ class _Present:
         return short_date(day, self._period.last.year)
 
     def _regressions(self, stream: Stream) -> list[FailingTest]:
-        """What broke in the last week and still fails, unless the stream has fewer such failures than it had then."""
+        """What broke in the last week and still fails, if the stream now has more such failures than it had then."""
         builds, week = self.running[stream], Period.ending(self._period.last, min(self._period.days, WEEK))
         failing = self._failing_in[stream].values()
         new = [
@@ -138,7 +135,7 @@ class _Present:
             return []
         earlier = failing_tests(self._trends.until(stream, week.before.last) or builds[:1], self._history).values()
         then, now = (Counter(each.cause.kind for each in tests) for tests in (earlier, failing))
-        return [each for each in new if now[each.cause.kind] >= then[each.cause.kind]]
+        return [each for each in new if now[each.cause.kind] > then[each.cause.kind]]
 
     def worse_since(self, gaps: Sequence[_Gap]) -> date | None:
         days = [day_of(each.cause.first_bad.started, self._trends.zone) for each in self.new]
@@ -148,6 +145,18 @@ class _Present:
         """The largest of the new ones, else of all."""
         bugs = {id(each.bug): each.bug for each in self.new or self.failing.values()}
         return min(bugs.values(), key=lambda bug: (KIND_ORDER[bug.kind], -len(bug.tests)), default=None)
+
+    def silence(self) -> tuple[State, str]:
+        """Of a period without runs."""
+        if not self.streams:
+            has_others = self._history.runs and not self._trends.streams
+            return "no runs", "No runs on a tracked branch yet" if has_others else "No runs yet"
+        since = self.day_text(max(builds[-1].day for builds in self.streams.values()))
+        if not self.running:
+            return "stopped", f"Stopped: no runs since {since}"
+        if self.failing:
+            return "failing", f"No runs since {since}, when {count(len(self.failing), 'test')} failed"
+        return "no runs", f"No runs since {since}"
 
     def summary(self, gap: _Gap | None) -> tuple[State, str]:
         kinds, tests = {each.cause.kind for each in self.failing.values()}, len(self.failing)
@@ -185,8 +194,8 @@ class _Present:
 
     def gaps(self) -> list[_Gap]:
         """The most serious first."""
-        found = (self._crashed(), self._cut_short(), self._skipped_failures(), self._unconfirmed(), self._stopped())
-        return [gap for gap in found if gap]
+        checks = (self._crashed, self._damaged, self._cut_short, self._skipped_failures, self._unconfirmed, self._stopped)
+        return [gap for check in checks if (gap := check())]
 
     def _crashed(self) -> _Gap | None:
         crashed = [stream for stream, builds in self.running.items() if _has_crashed(builds[-1])]
@@ -198,6 +207,11 @@ class _Present:
         run = builds[-1].worst_run
         text = f"{self._subject(crashed)} crashed"
         return _Gap("crashed", text, f"Run {run.ref.label} crashed: {_sentence(run.reason)}", True, since, run.ref.id)
+
+    def _damaged(self) -> _Gap | None:
+        if not self._trends.latest_is_damaged(self._period.last):
+            return None
+        return _Gap("incomplete", "the latest build cannot be read in full", "Some of its stored runs are damaged.")
 
     def _cut_short(self) -> _Gap | None:
         """History takes a suite that stays small to have shrunk. Here that is news for as long as it is recent."""

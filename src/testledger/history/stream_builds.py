@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import date, tzinfo
 from functools import reduce
-from itertools import groupby
+from itertools import dropwhile, groupby
 from math import isnan
 from operator import add, attrgetter, or_
 
@@ -27,28 +27,19 @@ type Streams = Mapping[Stream, Sequence[StreamBuild]]
 class StreamBuild:
     """One stream's runs in one build: usually a single run, or its shards."""
 
-    __slots__ = ("_tests", "day", "is_complete", "runs", "totals", "worst_run")
+    __slots__ = ("_tests", "build_id", "day", "duration", "is_complete", "is_green", "runs", "totals", "worst_run")
 
     def __init__(self, runs: list[JudgedRun], zone: tzinfo) -> None:
         self.runs = runs
+        self.build_id = runs[0].build_id
+        self.duration = sum(run.duration or 0 for run in runs)
         self.day = day_of(runs[0].ref.started, zone)
         self.worst_run = max(runs, key=lambda run: (SEVERITY[run.verdict], run.totals.failed, run.partial))
         self.is_complete = all(run.is_complete for run in runs)
         self.totals = reduce(add, (run.totals for run in runs))
+        # A test that passed on retry leaves it green, as it does the CI job.
+        self.is_green = self.is_complete and not self.totals.failed
         self._tests: dict[str, TestSet] = {}
-
-    @property
-    def build_id(self) -> str:
-        return self.runs[0].build_id
-
-    @property
-    def is_green(self) -> bool:
-        """A test that passed on retry leaves it green, as it does the CI job."""
-        return self.is_complete and not self.totals.failed
-
-    @property
-    def duration(self) -> float:
-        return sum(run.duration or 0 for run in self.runs)
 
     @property
     def failed(self) -> int:
@@ -78,10 +69,15 @@ def narrowed(streams: Streams, tests: Sequence[int], since: date, history: Histo
     wanted, found = reduce(or_, (1 << number for number in tests), 0), {}
     for stream, builds in streams.items():
         recent = builds[max(sum(build.day < since for build in builds) - WINDOW, 0) :]
-        if any(build.tests() & wanted for build in recent):
-            runs = [_narrowed_run(run, tests, history) for build in recent for run in build.runs]
-            found[stream] = stream_builds([run for run in runs if run.totals.total or not run.is_complete], zone)
+        if own := list(dropwhile(lambda build: not build.tests() & wanted, recent)):
+            found[stream] = [StreamBuild(_narrowed_runs(build, tests, history), zone) for build in own]
     return found
+
+
+def _narrowed_runs(build: StreamBuild, tests: Sequence[int], history: History) -> list[JudgedRun]:
+    """A shard without these tests is left out. A whole build without them has checked nothing, which is news."""
+    pairs = [(run, _narrowed_run(run, tests, history)) for run in build.runs]
+    return [own for run, own in pairs if own.totals.total or not run.is_complete] or [pairs[0][1]]
 
 
 def _narrowed_run(run: JudgedRun, tests: Sequence[int], history: History) -> JudgedRun:
@@ -110,8 +106,8 @@ def _narrowed_run(run: JudgedRun, tests: Sequence[int], history: History) -> Jud
         module.flaky_failures += kinds.get(number) == "flaky"
     row = with_marks("", marks.items(), len(outcomes.marks))
     totals = totals_of(row)
-    is_unchanged = run.verdict is Verdict.CRASHED or (not marks and run.is_complete)
-    verdict, reason = (run.verdict, run.reason) if is_unchanged else verdict_of(None, totals, bugs, run.ref)
+    has_crashed = run.verdict is Verdict.CRASHED
+    verdict, reason = (run.verdict, run.reason) if has_crashed else verdict_of(None, totals, bugs, run.ref)
     return replace(
         run,
         totals=totals,

@@ -18,6 +18,7 @@ from testledger.model import Stream, Verdict
 from testledger.model.periods import Period, day_of
 
 _DAY = attrgetter("day")
+_FAR_APART = 0.2
 _OPEN = ("open", "reopened")
 
 
@@ -124,6 +125,15 @@ class Trends:
         passed, failed = _results([*_within(self.streams[stream], period) for stream in streams])
         return passed / (passed + failed) if passed + failed else None
 
+    def kinds_apart(self, period: Period) -> dict[str, list[Stream]]:
+        """The streams of each kind, if their pass rates are so far apart that a day's mostly says which of them ran."""
+        kinds: dict[str, list[Stream]] = defaultdict(list)
+        for stream in self.streams:
+            kinds[stream.kind].append(stream)
+        rates = {kind: rate for kind, own in kinds.items() if (rate := self.pass_rate(own, period)) is not None}
+        is_apart = max(rates.values(), default=0) - min(rates.values(), default=0) > _FAR_APART
+        return {kind: kinds[kind] for kind in sorted(rates)} if is_apart else {}
+
     def moved_by_mix(self, period: Period) -> bool:
         """Whether the pass rate changed only as streams with many failures ran more or less often, began or ended."""
         if not (direction := rate_direction(self.figures(period).pass_rate, self.figures(period.before).pass_rate)):
@@ -183,17 +193,25 @@ class Trends:
     def _damaged(self) -> set[str]:
         return {build.id for build in self.history.builds if build.damaged}
 
+    def latest_is_damaged(self, day: date) -> bool:
+        """Whether some runs of a branch's latest build could not be read."""
+        builds = self.history.builds if self._damaged else []
+        latest = {build.branch: build for build in builds if day_of(build.started, self.zone) <= day}
+        return any(latest[stream.branch].damaged for stream in self.streams if stream.branch in latest)
+
     @cached_property
-    def has_whole_branches(self) -> bool:
-        """Only then is the past number of flaky tests known, since history keeps it for each branch."""
+    def knows_past_flaky_tests(self) -> bool:
+        """History keeps their number for whole branches, and adding two branches' might count a test twice."""
         branches = {stream.branch for stream in self.streams}
         others = self.history.runs_by_stream.keys() - self.streams.keys()
-        return self.tests is None and not any(stream.branch in branches for stream in others)
+        if self.tests is not None or any(stream.branch in branches for stream in others):
+            return False
+        return len(branches & {build.branch for build in self.history.builds if build.flaky_tests}) < 2
 
     def _flaky_count(self, day: date) -> int | None:
         if day >= self.last_day:
             return len(self.flaky)
-        if not self.has_whole_branches:
+        if not self.knows_past_flaky_tests:
             return None
         latest: dict[str, JudgedBuild] = {}
         for stream, builds in self.streams.items():

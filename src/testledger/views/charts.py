@@ -20,7 +20,7 @@ _MOST_TICKS = 5
 _MOST_LABELLED_RELEASES = 6
 _OUTLIER_FACTOR = 3
 _TIME_UNITS = ((86400, "d"), (3600, "h"), (60, "min"), (1, "s"), (0.001, "ms"))
-_LABEL_WIDTH = 30  # Percent.
+_LABEL_WIDTH = 20  # Percent.
 _LOWEST_BAR = 2  # Percent.
 
 type Values = Sequence[float | None]
@@ -161,16 +161,14 @@ class Chart(NamedTuple):
 
     @property
     def off_scale(self) -> list[OffScale]:
-        """The points that would have flattened the rest. Only an arrow is left where labels would overlap."""
+        """The points that would have flattened the rest. Of those too close for a label each, the furthest has it."""
         low, high, say, _ = self.scale
-        found, labelled_at = [], -100.0
-        for at, (x, part) in enumerate(zip(self.axis.centres, self.axis.parts, strict=True)):
-            beyond = [y for series in self.series if (y := series.values[at]) is not None and not low <= y <= high]
-            if beyond:
-                text = "▼" if beyond[0] < low else "▲"
-                if x - labelled_at > _LABEL_WIDTH:
-                    labelled_at, text = x, f"{text} {say(min(beyond) if beyond[0] < low else max(beyond))}"
-                found.append(OffScale(x, self.scale.top_of(beyond[0]), _middle(part), text))
+        points = [*zip(self.axis.centres, self.axis.parts, series.values, strict=True) for series in self.series]
+        beyond = [(x, part, y) for x, part, y in points if y is not None and not low <= y <= high]
+        found: list[OffScale] = []
+        for x, part, y in sorted(beyond, key=lambda point: -abs(point[2] - high)):
+            if all(abs(x - other.x) > _LABEL_WIDTH for other in found):
+                found.append(OffScale(x, self.scale.top_of(y), _middle(part), f"{'▼' if y < low else '▲'} {say(y)}"))
         return found
 
     def line(self, series: ChartSeries) -> str:
@@ -236,10 +234,11 @@ def sparkline(values: Sequence[float]) -> str:
 
 
 def _highest_usual(values: Values) -> float:
-    """Leaves out the few values that dwarf all others, such as an outage's."""
+    """Leaves out the few values that dwarf all others, such as an outage's. The latest is news, so it stays."""
     ranked = sorted(filter(None, values), reverse=True)
     outliers = min(max(sum(value is not None for value in values) // 10, 1), len(ranked) // 2)
-    return next((value for value in ranked if value <= _OUTLIER_FACTOR * ranked[outliers]), 0)
+    usual = next((value for value in ranked if value <= _OUTLIER_FACTOR * ranked[outliers]), 0)
+    return max(usual, next((value for value in reversed(values) if value is not None), 0))
 
 
 def _round_up(value: float) -> float:

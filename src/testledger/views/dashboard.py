@@ -129,7 +129,7 @@ def branch_dashboard(runs: Sequence[JudgedRun], history: History, links: Links, 
     latest, stream = builds[-1].worst_run, runs[0].stream
     verdict = VERDICTS[latest.verdict]
     if latest.partial and verdict.tone == "p":
-        verdict = Label("Incomplete", "n")
+        verdict = Label("Partial", "n")
     lead = Lead(
         f"{stream.branch}: {verdict.word}", latest.reason, verdict.tone, links.run(latest.ref.id), "Open the run"
     )

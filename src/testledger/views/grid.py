@@ -130,9 +130,9 @@ def _standing(stream: Stream, builds: Sequence[StreamBuild], today: date, histor
     if tone == "c":
         return Label(word, tone)
     if latest.failed:
-        return Label(f"{latest.failed:,} failing" + ("" if latest.is_complete else ", incomplete"), tone)
+        return Label(f"{latest.failed:,} failing" + ("" if latest.is_complete else ", partial"), tone)
     if not latest.is_complete:
-        return Label("Incomplete", "n")
+        return Label("Partial" if latest.worst_run.partial else word, "n")
     return Label(f"{latest.totals.passed:,} passing", "p" if latest.totals.passed else "u")
 
 
@@ -140,7 +140,7 @@ def _run_cell(build: StreamBuild, this_year: int, links: Links) -> Cell:
     run, failed = build.worst_run, build.failed
     word, tone = VERDICTS[run.verdict]
     if run.partial:
-        word, tone = (f"{word}, incomplete", tone) if failed or tone != "p" else ("Incomplete", "n")
+        word, tone = (f"{word}, partial", tone) if failed or tone != "p" else ("Partial", "n")
     title = f"{run.ref.label}, {short_date(build.day, this_year)}: {word}" + (f", {failed:,} failed" if failed else "")
     return Cell(tone, title, links.run(run.ref.id), _brief(failed) if tone != "c" else "")
 

@@ -165,7 +165,7 @@ class ModuleTrends:
         # A quarter of which only a few days are in view would win through one bad night.
         parts = [part for part in period.split(unit) if unit != "quarter" or part.days > 30]
         rates = {part: rate for part in parts if (rate := self._trends.figures(part).pass_rate) is not None}
-        if len(rates) < 2 or min(rates.values()) == max(rates.values()):
+        if len(set(rates.values())) < 2 or (unit == "day" and self._trends.kinds_apart(period)):
             return None
         part = min(reversed(rates), key=rates.__getitem__)
         troubled = (item for item in self._trends.modules.items() if item[1].last_trouble >= part.first)

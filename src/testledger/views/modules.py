@@ -162,9 +162,9 @@ class ModulePages:
                     basis += f" The pass rate leaves out {count(tally.environment_errors, 'environment error')}."
                 panels.append(PeriodPanel(choices, basis, module_charts(series, self._axis(period))))
         if name not in self.live and facts.tests:
-            note = "No test of this module has failed or been retried"
-            note += f" since {short_date(as_of)}, where the charts end." if as_of else " in any run so far."
-            note += " They are extended each month, and as soon as one does." if as_of else ""
+            since = f"since {short_date(as_of)}, where the charts end" if as_of else "so far"
+            note = f"No build has had a failure in this module {since}."
+            note += " They are extended each month, and with the next failure." if as_of else ""
         bugs = Watchlist(self._trends, self._headline.period, self._links, MOST_BUGS).bugs(
             "Open bugs", self._bugs.get(name, [])
         )

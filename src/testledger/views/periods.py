@@ -18,7 +18,6 @@ CHOICES = {"7d": ("7 days", 7), "30d": ("30 days", 30), "90d": ("90 days", 90), 
 """By the fragment that opens each: its name and its length."""
 FIRST_SHOWN = "30d"
 _LINE_TONES = ("trend", "second", "third", "fourth")
-_FAR_APART = 0.1
 
 
 class PeriodPanel(NamedTuple):
@@ -41,7 +40,7 @@ def basis_of(trends: Trends, period: Period) -> str:
     now, earlier = trends.figures(period), Period(max(period.before.first, trends.first_day), period.before.last)
     text = f"{period.label()}: {count(now.builds, 'build')}"
     has_past = trends.figures(period.before).runs
-    text += f", against the {count(earlier.days, 'day')} before." if has_past else ". Too little history to compare."
+    text += f", against the {count(earlier.days, 'day')} before." if has_past else ", with none before to compare."
     if now.left_out:
         text += f" The pass rate leaves out {count(now.left_out, 'run')} that crashed or ran few tests."
     return text
@@ -61,7 +60,7 @@ def product_charts(trends: Trends, period: Period, links: Links) -> list[Chart]:
     def line(figure: Figure, scale: Callable[[charts.Values], Scale], numbers: charts.Values) -> Chart:
         return charts.line_chart(figure, axis, scale(numbers), numbers)
 
-    if trends.has_whole_branches:
+    if trends.knows_past_flaky_tests:
         flaky = line(shown.flaky_tests, charts.count_scale, values(lambda part: part.flaky_tests))
     else:
         flakes = [
@@ -75,8 +74,8 @@ def product_charts(trends: Trends, period: Period, links: Links) -> list[Chart]:
         _bugs(now, axis, parts),
         _time_to_fix(time_figure("Time to fix", now.seconds_to_fix, before.seconds_to_fix), axis, parts),
         flaky,
-        line(shown.suite_size, charts.count_scale, values(lambda part: part.suite_size if part.passed else None)),
-        line(shown.duration, charts.time_scale, values(lambda part: part.duration if part.passed else None)),
+        line(shown.suite_size, charts.count_scale, values(lambda part: part.suite_size if part.runs > part.left_out else None)),
+        line(shown.duration, charts.time_scale, values(lambda part: part.duration if part.runs > part.left_out else None)),
     ]
 
 
@@ -93,22 +92,20 @@ def module_charts(series: ModuleSeries, axis: TimeAxis) -> list[Chart]:
 
 
 def _pass_rate(figure: Figure, axis: TimeAxis, trends: Trends) -> Chart:
-    """Kinds with very different rates get a line each. One line would only show which of them ran that day."""
-    kinds = {stream.kind for stream in trends.streams}
-    groups = {kind or "Other": [each for each in trends.streams if each.kind == kind] for kind in sorted(kinds)}
-    rates = {name: rate for name, own in groups.items() if (rate := trends.pass_rate(own, axis.period)) is not None}
-    if not (1 < len(rates) <= len(_LINE_TONES) and max(rates.values()) - min(rates.values()) > _FAR_APART):
+    """Kinds with very different rates get a line each."""
+    kinds = trends.kinds_apart(axis.period)
+    if not 0 < len(kinds) <= len(_LINE_TONES):
         values = [trends.figures(part).pass_rate for part in axis.parts]
         return charts.line_chart(figure, axis, charts.rate_scale(values), values, with_marks=True)
     series = [
-        ChartSeries(tone, [trends.pass_rate(groups[name], part) for part in axis.parts], name)
-        for name, tone in zip(rates, _LINE_TONES, strict=False)
+        ChartSeries(tone, [trends.pass_rate(kinds[name], part) for part in axis.parts], name or "Other")
+        for name, tone in zip(kinds, _LINE_TONES, strict=False)
     ]
     texts = [
         ", ".join(f"{name} {percent(values[at])}" for _, values, name in series if values[at] is not None)
         for at in range(len(axis.parts))
     ]
-    scale = charts.rate_scale([*each.values for each in series])
+    scale = min((charts.rate_scale(each.values) for each in series), key=lambda scale: scale.low)
     return Chart(figure, "line", axis, scale, series, texts, with_marks=True)
 
 
@@ -125,8 +122,9 @@ def _bugs(now: Figures, axis: TimeAxis, parts: list[Figures]) -> Chart:
     opened = ChartSeries("f", [part.bugs_opened if part.runs else None for part in parts], "Opened")
     fixed = ChartSeries("p", [part.bugs_fixed if part.runs else None for part in parts], "Fixed")
     texts = [f"{part.bugs_opened:,} opened, {part.bugs_fixed:,} fixed" if part.runs else "" for part in parts]
+    scale = charts.count_scale([max(part.bugs_opened, part.bugs_fixed) if part.runs else None for part in parts])
     figure = Figure("Bugs", f"{now.bugs_opened:,} opened, {now.bugs_fixed:,} fixed")
-    return Chart(figure, "bars", axis, charts.count_scale([*opened.values, *fixed.values]), [opened, fixed], texts)
+    return Chart(figure, "bars", axis, scale, [opened, fixed], texts)
 
 
 def _time_to_fix(figure: Figure, axis: TimeAxis, parts: list[Figures]) -> Chart:
