@@ -149,7 +149,11 @@ def test_a_period_knows_nothing_of_later_runs_and_says_when_it_has_none():
     runs = checkout("ppppff")
     assert headline(runs, date(2026, 12, 4)).text == "All 22 tests pass; steady so far"
     late = headline(runs, date(2027, 1, 20))
-    assert (late.text, late.now.pass_rate, is_green(late)) == ("No runs since 6 Dec 2026, when 2 tests failed", None, False)
+    assert (late.text, late.now.pass_rate, is_green(late)) == (
+        "No runs since 6 Dec 2026, when 2 tests failed",
+        None,
+        False,
+    )
     assert headline([], date(2027, 1, 20)).text == "No runs yet"
 
 

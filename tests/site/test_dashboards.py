@@ -144,6 +144,17 @@ def test_a_digest_is_narrowed_to_an_owner_or_to_streams(here):
         digest(3, kind="e2e")
 
 
+def test_the_command_narrows_the_digest_that_it_writes_or_sends(here, cli):
+    testledger.add(write_job(here, 1, shop(cart="no"), kind="e2e"))
+    testledger.add(write_job(here, 1, shop(), kind="unit"))
+    (here / "testledger.toml").write_text(
+        '[mail]\nto = ["team@shop.example"]\nsender = "ci@shop.example"\nsmtp_host = "127.0.0.1"'
+    )
+    assert "| Pass rate | 100% |" in cli("digest", "--since", "2026-03-01", "--kind", "unit", "--format", "md").stdout
+    assert "team@shop.example" in cli("digest", "--kind", "unit", "--send", "--dry-run").stdout
+    assert "No tracked stream" in cli("digest", "--kind", "load", "--send", "--dry-run", expect=2).stderr
+
+
 def test_a_digest_says_what_it_leaves_out(here):
     names = ["Key", "Value", "Type", "Index", "Name", "Lookup", "Zero", "Attribute"]
     for day in range(10):

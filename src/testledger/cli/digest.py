@@ -8,11 +8,12 @@ from testledger.cli import options
 from testledger.cli.closing import is_standard_output, print_document
 from testledger.cli.terminal import Terminal
 from testledger.settings import Settings
+lazy from testledger.api.mail import send_digest
 
 EXAMPLE = """\b
 Example:
   testledger digest --since 14d -o fortnight.html
-  testledger digest --owner @shop/payments --format eml
+  testledger digest --owner @shop/payments --send
 """
 OUTPUT_HELP = "The file, or - for standard output. [default: test-digest.html or .eml; standard output for md]"
 
@@ -27,16 +28,23 @@ OUTPUT_HELP = "The file, or - for standard output. [default: test-digest.html or
 @click.option("-o", "--output", metavar="FILE", help=OUTPUT_HELP)
 @options.archive_option
 @options.setting_option("--title", "title", metavar="TEXT", help="The name at the top of the digest.")
+@options.send_options
 @options.with_settings
 def digest(
     since: str,
     format: digests.DigestFormat | None,
     output: str | None,
+    send: bool,
+    dry_run: bool,
     settings: Settings,
     terminal: Terminal,
     **only: Any,
 ) -> None:
-    """Write a period's health as one script-free file."""
+    """Write a period's health as one script-free file, or send it by email."""
+    if send:
+        receipt = send_digest(since, dry_run=dry_run, settings=settings, progress=terminal, **only)
+        terminal.result(f"{'Would send' if dry_run else 'Sent'} {receipt.place}")
+        return
     terminal.stdout_is_taken = is_standard_output(output) or (output is None and format == "md")
     document = BytesIO()
     target = document if terminal.stdout_is_taken else output

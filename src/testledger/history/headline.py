@@ -194,7 +194,14 @@ class _Present:
 
     def gaps(self) -> list[_Gap]:
         """The most serious first."""
-        checks = (self._crashed, self._damaged, self._cut_short, self._skipped_failures, self._unconfirmed, self._stopped)
+        checks = (
+            self._crashed,
+            self._damaged,
+            self._cut_short,
+            self._skipped_failures,
+            self._unconfirmed,
+            self._stopped,
+        )
         return [gap for check in checks if (gap := check())]
 
     def _crashed(self) -> _Gap | None:

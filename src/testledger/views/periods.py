@@ -74,8 +74,14 @@ def product_charts(trends: Trends, period: Period, links: Links) -> list[Chart]:
         _bugs(now, axis, parts),
         _time_to_fix(time_figure("Time to fix", now.seconds_to_fix, before.seconds_to_fix), axis, parts),
         flaky,
-        line(shown.suite_size, charts.count_scale, values(lambda part: part.suite_size if part.runs > part.left_out else None)),
-        line(shown.duration, charts.time_scale, values(lambda part: part.duration if part.runs > part.left_out else None)),
+        line(
+            shown.suite_size,
+            charts.count_scale,
+            values(lambda part: part.suite_size if part.runs > part.left_out else None),
+        ),
+        line(
+            shown.duration, charts.time_scale, values(lambda part: part.duration if part.runs > part.left_out else None)
+        ),
     ]
 
 

@@ -9,6 +9,7 @@ from testledger.history.trends import Trends
 from testledger.model import Stream
 from testledger.model.periods import Period, day_of
 from testledger.model.wording import count, duration, listed, short_date
+from testledger.views.bugs import where_it_fails
 from testledger.views.causes import Known, known_issue
 from testledger.views.charts import sparkline
 from testledger.views.labels import VERDICTS, stream_name
@@ -79,12 +80,15 @@ class Watchlist:
         is_fixed = self._was_fixed(bug)
         when = f"fixed in {duration(bug.seconds_to_fix)}" if is_fixed else f"since {began}"
         note = f"{count(len(bug.tests), 'test')} in {listed(bug.modules)} · {when}"
+        where = where_it_fails(bug.streams, bug.passing_streams) if len(self._history.tracked_streams) > 1 else ""
+        if bug.branch != self._history.default_branch:
+            where = " · ".join(filter(None, (where, bug.branch)))
         return Item(
             bug.title,
             self._links.bug(bug.id),
             "p" if is_fixed else VERDICTS[bug.kind].tone,
             note + (" · reopened" if bug.state == "reopened" else ""),
-            self._about(bug.streams, bug.owners),
+            " · ".join(filter(None, (where, listed(bug.owners) if bug.owners else ""))),
             known_issue(bug.known, today),
         )
 
