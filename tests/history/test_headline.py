@@ -60,6 +60,7 @@ def is_green(found):
         ("p fffffff fffffff", "steady", "2 tests fail in checkout; the week was much like the one before"),
         ("p fffffff sssssss", "unknown", "2 failing tests no longer run; the week cannot be compared"),
         ("p fffffff ffffff-", "unknown", "2 failing tests no longer run; the week cannot be compared"),
+        ("p fffffff -------", "unknown", "2 failing tests no longer run; the week cannot be compared"),
         ("sssssss sssssss", "steady", "20 tests pass and 2 went unchecked; the week was much like the one before"),
         ("ppp", "steady", "All 22 tests pass; steady so far"),
         ("ff", "unknown", "2 tests fail in checkout; too little history to compare"),
@@ -108,7 +109,10 @@ def test_a_few_tests_are_not_the_suite(nights):
 
 def test_a_fix_in_one_stream_does_not_hide_a_break_in_another():
     found = headline(stream("f" * 10 + "pppp", "cart", kind="unit") + stream("p" * 13 + "g", "login", kind="e2e"))
-    assert (found.trend, found.text) == ("worse", "2 tests fail in login; worse since 14 Dec")
+    assert (found.trend, found.text) == (
+        "worse",
+        "2 tests fail in login; worse since 14 Dec, despite a higher pass rate",
+    )
 
 
 def test_a_stream_that_stopped_is_news_for_a_while():
@@ -117,6 +121,23 @@ def test_a_stream_that_stopped_is_news_for_a_while():
 
     assert after(40).text == "All 10 tests pass, but e2e has stopped; the week was much like the one before"
     assert (is_green(after(40)), is_green(after(70))) == (False, True)
+
+
+def test_a_nightly_that_missed_a_week_is_news_but_a_fortnightly_is_not():
+    unit = stream("p" * 24, "cart", kind="unit")
+    assert headline(unit + stream("p" * 15, "flows", kind="e2e")).text.startswith(
+        "All 10 tests pass, but e2e has not run for a week"
+    )
+    fortnightly = stream("p" + " " * 13 + "p", "flows", kind="e2e")
+    assert is_green(headline(unit + fortnightly))
+    assert is_green(headline(fortnightly))
+
+
+def test_a_fix_in_one_module_hides_no_break_in_another_and_an_old_bug_may_spread():
+    swapped = runs_of({"cart.a": "p" + "f" * 9 + "pppp", "cart.b": "p" + "f" * 9 + "pppp", "tax.a": "p" * 13 + "g"})
+    assert headline(swapped).trend == "worse"
+    spread = runs_of({"cart.a": "p" + "f" * 20, "cart.b": "p" * 20 + "f"}, steady=300)
+    assert headline(spread).text == "2 tests fail in cart; worse since 21 Dec"
 
 
 def test_running_a_failing_suite_more_often_is_not_a_decline():

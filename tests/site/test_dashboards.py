@@ -85,6 +85,15 @@ def test_the_grid_opens_builds_and_runs_and_a_kind_has_a_dashboard(here):
     assert ">2 failing<" in (SITE / "badge.svg").read_text()
 
 
+def test_a_stream_that_stopped_is_shown_so_and_the_badge_is_not_green(here):
+    runs = [write_job(here, day, shop(), kind="e2e") for day in (0, 1, 2)]
+    testledger.build(runs + [write_job(here, day, shop(), kind="unit") for day in range(0, 50, 4)], grouping="each")
+    assert parse(SITE / "index.html").xpath("//span[@class='lane-end n']/a/text()") == ["Stopped 4 Mar"]
+    assert "Stopped: no runs since 4 Mar" in text_of(next(SITE.glob("streams/e2e*")))
+    assert [stream["kind"] for stream in data("health")["stopped"]] == ["e2e"]
+    assert ">stopped<" in (SITE / "badge.svg").read_text()
+
+
 def test_a_spreadsheet_finds_no_formula(here):
     names = ["=1+1", "a;=cmd()", " @SUM(1)", "-2", "café"]
     testledger.build(write_run(here, 1, [passed(f"t{at}", module=name) for at, name in enumerate(names)]))

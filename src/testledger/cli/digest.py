@@ -43,7 +43,7 @@ def digest(
     """Write a period's health as one script-free file, or send it by email."""
     if send:
         receipt = send_digest(since, dry_run=dry_run, settings=settings, progress=terminal, **only)
-        terminal.result(f"{'Would send' if dry_run else 'Sent'} {receipt.place}")
+        terminal.result(f"{'Would send' if dry_run else 'Sent'} the digest to {receipt.place}.")
         return
     terminal.stdout_is_taken = is_standard_output(output) or (output is None and format == "md")
     document = BytesIO()

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import date, timedelta
 from functools import reduce
+from itertools import starmap
 from operator import or_
 from statistics import median_high
 from typing import Literal, NamedTuple
@@ -111,6 +112,7 @@ class _Present:
             for stream, builds in self.streams.items()
             if not (self._history.is_stopped(stream) and builds[-1] is trends.streams[stream][-1])
         }
+        self._quiet = [stream for stream in self.running if self._has_gone_quiet(stream)]
         self._failing_in = {stream: failing_tests(builds, self._history) for stream, builds in self.running.items()}
         # A test that fails in several streams counts once, with its most serious kind of failure.
         every = [*failing.items() for failing in self._failing_in.values()]
@@ -120,30 +122,41 @@ class _Present:
     def day_text(self, day: date) -> str:
         return short_date(day, self._period.last.year)
 
-    def _regressions(self, stream: Stream) -> list[FailingTest]:
-        """What broke in the last week and still fails, if the stream now has more such failures than it had then."""
+    def _has_gone_quiet(self, stream: Stream) -> bool:
+        """Whether a stream that ran on most days has missed a whole week in which its branch was built."""
+        week, running = Period.ending(self._period.last, WEEK), self.running
+        latest = running[stream][-1].day
+        if latest in week or not any(
+            own[-1].day in week for each, own in running.items() if each.branch == stream.branch
+        ):
+            return False
+        return len({build.day for build in running[stream] if (latest - build.day).days < WEEK}) > WEEK // 2
+
+    def _regressions(self, stream: Stream) -> list[tuple[date, FailingTest]]:
+        """What broke in the last week and still fails, unless its module has no more such failures than it had then."""
         builds, week = self.running[stream], Period.ending(self._period.last, min(self._period.days, WEEK))
-        failing = self._failing_in[stream].values()
-        new = [
-            each
-            for each in failing
-            if each.cause.kind != "flaky"
-            and each.cause.first_bad.build_id != builds[0].build_id
-            and day_of(each.cause.first_bad.started, self._trends.zone) in week
-        ]
+        failing, new = self._failing_in[stream], {}
+        for number, each in failing.items():
+            onset = each.cause.later_onsets.get(self._history.tests[number].id, each.cause).first_bad
+            began = day_of(onset.started, self._trends.zone)
+            if each.cause.kind != "flaky" and onset.build_id != builds[0].build_id and began in week:
+                new[number] = began
         if not new:
             return []
-        earlier = failing_tests(self._trends.until(stream, week.before.last) or builds[:1], self._history).values()
-        then, now = (Counter(each.cause.kind for each in tests) for tests in (earlier, failing))
-        return [each for each in new if now[each.cause.kind] > then[each.cause.kind]]
+
+        def group(number: int, test: FailingTest) -> tuple[str, str]:
+            return self._history.tests[number].module, test.cause.kind
+
+        earlier = failing_tests(self._trends.until(stream, week.before.last) or builds[:1], self._history)
+        grown = Counter(starmap(group, failing.items())) - Counter(starmap(group, earlier.items()))
+        return [(began, failing[number]) for number, began in new.items() if group(number, failing[number]) in grown]
 
     def worse_since(self, gaps: Sequence[_Gap]) -> date | None:
-        days = [day_of(each.cause.first_bad.started, self._trends.zone) for each in self.new]
-        return min([*days, *(gap.since for gap in gaps if gap.since)], default=None)
+        return min([*(began for began, _ in self.new), *(gap.since for gap in gaps if gap.since)], default=None)
 
     def leading_bug(self) -> RunBug | None:
         """The largest of the new ones, else of all."""
-        bugs = {id(each.bug): each.bug for each in self.new or self.failing.values()}
+        bugs = {id(each.bug): each.bug for each in [test for _, test in self.new] or self.failing.values()}
         return min(bugs.values(), key=lambda bug: (KIND_ORDER[bug.kind], -len(bug.tests)), default=None)
 
     def silence(self) -> tuple[State, str]:
@@ -190,7 +203,7 @@ class _Present:
         return text + (f" and {present - passed:,} went unchecked" if present > passed else "")
 
     def _latest(self, *wanted: str) -> int:
-        return reduce(or_, (builds[-1].tests(*wanted) for builds in self.running.values()), 0)
+        return reduce(or_, (own[-1].tests(*wanted) for each, own in self.running.items() if each not in self._quiet), 0)
 
     def gaps(self) -> list[_Gap]:
         """The most serious first."""
@@ -245,7 +258,10 @@ class _Present:
 
     def _skipped_failures(self) -> _Gap | None:
         hidden, is_recent = set(), False
-        for bug in self._trends.open_bugs(self._period.last):
+        # A bug is gone, not fixed, once its tests have been removed.
+        gone = [bug for bug in self._trends.bugs if bug.state == "gone"]
+        removed = [bug for bug in gone if day_of(bug.events[-1].run.started, self._trends.zone) in self._period]
+        for bug in (*self._trends.open_bugs(self._period.last), *removed):
             latest = [self.running[stream][-1] for stream in bug.streams if stream in self.running]
             if bug.kind == "flaky" or not latest or not all(build.is_complete for build in latest):
                 continue
@@ -270,12 +286,14 @@ class _Present:
         stopped = {
             stream: builds[-1].day
             for stream, builds in self.streams.items()
-            if stream not in self.running and self._period.last - builds[-1].day <= RETIRED_AFTER
+            if (stream not in self.running or stream in self._quiet)
+            and self._period.last - builds[-1].day <= RETIRED_AFTER
         }
         if not stopped:
             return None
         names = [_name(stream) for stream in stopped]
-        text = f"{names[0]} has stopped" if len(names) == 1 else f"{len(names):,} streams have stopped"
+        subject = f"{names[0]} has" if len(names) == 1 else f"{len(names):,} streams have"
+        text = f"{subject} {'not run for a week' if stopped.keys() & self._quiet else 'stopped'}"
         reason = f"No results from {listed(names)} since {self.day_text(max(stopped.values()))}."
         return _Gap("stopped", text, reason, bends_figures=False)
 
@@ -286,11 +304,12 @@ class _Present:
 
 
 def _comparison(trends: Trends, period: Period, worse_since: date | None, is_bent: bool) -> tuple[Trend, str]:
-    if worse_since:
-        return "worse", f"worse since {short_date(worse_since, period.last.year)}"
     now, before = trends.figures(period), trends.figures(period.before)
     span = {1: "the day", WEEK: "the week"}.get(period.days, "the period")
     rate, green = rate_direction(now.pass_rate, before.pass_rate), green_direction(now.green_share, before.green_share)
+    if worse_since:
+        despite = ", despite a higher pass rate" if rate > 0 and not trends.moved_by_mix(period) else ""
+        return "worse", f"worse since {short_date(worse_since, period.last.year)}{despite}"
     if trends.moved_by_mix(period):
         return "unknown", f"{span} ran a different mix of streams"
     if rate < 0 or (green < 0 and not rate):
@@ -298,9 +317,12 @@ def _comparison(trends: Trends, period: Period, worse_since: date | None, is_ben
     if is_bent or (before.runs and None in (now.pass_rate, before.pass_rate)):
         return "unknown", f"{span} cannot be compared"
     if not before.runs:
-        if now.builds == now.green_builds > 1:
+        # A young history, or one whose builds are more than a period apart.
+        earlier = [*trends.until(stream, period.before.last)[-1:] for stream in trends.streams]
+        is_steady = now.builds == now.green_builds and all(build.is_green for build in earlier)
+        if is_steady and (earlier or now.builds > 1):
             return "steady", "steady so far"
-        return "unknown", "too little history to compare"
+        return "unknown", f"{span} cannot be compared" if earlier else "too little history to compare"
     if green < 0:
         return "steady", f"{span} had fewer failures but more red builds"
     if rate or green:

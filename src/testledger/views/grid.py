@@ -10,7 +10,7 @@ from testledger.history.history import History
 from testledger.history.model import JudgedBuild, JudgedRun
 from testledger.history.stream_builds import StreamBuild, Streams
 from testledger.model import Stream
-from testledger.model.periods import Period, day_of
+from testledger.model.periods import WEEK, Period, day_of
 from testledger.model.wording import count, short_date
 from testledger.views.labels import VERDICTS, Label, stream_name
 from testledger.views.links import Links
@@ -118,15 +118,16 @@ def _stream_row(
     links: Links,
 ) -> StreamRow:
     cells = [_run_cell(build, today.year, links) if build else NO_RUN for build in shown]
-    now = _standing(stream, builds, today, history)
+    now, last_day = _standing(builds[-1]), short_date(builds[-1].day, today.year)
+    if history.is_stopped(stream) and builds[-1].runs[-1].ref == history.runs_by_stream[stream][-1].ref:
+        now = Label(f"Stopped {last_day}", "n")
+    elif (today - builds[-1].day).days >= WEEK:
+        now = now._replace(word=f"{now.word} on {last_day}")
     return StreamRow(stream_name(stream), links.stream(stream), cells, now, links.run(builds[-1].worst_run.ref.id))
 
 
-def _standing(stream: Stream, builds: Sequence[StreamBuild], today: date, history: History) -> Label:
-    latest = builds[-1]
+def _standing(latest: StreamBuild) -> Label:
     word, tone = VERDICTS[latest.worst_run.verdict]
-    if history.is_stopped(stream) and latest.runs[-1].ref == history.runs_by_stream[stream][-1].ref:
-        return Label(f"Stopped {short_date(latest.day, today.year)}", "n")
     if tone == "c":
         return Label(word, tone)
     if latest.failed:
