@@ -182,3 +182,5 @@ def test_without_credentials_a_run_that_was_listed_earlier_does_not_pass_as_the_
     bucket.refuse = lambda *_: "403 Forbidden"
     with pytest.raises(RemoteError, match="access was refused"):
         jobs.call(testledger.check, reused, run="latest")
+    with pytest.raises(RemoteError, match="access was refused"):
+        jobs.call(testledger.build, reused, check=True)

@@ -11,7 +11,7 @@ from testledger.api.checking import Checked, check_stored, check_without_history
 from testledger.api.job import Job
 from testledger.api.selection import Inputs, as_list, masker_for
 from testledger.api.stored import LATEST, NO_LABELS, StoredRuns
-from testledger.archive import Added, StoredRun
+from testledger.archive import Added, RemoteDenied, StoredRun
 from testledger.errors import LedgerError, os_errors_explained
 from testledger.history.builds import same_commit
 from testledger.history.history import History
@@ -174,13 +174,19 @@ def summary_of(whole: JudgedBuild, checked: Checked | None, stored: StoredRuns, 
 
 
 def _with_site(built: Built, stored: StoredRuns) -> Built:
-    settings = stored.job.settings
+    job, settings = stored.job, stored.job.settings
     refuse_foreign(settings.out, settings.archive)
-    with SiteFolder(settings.out) as folder:
-        # Under the site's lock, so that of two builds the later one shows the later archive.
-        stored.refresh()
-        history = stored.history
-        write_site(folder, stored.archive, history, current_health(history, settings), settings, stored.job.progress)
+    try:
+        with SiteFolder(settings.out) as folder:
+            # Under the site's lock, so that of two builds the later one shows the later archive.
+            stored.refresh()
+            history = stored.history
+            write_site(folder, stored.archive, history, current_health(history, settings), settings, job.progress)
+    except RemoteDenied:
+        if not job.offline_because:
+            raise
+        job.progress.warn("The site is not built, since it needs runs from the shared history.")
+        return built
     page, runs = settings.out / "index.html", history.runs[::-1]
     return built._replace(page=page, runs=runs, written=folder.written, removed=folder.removed)
 

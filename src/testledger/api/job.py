@@ -110,9 +110,7 @@ class Job:
             with os_errors_explained():
                 yield
         except LedgerError as error:
-            # A job without credentials has said so already, and is not to fail for it.
-            if not (self.offline_because and isinstance(error, RemoteDenied)):
-                self._errors.append(error)
+            self._errors.append(error)
 
     def finish(self, *, tests_failed: bool = False) -> None:
         """Raise what was deferred. A job that tolerates a failed service must still fail with its tests."""
