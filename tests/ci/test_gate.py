@@ -126,6 +126,42 @@ def test_what_a_side_branch_broke_stays_new_however_often_it_runs(project):
             assert project.refused_by(run="latest", only_new=True) == refused
 
 
+@pytest.mark.parametrize("rule", EVERY_ALLOWANCE)
+def test_nothing_is_excused_in_a_run_that_did_not_get_through(project, rule):
+    project.add(suite(20, t17=TAX))
+    options = {"known": [{"match": "tax"}], rule: EVERY_ALLOWANCE[rule]}
+    unloaded = {"name": "test_cart.py", "status": "error", "load_error": True, "message": TAX}
+    for tests, facts in (
+        (suite(18, t17=TAX), {}),
+        (suite(20, t17=TAX), {"stopped_early": True}),
+        ([*suite(20, t17=TAX), unloaded], {}),
+        ([*suite(20, t17=TAX), {"name": "late", "status": "not_run"}], {}),
+    ):
+        assert project.refused_by(tests, facts=facts, **options) == ["complete-run"]
+
+
+def test_a_test_that_was_removed_does_not_make_a_run_incomplete(project):
+    project.add(suite(t9=TAX))
+    assert project.gate(suite(t9=TAX)[1:], only_new=True).passed
+
+
+def test_a_pull_request_is_compared_with_its_target(project):
+    project.add(suite(t1=TAX))
+    project.add(suite(t2=TAX), branch="release")
+    for target, old in (("main", "t1"), ("release", "t2"), ("unseen", None)):
+        facts = {"pull_request": "7", "target_branch": target}
+        passed = [
+            name for name in ("t1", "t2") if project.gate(suite(**{name: TAX}), facts=facts, only_new=True).passed
+        ]
+        assert passed == [old] * bool(old)
+
+
+def test_skipped_tests_count_as_dropped(project):
+    project.add(suite())
+    skipping = [test | {"status": "skipped"} for test in suite()[:3]] + suite()[3:]
+    assert project.refused_by(skipping, max_test_drop=20) == ["max-test-drop"]
+
+
 def test_allow_flaky(project):
     for turn in range(9):
         project.add(suite(t1=TAX) if turn % 2 else suite(), commit="abcdef0")

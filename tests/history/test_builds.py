@@ -34,6 +34,44 @@ def test_what_makes_another_build(later):
     assert builds(job(0, "pf"), job(30, **later)) == [("feature_bug", 1), ("passed", 1)]
 
 
+def test_a_build_that_waited_for_a_runner_keeps_its_place():
+    queued = job(12, build="6", commit="0ld0000")
+    assert builds(job(10, "pf"), queued) == [("passed", 1), ("feature_bug", 1)]
+    assert builds(job(10, "pf"), job(900, build="1", commit="new0000")) == [("feature_bug", 1), ("passed", 1)]
+
+
+@pytest.mark.parametrize(("minutes", "expected"), [(1, [("feature_bug", 2)]), (20, [("passed", 1)])])
+def test_without_a_ci_host_only_time_tells_a_matrix_from_a_second_try(minutes, expected):
+    nothing = {"build": None, "job": None, "attempt": None}
+    assert builds(job(0, "pf", **nothing), job(minutes, **nothing)) == expected
+
+
+def test_a_run_that_stopped_is_not_replaced_by_one_of_its_failing_test_alone():
+    whole = job(-2000, "pppppp", build="6", commit="0ld0000")
+    assert builds(whole, job(0, "pf"), job(20, "-p", attempt=2))[-1] == ("feature_bug", 2)
+
+
+def test_a_shard_replaces_its_share_of_a_run_that_had_several():
+    assert builds(job(0, "pfpp"), job(20, "pp", attempt=2, shard="1")) == [("passed", 1)]
+
+
+def test_what_fails_in_one_job_is_new_in_another():
+    main = [job(0, "pf", job="windows"), job(1, job="linux")]
+    pulls = [job(100 + at, "pf", job=name, pull_request=name) for at, name in enumerate(("windows", "linux"))]
+    assert [run.changes.already_failing for run in fold([*main, *pulls]).runs[2:]] == [["t1"], []]
+
+
+def test_a_job_answers_for_its_own_tests_while_the_others_of_its_stream_still_run():
+    main = [job(0, "fppp", job="python"), job(1, "p" * 20, "web", job="web")]
+    run = fold([*main, job(100, "fppp", job="python", pull_request="3")]).runs[-1]
+    assert (run.partial, run.left_unchecked) == (True, "")
+
+
+def test_pruning_leaves_no_failed_build_with_only_its_passing_runs():
+    history = fold([job(0, "pf", kind="unit"), job(1, kind="e2e"), job(100, kind="unit", build="8", commit="new0000")])
+    assert (history.runs_to_keep({"at-0"}), history.runs_to_keep({"at-0", "at-1"})) == ({"at-0"}, set())
+
+
 def test_a_late_job_joins_its_own_pipeline_and_not_the_next_one():
     assert builds(job(0), job(60, build="8"), job(70, "pf", kind="e2e")) == [("feature_bug", 2), ("passed", 1)]
 

@@ -31,7 +31,7 @@ def test_many_wordings_that_begin_together_are_one_bug_and_its_relapse_is_not_fl
     history = fold(nights(lambda n: worded("text", n in (1, 4, 7)) + worded("style", n in (1, 4, 7)), 9))
     (bug,) = history.bugs
     assert (bug.kind, len(bug.tests), len(bug.causes), len(bug.events)) == ("feature_bug", 12, 6, 6)
-    assert bug.title == "12 tests fail in text and style, among them test_anchor"
+    assert bug.title == "Tests fail in text and style, such as test_anchor"
     assert history.flaky == []
 
 
@@ -41,11 +41,35 @@ def test_a_shared_status_names_the_bug_and_joins_it_even_without_history():
     assert (bug.title, len(bug.tests)) == ("Requests get status 401 in users and orders", 12)
 
 
+def denied(share):
+    """Sixty tests, of which the first `share` get a 401 or stumble over its consequences."""
+    wordings = (
+        "expected 200, got 401",
+        "GET /{0} returned 401",
+        "cannot list {0}: unauthorized",
+        "{0} must not be empty",
+    )
+    failures = [{"mark": "f", "message": wordings[at % 4].format(WORDS[at // 10])} for at in range(share)]
+    return [result(f"{WORDS[at // 10]}.test_{at}", **(failures[at] if at < share else {})) for at in range(60)]
+
+
+@pytest.mark.parametrize("shares", [(0, 60, 0, 60, 60), (60, 60, 0, 60), (0, 60, 0, 12, 0, 30), (0, 20, 60, 35, 60)])
+def test_a_service_that_turns_its_tests_away_again_and_again_has_one_bug(shares):
+    history = fold(nights(lambda night: denied(shares[night]), len(shares)))
+    assert ([bug.title[:23] for bug in history.bugs], history.flaky) == (["Requests get status 401"], [])
+
+
+def test_one_test_that_three_regressions_break_in_turn_is_not_flaky():
+    errors = {1: "KeyError: 'vat'", 3: "TypeError: no sender", 5: "ValueError: no rate"}
+    history = fold(nights(lambda n: raising("tax", n in errors, errors.get(n), ("tax", "total"))[:1], 7))
+    assert ([bug.kind for bug in history.bugs], history.flaky) == (["feature_bug"] * 3, [])
+
+
 def test_without_history_only_the_cases_of_one_test_are_joined():
     cases = [result(f"tax.test_rate[{word}]", "f", message=f"the {word} levy is missing") for word in WORDS]
     bugs = judge_alone(run_of(0, [*cases, result("cart.test_total", "g")]), DEFAULTS).bugs
     assert [(bug.title, len(bug.tests)) for bug in bugs] == [
-        ("test_rate fails in 6 cases", 6),
+        ("test_rate fails in several cases", 6),
         ("KeyError: 'currency'", 1),
     ]
 

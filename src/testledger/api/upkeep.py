@@ -39,7 +39,7 @@ def prune(
     """Drop runs, or only their logs and attachments.
 
     `older_than` is a period ("90d") or a date. `keep` spares the newest runs of each stream, whatever their age.
-    The runs that tell where an open bug began always stay, without their logs.
+    Runs that tell where an open bug began, or why a build that stays has failed, are kept without their logs.
     """
     settings = settings or load_settings()
     if older_than is None and keep is None:
@@ -51,8 +51,10 @@ def prune(
     if before and before > now:
         raise LedgerError("--older-than names a date in the future, which would prune every run. Check the date.")
     folder = _whole_archive(settings)
-    spare = set() if logs_only else history_of(Archive(folder.path), settings, progress).runs_to_keep()
-    retention = Retention(before, keep, settings.default_branch, now)
+    retention, spare = Retention(before, keep, settings.default_branch, now), set()
+    if not logs_only:
+        history = history_of(Archive(folder.path), settings, progress)
+        spare = history.runs_to_keep({run.info.id for run in retention.due(list(history.stored.values()))})
     pruned = prune_folder(folder, retention, spare=spare, logs_only=logs_only, dry_run=dry_run, progress=progress)
     for damage in pruned.damaged:
         progress.warn(f"{damage}, so its run was left as it is. See `testledger verify`.")

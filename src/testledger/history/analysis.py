@@ -26,7 +26,7 @@ from testledger.history.model import (
 )
 from testledger.history.results import RunResults, StreamResults
 from testledger.history.state import GONE_AFTER, Streak, StreamState, TrackedBug
-from testledger.model import FAILING, Totals, Verdict
+from testledger.model import Totals, Verdict
 from testledger.model.ids import digest
 from testledger.model.text import one_line
 from testledger.model.wording import count
@@ -34,8 +34,6 @@ from testledger.model.wording import count
 PARTIAL_BELOW = 0.6
 RECENT_RUNS = 10
 SAMPLE_SIZE = 50
-_LEAST_CUT_OFF = 5
-_MOST_WORKERS = 16
 
 
 class Coverage(NamedTuple):
@@ -49,45 +47,29 @@ class Coverage(NamedTuple):
 
 
 def coverage_of(run: RunResults, stream: StreamResults, baseline: StreamState) -> Coverage:
-    checked = stream.checked_with(run).bit_count()
+    checked, present = stream.checked_with(run).bit_count(), stream.present_with(run)
     usual = median_high(baseline.sizes) if baseline.sizes else 0
-    is_far_smaller = checked < min(usual * PARTIAL_BELOW, usual - 1)
-    looks_stopped = bool(run.failures) and _looks_stopped(run, stream, baseline)
+    is_far_smaller = _is_far_smaller(checked, usual)
+    # Of several jobs in one stream, each answers only for its own tests: the others may not have finished yet.
+    own_row = baseline.jobs.get(run.run.info.job or "")
+    expected = tests_with(own_row or baseline.last_in_full, CHECKED)
+    looks_stopped = run.looks_stopped(expected & ~present, baseline.last_tests)
     # A suite that stays small has shrunk.
     has_shrunk = baseline.partial_streak >= GONE_AFTER and checked > 0
     partial = run.run.stopped_early or ((is_far_smaller or looks_stopped) and not has_shrunk)
     if run.run.stopped_early or looks_stopped:
         why = "the runner stopped before its last test"
-    elif partial:
+    elif partial and (not own_row or _is_far_smaller(run.checked.bit_count(), expected.bit_count())):
         why = f"only {checked:,} of the usual {count(usual, 'test')} ran"
     elif any(failure.test.load_error for failure in run.failures):
         why = "a file or suite did not load"
     else:
         why = f"{count(run.totals.not_run, 'test')} never ran" if run.totals.not_run else ""
-    is_empty = not run.totals.passed + run.totals.failed + run.totals.unverifiable
-    return Coverage(
-        is_far_smaller, looks_stopped, partial, not (partial or is_empty or run.run.crashed is not None), why
-    )
+    return Coverage(is_far_smaller, looks_stopped, partial, not (partial or run.is_broken), why)
 
 
-def _looks_stopped(run: RunResults, stream: StreamResults, baseline: StreamState) -> bool:
-    """Whether the tests that usually follow a failure are missing, as after `pytest -x`, which leaves no other sign.
-
-    Tests are numbered in the order in which they were first seen, which is close to the order in which they run.
-    """
-    usual = tests_with(baseline.last_in_full, CHECKED)
-    if not (missing := usual & ~stream.present_with(run)):
-        return False
-    tests = run.run.tests
-    # Parallel workers each finish the test that they have begun.
-    tail = range(len(tests) - max(1, min(_MOST_WORKERS, len(tests) // 10)), len(tests))
-    for at in (at for at in tail if tests[at].status in FAILING):
-        least = 1 if at == tail[-1] else max(_LEAST_CUT_OFF, len(tests) // 20)
-        if (missing >> run.numbers[at]).bit_count() >= least:
-            return True
-    # Another runner's file may follow that of the one which stopped.
-    stretch = (1 << _LEAST_CUT_OFF) - 1
-    return any(missing >> failure.number + 1 & stretch == stretch for failure in run.failures)
+def _is_far_smaller(size: int, usual: int) -> bool:
+    return size < min(usual * PARTIAL_BELOW, usual - 1)
 
 
 def changes_of(
@@ -118,7 +100,7 @@ def changes_of(
             failure.test.id
             for group in run.groups
             for failure in group.failures
-            if all(_fails_with(stream, failure.number, group.key) for stream in excusing)
+            if all(_fails_with(stream, failure.number, group.key, run.run.info.job) for stream in excusing)
         ],
         fixed=[run.ids[number] for number in fixed],
         new=_sample(new, run.ids if new else {}),
@@ -128,9 +110,10 @@ def changes_of(
     )
 
 
-def _fails_with(stream: StreamState, test: int, cause: str) -> bool:
+def _fails_with(stream: StreamState, test: int, cause: str, job: str | None) -> bool:
     streaks = stream.failing.get(test, ())
-    return any(streak.cause == cause for streak in streaks) and mark_in(stream.window[-1].marks, test) not in PASSES
+    is_same = any(streak.cause == cause and job not in streak.passing_jobs for streak in streaks)
+    return is_same and mark_in(stream.window[-1].marks, test) not in PASSES
 
 
 def _sample(tests: TestSet, ids: Mapping[int, str]) -> Sample:

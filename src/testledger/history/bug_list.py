@@ -7,11 +7,11 @@ from datetime import tzinfo
 from msgspec.structs import replace
 
 from testledger.history.bugs import Member, members_by_bug
-from testledger.history.flaky import BROKEN_AFTER
+from testledger.history.flaky import BROKEN_AFTER, flaky_tests
 from testledger.history.marks import mark_in
 from testledger.history.model import PASSES, Bug, BugCause, KnownLabel, Mark
 from testledger.history.owners import Owners
-from testledger.history.state import Ledger, StreamState, TrackedBug
+from testledger.history.state import Evidence, Ledger, StreamState, TrackedBug
 from testledger.history.streaks import is_stopped
 from testledger.model.wording import day, listed
 
@@ -22,6 +22,14 @@ def describe_bugs(ledger: Ledger, owners: Owners, zone: tzinfo) -> list[Bug]:
         streams = [state for state in ledger.streams.values() if state.stream.branch == name and not is_stopped(state)]
         members = members_by_bug(streams)
         flaky = {*bug.tests.items() for bug in branch.bugs.values() if bug.kind == "flaky"}
+        flaky |= {
+            (test, fingerprint)
+            for stream in streams
+            for test in flaky_tests(stream)
+            for recovery in stream.recoveries[test]
+            if recovery.evidence is Evidence.ALONE and not recovery.was_raised
+            for fingerprint in recovery.fingerprints
+        }
         tracked = [_with_hindsight(bug, flaky) for bug in branch.bugs.values()]
         bugs += [_described(bug, name, members.get(bug.id, []), streams, ledger, owners) for bug in tracked]
     taken = {bug.id for bug in bugs}

@@ -18,6 +18,7 @@ from testledger.model.ids import digest
 
 _MOST_ALIASES = 20
 _BUGS_PER_CAUSE = 8
+_DENIALS = (401, 403, 407, 429)
 _CAUSES_WITH_TRACES = 30
 
 
@@ -91,11 +92,21 @@ class BugTracker:
             [(usual, _)] = sizes.most_common(1)
             rest = [group for group in causes if not elsewhere[group.key]]
             if rest and not (usual and has_past):
-                usual = self._open([*by_cause[group.key] for group in rest], rest).id
+                sightings = [*by_cause[group.key] for group in rest]
+                denial = _denial(each.group.signature.got_status for each in sightings)
+                usual = (self._denied(denial, sightings[0].streak) or self._open(sightings, rest)).id
             owners |= {group.key: elsewhere[group.key] or usual or "" for group in causes}
         for each in fresh:
             each.streak.bug = owners[each.group.key]
             _narrow(self._bugs[each.streak.bug], each.streak)
+
+    def _denied(self, status: int | None, first: Streak) -> TrackedBug | None:
+        """The bug, reopened if need be, in which many tests were last denied with this status, in whatever words."""
+        candidates = [*self._branch.open, *self._branch.closed_by_cause.get(f"status {status}", ())] if status else []
+        bug = next((bug for bug in map(self._bugs.get, candidates) if bug and _denial_of(bug) == status), None)
+        if bug and not bug.is_open:
+            self._reopen(bug, first.since, first.position)
+        return bug
 
     def _failing_elsewhere(self, same_cause: list[Sighting]) -> str | None:
         """The bug through which most of these tests fail in other streams, if it can have begun at the same commit."""
@@ -172,7 +183,7 @@ class BugTracker:
 
     def _index(self, closed: TrackedBug) -> None:
         by_cause = self._branch.closed_by_cause
-        for key in closed.causes:
+        for key in (*closed.causes, f"status {_denial_of(closed)}"):
             by_cause[key] = list(dict.fromkeys([closed.id, *by_cause.get(key, ())]))[:_BUGS_PER_CAUSE]
 
     def _note(self, bug: TrackedBug, shown: list[Sighting]) -> None:
@@ -292,6 +303,17 @@ class BugTracker:
         del self._bugs[bug.id]
         if into.kind != "environment_error":
             self._name(into, into.tests)
+
+
+def _denial(statuses: Iterable[int | None]) -> int | None:
+    """The status with which most of many tests were turned away. It is about the caller, not about any one request."""
+    counts = Counter(statuses)
+    is_usual = (status for status in _DENIALS if counts[status] >= max(LEAST_TOGETHER, counts.total() / 2))
+    return next(is_usual, None)
+
+
+def _denial_of(bug: TrackedBug) -> int | None:
+    return _denial(bug.causes[key].status for key in bug.tests.values())
 
 
 def _narrow(bug: TrackedBug, streak: Streak) -> None:

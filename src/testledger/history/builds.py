@@ -4,16 +4,18 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from fnmatch import fnmatchcase
+from itertools import pairwise
 
 from msgspec import Struct
 
 from testledger.model import RunInfo
 from testledger.model.ids import digest
-from testledger.model.run import short_branch, stream_of
+from testledger.model.run import numbers_in, short_branch, stream_of
 
 RUNS_TO_BE_TRACKED = 5
 _RERUN_WITHIN = timedelta(hours=1)
 _PIPELINE_WITHIN = timedelta(hours=12)
+_QUEUED_AT_MOST = timedelta(hours=6)
 _SHORT_COMMIT = 7
 
 
@@ -50,13 +52,14 @@ def plan_builds(
             earlier.append(build)
             builds.append(build)
         build.runs.append(info)
+    _order_by_number(builds)
     _mark_branches(builds, default_branch, patterns)
     return builds
 
 
-def job_of(info: RunInfo) -> tuple[str | None, ...]:
+def job_of(info: RunInfo, *, with_shard: bool = True) -> tuple[str | None, ...]:
     """Equal for the tries of one job."""
-    return (info.kind, info.environment, info.workflow, info.job, info.shard)
+    return (info.kind, info.environment, info.workflow, info.job, info.shard if with_shard else None)
 
 
 def start_of(info: RunInfo) -> datetime:
@@ -101,6 +104,27 @@ def _is_later_pipeline(info: RunInfo, runs: list[RunInfo]) -> bool:
     if info.trigger == "schedule" and runs[-1].trigger not in (None, "schedule"):
         return start_of(info) - start_of(runs[-1]) > _RERUN_WITHIN
     return bool(info.build and runs[-1].build) and start_of(info) - start_of(runs[-1]) > _PIPELINE_WITHIN
+
+
+def _order_by_number(builds: list[BuildPlan]) -> None:
+    """A build that waited longer for a runner may start its tests after the next one. The host's numbers tell."""
+    places: dict[str, list[int]] = defaultdict(list)
+    for place, build in enumerate(builds):
+        (own := places[build.branch]).append(place)
+        for later, earlier in pairwise(reversed(own)):
+            if not _was_overtaken(builds[later].runs[0], builds[earlier].runs[0]):
+                break
+            builds[earlier], builds[later] = builds[later], builds[earlier]
+
+
+def _was_overtaken(info: RunInfo, by: RunInfo) -> bool:
+    # Numbers begin again when a pipeline is replaced, so only builds that are close in time are compared.
+    is_comparable = bool(info.job and by.job and info.build and by.build) and info.workflow == by.workflow
+    return (
+        is_comparable
+        and numbers_in(info.build) < numbers_in(by.build)
+        and start_of(info) - start_of(by) < _QUEUED_AT_MOST
+    )
 
 
 def _mark_branches(builds: list[BuildPlan], default_branch: str, patterns: Sequence[str]) -> None:

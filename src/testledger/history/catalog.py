@@ -21,6 +21,8 @@ _VOLATILE = (
     r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d[\d:.]*)?|\b\d\d:\d\d:\d\d[\d.]*|\b1\d{9}(?:\d{3})?\b"
     r"|\d+(?:[._]\d+){2,}|(?<=[a-z]):\d+\b|\b[Ll]ine:? ?\d+|\b[0-9a-f]{16,}\b|\btmp\w{6,8}\b|pytest-\d+"
 )
+_WORD = re.compile(r"[A-Z]?[a-z]+")
+_LONG_NAME = 4  # Words.
 
 
 class Catalog(Struct, dict=True):
@@ -44,7 +46,7 @@ class Catalog(Struct, dict=True):
         """The number of each of the run's tests.
 
         An unknown id may be one of the `vanished` tests under a new name. With `rename`, the test is from now on
-        shown under that name; a side branch does not rename what the others see.
+        shown under that name; only the default branch decides what all see.
         """
         ids = list(map(attrgetter("id"), run.tests))
         # Nearly every run has only known tests, and most have them in the order in which they were first seen.
@@ -107,9 +109,12 @@ class Catalog(Struct, dict=True):
             pairs = list(_pairs(((key(each[1]), each) for each in known), strangers))
             routes = Counter((old.suite, test.suite) for (_, old), test in pairs)
             for (number, old), test in pairs:
-                # One equal name in two files that both go on may be chance; a whole file or several names are not.
+                # One short name in two files that both go on may be chance; a whole file or several names are not.
                 route = (old.suite, test.suite)
-                if routes[route] > 1 or standing.isdisjoint(route) if is_move else _is_same_variant(old, test):
+                is_plain = (
+                    routes[route] > 1 or standing.isdisjoint(route) or len(_WORD.findall(test.name)) >= _LONG_NAME
+                )
+                if is_plain if is_move else _is_same_variant(old, test):
                     moved[test.id] = number
         return moved
 

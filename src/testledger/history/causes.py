@@ -28,6 +28,7 @@ class Failure(Struct, gc=False):
     signature: FailureSignature
     run: RunRef
     stream: Stream
+    tries: int = 1  # With the earlier attempts of its job, in which it failed too.
 
     @property
     def function(self) -> tuple[str, str]:
@@ -171,15 +172,17 @@ def _note_modules_down(groups: list[CauseGroup], down: set[str], past: Past) -> 
         return
     same_code = same_commit(groups[0].failures[0].run.commit, past.baseline.window[-1].ref.commit)
     suspects = []
+    categories: Counter[str] = Counter()
     for group in groups:
         inside = sum(failure.module in down and not past.streak(failure.number) for failure in group.failures)
         if not group.reason and inside * 2 > len(group.failures):
             category = group.signature.category
             group.took_module_down = category != "programming_error" and inside >= LEAST_TOGETHER
-            if same_code or category == "other":
-                suspects.append(group)
+            categories[category] += len(group.failures)
+            suspects.append(group)
     names = sorted(down.intersection(failure.module for group in suspects for failure in group.failures))
-    if names:
+    # Failed assertions and programming errors at a new commit point to the commit.
+    if names and (same_code or categories["other"] * 2 > categories.total()):
         _blame_environment(suspects, f"Every test of {listed(names)} failed at once.")
 
 
@@ -213,7 +216,7 @@ def _flaky_or_bug(group: CauseGroup, past: Past) -> tuple[FailureKind, str]:
             return "feature_bug", _record(group, past)
         streak = past.streak(test)
         is_edited = bool(version) and flakiness.versions.get(test, version) != version
-        if is_edited or (streak and streak.failures + 1 >= BROKEN_AFTER):
+        if is_edited or (streak.failures if streak else 0) + failure.tries >= BROKEN_AFTER:
             return "feature_bug", _record(group, past)
         if not has_recovered_from(flakiness, test, failure.signature.fingerprint):
             subject = "The test" if len(group.failures) == 1 else "One of its tests"

@@ -60,7 +60,9 @@ def judge_alone(run: MaskedRun, settings: Settings) -> JudgedRun:
     rules, stream = Rules(settings), stream_of(run.info, default_branch)
     results = RunResults(run, _ref(run, plan, rules), stream, rules.modules.grouped(run.tests), range(len(run.tests)))
     state = StreamState(stream)
-    draft = _draft(results, StreamResults([results]), Past(state, state, state), [], Ledger(default_branch), rules)
+    draft = _draft(
+        results, StreamResults([results], state), Past(state, state, state), [], Ledger(default_branch), rules
+    )
     return _judged_run(draft, plan, {}, packed_outcomes=b"")
 
 
@@ -100,8 +102,8 @@ def _past(ledger: Ledger, plan: BuildPlan, stream: Stream, run: MaskedRun) -> tu
     own = ledger.streams.setdefault(stream, StreamState(stream))
     if plan.tracked:
         # A branch that is tracked only for one suite of its own must not excuse what it broke in the others.
-        default = None if plan.by_setting else ledger.streams.get(replace(stream, branch=ledger.default_branch))
-        return Past(own, own, own), [own, *filter(None, [default])]
+        default = None if plan.by_setting else _nearest(ledger, stream, ledger.default_branch, run)
+        return Past(own, own, own), [own, default] if default and default.window else [own]
     target = _nearest(ledger, stream, plan.baseline, run)
     if target.window and plan.baseline in ledger.branches:
         return Past(own, target, target), [target]
@@ -144,9 +146,9 @@ def _results(ledger: Ledger, plan: BuildPlan, runs: Sequence[MaskedRun], past: P
     numbered = []
     for run in runs:
         modules = rules.modules.grouped(run.tests)
-        numbers = catalog.number(run, modules, vanished, rename=plan.tracked)
+        numbers = catalog.number(run, modules, vanished, rename=plan.branch == ledger.default_branch)
         numbered.append(RunResults(run, _ref(run, plan, rules), past.own.stream, modules, numbers))
-    return StreamResults(numbered)
+    return StreamResults(numbered, baseline)
 
 
 def _ref(run: MaskedRun, plan: BuildPlan, rules: Rules) -> RunRef:
@@ -182,11 +184,12 @@ def _remember(
         own,
         Row(results.ref, ledger.builds, results.row if keeps_rows else "", complete),
         shrank=any(coverage.is_far_smaller for coverage in coverages),
-        looks_stopped=any(coverage.looks_stopped for coverage in coverages),
         partial=any(draft.coverage.partial and not draft.results.is_broken for draft in drafts),
     )
     if not keeps_rows:
         own.window = own.window[-1:]
+    elif complete and not any(coverage.looks_stopped for coverage in coverages):
+        streaks.note_whole_run(results, own)
     # A retry shows that a test is flaky wherever it happens, and most runs are those of pull requests.
     if past.flakiness.window:
         streaks.note_retries(results, past.flakiness)

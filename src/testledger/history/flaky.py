@@ -49,6 +49,9 @@ def flaky_because(stream: StreamState, test: int, failing: bool = False) -> str 
     if commits := [recovery.commit for recovery in recoveries if recovery.evidence is Evidence.SAME_COMMIT]:
         return f"failed and then passed on commit {(commits[-1] or '')[:8]}"
     alone = [recovery for recovery in recoveries if recovery.evidence is Evidence.ALONE]
+    # An exception from the project's code that never comes again was a regression.
+    times = Counter(recovery.fingerprints[0] for recovery in alone)
+    alone = [recovery for recovery in alone if not recovery.was_raised or times[recovery.fingerprints[0]] > 1]
     flips = sum(1 + recovery.had_passed for recovery in alone) + failing
     if flips >= _LEAST_FLIPS and not _may_be_regressions(alone):
         return f"flipped between passing and failing {flips} times in the last {runs} runs"
@@ -56,11 +59,11 @@ def flaky_because(stream: StreamState, test: int, failing: bool = False) -> str 
 
 
 def _may_be_regressions(recoveries: Sequence[Recovery]) -> bool:
-    """Two streaks are a regression and its relapse if they lasted, and two regressions if their errors differ."""
+    """Two streaks are a regression and its relapse if one lasted, and two regressions if their errors differ."""
     if len(recoveries) != 2:
         return False
     first, second = recoveries
-    return first.failures + second.failures > 3 or first.fingerprints != second.fingerprints
+    return first.failures + second.failures > 2 or first.fingerprints != second.fingerprints
 
 
 def has_recovered_from(stream: StreamState, test: int, fingerprint: str) -> bool:
@@ -96,7 +99,13 @@ def note_recoveries(ended: Iterable[Ended]) -> None:
             if each.on_same_commit and not (together and are_many):
                 evidence = Evidence.SAME_COMMIT
             streak = each.streak
-            facts = (streak.failures, streak.position, streak.last_good is not None, each.run.commit)
+            facts = (
+                streak.failures,
+                streak.position,
+                streak.last_good is not None,
+                each.run.commit,
+                bool(streak.source),
+            )
             recovery = Recovery(evidence, each.stream.builds, [streak.fingerprint], *facts)
             each.stream.recoveries.setdefault(each.test, []).append(recovery)
 

@@ -1,7 +1,7 @@
 """Everything that history concludes from an archive, worked out or read from its cache only when it is asked for."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from functools import cached_property
 from math import isnan
 from typing import Protocol
@@ -26,7 +26,7 @@ from testledger.history.model import (
 from testledger.history.owners import Owners
 from testledger.history.state import WINDOW, Ledger
 from testledger.history.streaks import is_stopped
-from testledger.model import Stream
+from testledger.model import Stream, Verdict
 from testledger.settings import Settings
 
 _EVENTS_KEPT = 4
@@ -146,8 +146,11 @@ class History:
             for test in tracked.tests
         }
 
-    def runs_to_keep(self) -> set[str]:
-        """The ids of the runs without which an open bug would lose its start, its state or its kind."""
+    def runs_to_keep(self, due: Set[str]) -> set[str]:
+        """Of the runs that are due to be pruned, those without which what stays would tell another story.
+
+        An open bug must keep its start, its state and its kind, and what is left of a failed build must not pass.
+        """
         refs = [
             ref
             for bug in self.bugs
@@ -155,7 +158,14 @@ class History:
             for event in (bug.events[0], *bug.events[-_EVENTS_KEPT:])
             for ref in (event.run, event.last_good, bug.last_seen)
         ]
-        return {ref.id for ref in refs if ref}
+        kept = {ref.id for ref in refs if ref and ref.id in due}
+        for plan in self.plans:
+            ids = {info.id for info in plan.runs}
+            if (going := (ids & due) - kept) and going != ids:
+                runs = self.build(plan.id).all_runs
+                if any(run.verdict is not Verdict.PASSED or run.replaced for run in runs):
+                    kept |= going
+        return kept
 
     @cached_property
     def flaky(self) -> list[FlakyTest]:

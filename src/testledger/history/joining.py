@@ -28,7 +28,9 @@ def join_causes(groups: Sequence[CauseGroup], has_past: bool) -> Joined:
     """
     by_kind = defaultdict(list)
     for group in sorted(groups, key=lambda group: -len(group.failures)):
-        by_kind[group.kind].append(group)
+        # An environment error that is only suspected, from how many tests fail, is no evidence of a second bug.
+        is_suspected = group.kind == "environment_error" and not (group.is_outage or group.kind_is_stated)
+        by_kind["feature_bug" if is_suspected else group.kind].append(group)
     features = by_kind["feature_bug"]
     joined = _by_exception(features) if has_past else _by_likeness(features)
     joined.sort(key=lambda causes: -sum(len(group.failures) for group in causes))
@@ -45,7 +47,7 @@ def _by_exception(groups: list[CauseGroup]) -> Joined:
     def links(group: CauseGroup) -> Iterable[Hashable]:
         signature = group.signature
         yield ("error", signature.error_type, signature.wording)
-        yield from {("suite", failure.test.suite) for failure in group.failures if failure.test.suite}
+        yield from {failure.function for failure in group.failures}
         # An exception that passed through the function where another arose comes from the same code.
         yield from (("code", place) for place in sources & {group.source, *places(signature.trace)})
 
@@ -65,13 +67,19 @@ def _by_exception(groups: list[CauseGroup]) -> Joined:
 
 def _by_likeness(groups: list[CauseGroup]) -> Joined:
     statuses: Counter[int | None] = Counter()
+    by_suite: dict[str, Counter[int | None]] = defaultdict(Counter)
     for group in groups:
         statuses[group.signature.got_status] += len(group.failures)
+        for failure in group.failures:
+            by_suite[failure.test.suite][group.signature.got_status] += 1
 
     def links(group: CauseGroup) -> Iterable[Hashable]:
         yield group.key
         yield from {failure.function for failure in group.failures if not group.is_specific or len(group.failures) < 3}
-        if (status := group.signature.got_status) and statuses[status] >= LEAST_TOGETHER:
+        # Where most of a suite gets one status, its other failed assertions are likely to follow from that.
+        [(usual, _)] = by_suite[group.failures[0].test.suite].most_common(1)
+        status = group.signature.got_status or (None if group.source else usual)
+        if status and statuses[status] >= LEAST_TOGETHER:
             yield status
 
     return _connected(groups, links)
@@ -145,9 +153,9 @@ def title_of(tests: Sequence[tuple[TestInfo, str]], causes: Mapping[str, CauseFa
         others = sum(causes[key].wording != lead.wording for key in sizes)
         return f"{lead.title.rstrip('.')}, and {count(others, 'other cause')}" if others else lead.title
     if len(names) == 1:
-        return f"{names[0]} fails" + (f" in {len(tests):,} cases" if len(tests) > 1 else "")
+        return f"{names[0]} fails" + (" in several cases" if len(tests) > 1 else "")
     if error_type := shared(lambda cause: cause.error_type):
         return f"{error_type} in {where}"
     if len(names) == 2 and len("".join(names)) < 1.5 * _NAME_LENGTH:
         return f"{names[0]} and {names[1]} fail"
-    return f"{len(tests):,} tests fail in {where}, among them {names[0]}"
+    return f"Tests fail in {where}, such as {names[0]}"

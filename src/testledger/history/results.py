@@ -26,8 +26,12 @@ from testledger.history.marks import (
 )
 from testledger.history.model import PASSES, Mark, ModuleTotals, Outcomes, RunRef
 from testledger.history.signature import signature_of
-from testledger.history.state import Evidence
+from testledger.history.state import Evidence, StreamState
 from testledger.model import FAILING, MaskedRun, Status, Stream, TestResult, Totals
+
+_LEAST_CUT_OFF = 5
+_MOST_WORKERS = 16
+_MATRIX_STARTS_WITHIN = 300  # Seconds.
 
 type Retries = dict[int, tuple[Evidence, list[str]]]
 """For each test that passed at a later try: what kind of try, and the fingerprints of those that failed."""
@@ -86,6 +90,33 @@ class RunResults:
         shared = (self.tests & other.tests).bit_count()
         return shared * 2 > min(self.tests.bit_count(), other.tests.bit_count())
 
+    def may_be_shard_of(self, other: RunResults) -> bool:
+        """A run that several shards were added to has no label of its own."""
+        ours, theirs = self.run.info.shard, other.run.info.shard
+        return ours == theirs or not ours or not theirs
+
+    def is_try_of(self, other: RunResults) -> bool:
+        return self.may_be_shard_of(other) and self.is_like(other)
+
+    def looks_stopped(self, missing: TestSet, last_tests: Sequence[int]) -> bool:
+        """Whether a failure cut the run short, as with `pytest -x`, which leaves no sign but the `missing` tests.
+
+        `last_tests` are those with which whole runs end.
+        """
+        if not missing or not self.failures:
+            return False
+        tests, last = self.run.tests, self.numbers[-1]
+        if tests[-1].status in FAILING and last not in last_tests:
+            return True
+        # Parallel workers each finish the test that they have begun, and the end of the queue is never reached.
+        tail = tests[-min(_MOST_WORKERS, max(4, len(tests) // 10)) :]
+        is_end_missing = missing.bit_count() > 1 and any(missing >> number & 1 for number in last_tests)
+        if is_end_missing and any(test.status in FAILING for test in tail):
+            return True
+        # Another runner's file may follow that of the one which stopped. Tests are numbered much as they run.
+        stretch = (1 << _LEAST_CUT_OFF) - 1
+        return any(missing >> failure.number + 1 & stretch == stretch for failure in self.failures)
+
     def outcomes(self) -> Outcomes:
         durations = [nan if seconds is None else seconds for seconds in map(attrgetter("duration"), self.run.tests)]
         if isinstance(self.numbers, range):
@@ -120,18 +151,18 @@ def _module_totals(tests: Sequence[TestResult]) -> ModuleTotals:
 class StreamResults:
     """What one build found in one stream. A test fails if it fails in any of the runs that count."""
 
-    def __init__(self, all_runs: list[RunResults]) -> None:
-        self.all_runs = all_runs
+    def __init__(self, all_runs: list[RunResults], baseline: StreamState) -> None:
+        self.all_runs, self._baseline = all_runs, baseline
         self._earlier_passes: dict[RunRef, TestSet] = {}
         self._reruns: Retries = {}
         by_job = defaultdict(list)
         for run in all_runs:
-            by_job[job_of(run.run.info)].append(run)
+            by_job[job_of(run.run.info, with_shard=False)].append(run)
         for tries in by_job.values():
             self._replace_attempts(tries)
         self.runs = [run for run in all_runs if not run.replaced]
         self.is_matrix = any(
-            run.is_like(other)
+            run.is_try_of(other)
             for tries in by_job.values()
             for at, run in enumerate(tries)
             for other in tries[:at]
@@ -164,24 +195,37 @@ class StreamResults:
         for _, same_attempt in groupby(sorted(tries, key=attempt_of.__getitem__), attempt_of.__getitem__):
             attempt = list(same_attempt)
             for later in attempt:
-                earlier = [run for run in current if run.is_like(later)]
+                earlier = [run for run in current if run.is_try_of(later)]
                 # A try that crashed before it reported a test can only be matched by elimination.
-                if not earlier and not any(run.replaced and run.is_like(later) for run in tries):
-                    earlier = [run for run in current if not run.tests][:1]
-                peers = sum(run is later or run.is_like(later) for run in attempt)
+                if not earlier and not any(run.replaced and run.is_try_of(later) for run in tries):
+                    earlier = [run for run in current if not run.tests and run.may_be_shard_of(later)][:1]
+                peers = sum(run is later or run.is_try_of(later) for run in attempt)
                 # Which job of an unlabelled matrix was run again is unknown, unless they all were.
                 is_whole = peers >= max(Counter(map(attempt_of.__getitem__, earlier)).values(), default=0)
                 for run in earlier if is_whole else ():
-                    if not tests_with(run.row, Mark.FAILED) & ~later.checked:
+                    if self._is_repeated(run, later):
                         self._replace(run, later)
                         current.remove(run)
             current += attempt
+
+    def _is_repeated(self, earlier: RunResults, later: RunResults) -> bool:
+        """Whether the later attempt ran the tests that failed and, if the earlier was cut short, the others too."""
+        if tests_with(earlier.row, Mark.FAILED) & ~later.checked:
+            return False
+        if not earlier.checked & ~later.checked:
+            return True
+        missing = tests_with(self._baseline.last_in_full, CHECKED) & ~reduce(or_, (run.tests for run in self.all_runs))
+        was_cut_short = earlier.run.crashed is not None or earlier.run.stopped_early
+        return not (was_cut_short or earlier.looks_stopped(missing, self._baseline.last_tests))
 
     def _replace(self, earlier: RunResults, later: RunResults) -> None:
         earlier.replaced = True
         passes = self._earlier_passes.pop(earlier.ref, 0) | tests_with(earlier.row, PASSES)
         self._earlier_passes[later.ref] = self._earlier_passes.get(later.ref, 0) | passes
+        again = {failure.number: failure for failure in later.failures}
         for failure in earlier.failures:
+            if failure.number in again:
+                again[failure.number].tries = failure.tries + 1
             if not outage_of(failure.signature, failure.test.name):
                 self._reruns[failure.number] = (Evidence.RERUN, [failure.signature.fingerprint])
 
@@ -191,10 +235,13 @@ def _attempts(tries: Sequence[RunResults]) -> dict[RunResults, tuple[int, int]]:
     infos = [run.run.info for run in tries]
     if any(info.attempt or info.job_id or info.build for info in infos):
         return {run: (info.attempt or 1, info.job_id or 0) for run, info in zip(tries, infos, strict=True)}
-    # With nothing from a CI host to go by, a run is a later try if it began after the one before had ended.
+    # With nothing from a CI host to go by, a run is a later try if it began well after the one before, which had ended.
     attempts, number, end = {}, 0, None
     for run in tries:
-        number += end is not None and run.ref.started > end
+        number += end is not None and run.ref.started >= end
         seconds = run.run.info.duration or sum(module.duration for module in run.modules.values())
-        attempts[run], end = (number, 0), run.ref.started + timedelta(seconds=min(seconds, 86400))
+        attempts[run], end = (
+            (number, 0),
+            run.ref.started + timedelta(seconds=min(max(seconds, _MATRIX_STARTS_WITHIN), 86400)),
+        )
     return attempts

@@ -35,7 +35,8 @@ _DOCTEST = re.compile(r"(?m)^\d{3,} +>>> (.+)\n(?:\d{3,} +\.\.\..*\n)*(?:Expecte
 # Hurl and compilers give a heading, the line at fault, and the reason after carets under that line.
 _POINTED_AT = r"(?m)^ *\| +\^+ (\S.*)"
 _GOT_STATUS = (
-    r"(?i)(?:\b20\d\b.{0,40}\b(?:got|was|found|actual|received)|\b(?:status|http)[a-z_ /.]{0,16}(?<!expected ))\W{1,4}"
+    r"(?i)(?:\b20\d\b.{0,40}\b(?:got|was|found|actual|received)"
+    r"|\b(?:status|http|response|returned)[a-z_ /.]{0,16}(?<!expected ))\W{1,4}"
     r"([45]\d\d)\b(?![.,]\d)|\b([45]\d\d)(?: [!=]= | to (?:deeply |strictly )?(?:equal|be|eql) )20\d\b"
 )
 # What the first test to meet a fault in shared set-up says, and what the tests after it say.
@@ -112,8 +113,9 @@ class FailureSignature(NamedTuple):
         """The HTTP error status that the test received, as its response or its message shows."""
         if self.http_status:
             return self.http_status if self.http_status >= 400 else None
-        found = re.search(_GOT_STATUS, self.summary)
-        return int(found[found.lastindex or 0]) if found else None
+        if found := re.search(_GOT_STATUS, self.summary):
+            return int(found[found.lastindex or 0])
+        return 401 if re.search(r"(?i)\bunauthori[sz]ed\b", self.summary) else None
 
 
 def signature_of(test: TestResult, attempt: Attempt | None = None) -> FailureSignature:

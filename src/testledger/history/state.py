@@ -47,6 +47,7 @@ class Streak(Struct, array_like=True, gc=False):
     edited: bool = False  # Whether the test has been edited since it began.
     absences: int = 0  # Complete runs that lacked the test, or in which another failure hid this one.
     bug: str | None = None
+    passing_jobs: list[str] = []  # Other jobs of its stream, in which the test passed when it last failed.
 
 
 class Evidence(Enum):
@@ -67,6 +68,7 @@ class Recovery(Struct, array_like=True, gc=False):
     position: int = NEVER  # Of the build in which it began to fail.
     had_passed: bool = True
     commit: str | None = None
+    was_raised: bool = False  # By the project's code, as opposed to a failed assertion or a timeout.
 
 
 class StreamState(Struct):
@@ -77,6 +79,8 @@ class StreamState(Struct):
     window: list[Row] = []  # A side branch keeps only its latest row, without marks.
     last_complete: Row | None = None
     last_in_full: Marks = ""  # The latest complete row that did not look stopped by a failure.
+    last_tests: list[int] = []  # Those that ended the runs of that row.
+    jobs: dict[str, Marks] = {}  # The rows of its jobs by name, where several share the stream.
     sizes: list[int] = []  # Of the last few complete rows.
     partial_streak: int = 0
     overdue: int = 0  # Builds that came after it should have run again.

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from testledger.history.catalog import Catalog
 from testledger.history.causes import CauseGroup, Failure, Past, passes_in_a_row
 from testledger.history.flaky import Ended, forget_old_recoveries
-from testledger.history.marks import CHECKED, mark_in, tests_with
-from testledger.history.model import PASSES, Mark, RunRef, TestInfo
+from testledger.history.marks import CHECKED, mark_in, tests_with, worst
+from testledger.history.model import PASSES, Mark, RunRef, TestInfo, grouped
 from testledger.history.results import StreamResults
 from testledger.history.state import GONE_AFTER, NEVER, WINDOW, Recovery, Row, Streak, StreamState
 from testledger.model import Check, Status, Step, TestResult
@@ -61,8 +61,15 @@ def follow_streaks(
         if len(stack) > 1 and stack[0].absences >= WINDOW:
             ended.append(Ended(own, number, stack.pop(0), failure.run, passed=False))
         _continue(stack[-1], failure, group)
+        if len(results.runs) > 1:
+            stack[-1].passing_jobs = _passing_jobs(results, number)
         sightings.append(Sighting(failure, group, stack[-1], has_past))
     return sightings, ended
+
+
+def _passing_jobs(results: StreamResults, test: int) -> list[str]:
+    marks = grouped((run.run.info.job, mark_in(run.row, test)) for run in results.runs)
+    return [job for job, own in marks.items() if job and Mark.FAILED not in own and not set(own).isdisjoint(PASSES)]
 
 
 def _is_past(stack: list[Streak], group: CauseGroup) -> bool:
@@ -114,7 +121,7 @@ def _continue(streak: Streak, failure: Failure, group: CauseGroup) -> None:
     streak.fingerprint, streak.source = failure.signature.fingerprint, group.source
     streak.failing_now, streak.absences = True, 0
     streak.builds += 1
-    streak.failures += group.kind != "environment_error"
+    streak.failures += failure.tries if group.kind != "environment_error" else 0
 
 
 def _end_streaks(results: StreamResults, complete: bool, own: StreamState, catalog: Catalog) -> Iterator[Ended]:
@@ -163,7 +170,7 @@ def note_retries(results: StreamResults, stream: StreamState) -> None:
         del recoveries[:-WINDOW]
 
 
-def add_row(stream: StreamState, row: Row, shrank: bool, looks_stopped: bool, partial: bool) -> None:
+def add_row(stream: StreamState, row: Row, shrank: bool, partial: bool) -> None:
     """`shrank` says that the row is far smaller than usual, so that its size becomes the usual one if it counts."""
     stream.window = [*stream.window[1 - WINDOW :], row]
     stream.builds, stream.overdue = stream.builds + 1, 0
@@ -173,11 +180,17 @@ def add_row(stream: StreamState, row: Row, shrank: bool, looks_stopped: bool, pa
             tests_with(row.marks, CHECKED).bit_count(),
         ]
         stream.last_complete, stream.partial_streak = row, 0
-        if not looks_stopped:
-            stream.last_in_full = row.marks
     else:
         stream.partial_streak += partial
     forget_old_recoveries(stream)
+
+
+def note_whole_run(results: StreamResults, stream: StreamState) -> None:
+    """Remembers what a run looks like that no failure cut short."""
+    stream.last_in_full = results.row
+    stream.last_tests = [run.numbers[-1] for run in results.runs]
+    by_job = grouped((run.run.info.job, run.row) for run in results.runs)
+    stream.jobs = {job: worst(rows) for job, rows in by_job.items() if job} if len(by_job) > 1 else {}
 
 
 def note_pending(results: StreamResults, stream: StreamState) -> None:
