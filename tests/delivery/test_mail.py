@@ -286,3 +286,12 @@ def test_a_report_is_cut_to_what_graph_takes(tmp_path, tenant, monkeypatch):
     [content] = tenant.graph.mailboxes["ci@shop.example"]
     [page] = message_from_bytes(content, policy=default).iter_attachments()
     assert len(page.get_content()) <= GRAPH_ATTACHMENT_BYTES < whole.path.stat().st_size
+
+
+def test_the_report_command_sends_with_send(cli, tmp_path, server):
+    mail = ADDRESSES | server.settings | {"to": "qa@shop.example", "smtp_security": "none"}
+    environ = {f"TESTLEDGER_MAIL_{name.upper()}": str(value) for name, value in mail.items()}
+    results = write_run(tmp_path, 1, [failed("pays")])
+    assert "qa@shop.example" in cli("report", results, "--send", env=environ).stdout
+    assert "writes no file" in cli("report", results, "--send", "-o", "mail.eml", env=environ, expect=2).stderr
+    assert [envelope.rcpt_tos for envelope in server.received] == [["qa@shop.example"]]

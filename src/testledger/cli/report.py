@@ -1,4 +1,5 @@
 from io import BytesIO
+from typing import Any
 
 import click
 
@@ -8,6 +9,7 @@ from testledger.cli.closing import is_standard_output, print_document, say_build
 from testledger.cli.terminal import Terminal
 from testledger.intake import Grouping, Labels
 from testledger.settings import Settings
+lazy from testledger.api.mail import send_report
 
 EXAMPLE = """\b
 Example:
@@ -25,6 +27,7 @@ OUTPUT_HELP = (
 @options.run_option
 @options.format_option(SUFFIXES)
 @click.option("-o", "--output", metavar="FILE", help=OUTPUT_HELP)
+@options.send_options
 @options.archive_option
 @options.setting_option("--title", "title", metavar="TEXT", help="The name at the top of the report.")
 @options.max_size_option
@@ -37,19 +40,25 @@ def report(
     run_id: str | None,
     format: Format | None,
     output: str | None,
+    send: bool,
+    dry_run: bool,
     labels: Labels,
     grouping: Grouping,
     settings: Settings,
     terminal: Terminal,
 ) -> None:
-    """Write one run, or all the runs of one stored build, as one file.
+    """Write one run, or all the runs of one stored build, as one file, or send it by email.
 
     No archive is needed or changed. With --archive, the report also shows what changed and since when.
     """
+    history = options.was_given("archive")
+    if send:
+        chosen: dict[str, Any] = {"run": run_id, "history": history, "labels": labels, "grouping": grouping}
+        send_report(inputs, dry_run=dry_run, settings=settings, progress=terminal, **chosen)
+        return
     terminal.stdout_is_taken = is_standard_output(output) or (output is None and format not in (None, "html", "eml"))
     document = BytesIO()
     target = document if terminal.stdout_is_taken else output
-    history = options.was_given("archive")
     for path, run, build in write_reports(
         inputs, run_id, format, target, history, labels, grouping, settings, terminal
     ):
