@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterable
 
 from testledger import intake
-from testledger.api.job import Job
-from testledger.api.selection import ArchiveMemory, Inputs, as_list, masker_for
+from testledger.api.job import Job, masker_for
+from testledger.api.selection import ArchiveMemory, Inputs, as_list
 from testledger.api.stored import NO_LABELS, StoredRuns
 from testledger.archive import Added
 from testledger.errors import RemoteError, os_errors_explained

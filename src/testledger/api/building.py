@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from testledger.api.adding import add_inputs, in_pull_request, read_history
 from testledger.api.checking import Checked, check_stored, check_without_history, runs_to_check
-from testledger.api.job import Job
-from testledger.api.selection import Inputs, as_list, masker_for
+from testledger.api.job import Job, masker_for
+from testledger.api.selection import Inputs, as_list
 from testledger.api.stored import LATEST, NO_LABELS, StoredRuns
 from testledger.archive import Added, RemoteDenied, StoredRun
 from testledger.errors import LedgerError, os_errors_explained

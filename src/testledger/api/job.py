@@ -1,10 +1,14 @@
 """One command's use of the archive and its remote, and the errors that must wait until the tests are judged."""
 
+import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+lazy from urllib.parse import unquote
 
 from testledger.errors import LedgerError, RemoteError, os_errors_explained
+from testledger.masking import Masker
 from testledger.progress import Progress
 from testledger.settings import Settings, load_settings
 from testledger.settings.schema import CheckSettings
@@ -122,3 +126,13 @@ class Job:
         elif errors:
             kind = RemoteError if all(isinstance(error, RemoteError) for error in errors) else LedgerError
             raise kind("\n".join(messages))
+
+
+def masker_for(settings: Settings) -> Masker:
+    """One that also knows the credentials within the settings: notification URLs, and a token in `remote`."""
+    urls = settings.notify.secret_variables(os.environ)
+    login = re.search(r"https?://(?:[^/:]*:)?([^/]+)@", settings.remote or "")
+    masker = Masker(settings.masking, os.environ | urls | ({"REMOTE_URL_TOKEN": unquote(login[1])} if login else {}))
+    for url in urls.values():
+        masker.add_secret(url)  # One such as ntfy://topic has no part that looks like a secret.
+    return masker

@@ -14,7 +14,7 @@ from time import sleep
 
 import msgspec
 
-from testledger.api.selection import masker_for
+from testledger.api.job import masker_for
 from testledger.api.stored import StoredRuns
 from testledger.archive.bucket import Bucket
 from testledger.archive.storage import Folder, Store

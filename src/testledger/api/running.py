@@ -7,8 +7,8 @@ from typing import BinaryIO, NamedTuple
 
 from testledger.api.adding import read_history, store
 from testledger.api.checking import Checked, check_stored, check_without_history
-from testledger.api.job import Job
-from testledger.api.selection import Inputs, as_list, masker_for
+from testledger.api.job import Job, masker_for
+from testledger.api.selection import Inputs, as_list
 from testledger.api.stored import NO_LABELS, StoredRuns
 from testledger.archive import Added, Archive
 from testledger.errors import LedgerError

@@ -1,20 +1,16 @@
 """Choosing the runs that a command is about: those in its inputs, or some from the archive."""
 
-import os
-import re
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from pathlib import Path
-lazy from urllib.parse import unquote
 
 from testledger import intake
-from testledger.api.job import Job
+from testledger.api.job import Job, masker_for
 from testledger.api.stored import NO_LABELS, Selected, StoredRuns
 from testledger.errors import LedgerError, RemoteError
 from testledger.history import judge_alone
 from testledger.history.model import JudgedRun
 from testledger.intake import Grouping, Labels
-from testledger.masking import Masker
 from testledger.model import MaskedRun, Run, RunInfo
 from testledger.progress import Progress
 from testledger.settings import Settings
@@ -78,16 +74,6 @@ def judge_input(run: MaskedRun, settings: Settings, job: Job | None) -> JudgedRu
         except RemoteError as error:
             job.go_offline(error)
     return judge_alone(run, settings)
-
-
-def masker_for(settings: Settings) -> Masker:
-    """One that also knows the credentials within the settings: notification URLs, and a token in `remote`."""
-    urls = settings.notify.secret_variables(os.environ)
-    login = re.search(r"https?://(?:[^/:]*:)?([^/]+)@", settings.remote or "")
-    masker = Masker(settings.masking, os.environ | urls | ({"REMOTE_URL_TOKEN": unquote(login[1])} if login else {}))
-    for url in urls.values():
-        masker.add_secret(url)  # One such as ntfy://topic has no part that looks like a secret.
-    return masker
 
 
 class ArchiveMemory:

@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from testledger.api.selection import masker_for
+from testledger.api.job import masker_for
 from testledger.cli.terminal import Terminal
 from testledger.errors import LedgerError
 from testledger.intake import Labels
