@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 import testledger
 from testledger import Settings
-from tests.builders import FIRST_DAY, failed, passed, write_run
+from tests.builders import FIRST_DAY, MARKUP, failed, passed, write_run
 
 # Longer than a click waits to see whether it is half of a double click.
 AFTER_DOUBLE_CLICK = 800
@@ -103,6 +103,22 @@ def test_on_a_phone_a_swipe_on_a_chart_scrolls_and_no_build_is_hidden(new_page, 
     page.goto((site / "modules/cart.html").as_uri())
     expect(page.locator(".tests .lane").nth(2).locator(".cells > a:visible")).to_have_count(30)
     assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+
+def test_names_from_results_stay_text_in_charts(new_page, here):
+    for day, labels in enumerate(
+        [{"kind": MARKUP}, {"kind": "unit"}, {"tag": MARKUP}, {"tag": "<b>1"}, {"kind": "unit"}]
+    ):
+        test = (passed if day else failed)(MARKUP, module=MARKUP)
+        write_run(here, day, [test], **labels)
+    testledger.build(here / "runs", grouping="each")
+    page = new_page()
+    box = open_chart(page, here / "test-site")
+    for part in (0.1, 0.5):
+        page.mouse.move(box["x"] + box["width"] * part, box["y"] + box["height"] / 2)
+        expect(page.locator(".hovertext").first).to_contain_text("Mar: released <img" if part > 0.1 else "Mar: <img")
+    expect(page.locator(".annotation").first).to_have_text("<b>1")
+    assert (page.locator("[onerror]").count(), page.trouble) == (0, [])
 
 
 def test_paper_is_light_and_keeps_a_chart_with_its_title(new_page, site):

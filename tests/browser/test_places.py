@@ -207,8 +207,6 @@ def test_hostile_results_stay_text_on_every_page(new_page, cli, tmp_path):
         assert page.locator("[onerror], [href^=javascript], [src^=http]").count() == 0, path
         assert page.evaluate(OVERFLOW) == 0, path
     page.goto((tmp_path / "test-site/index.html").as_uri())
-    page.locator(".plot").first.scroll_into_view_if_needed()
-    page.locator(".plot .point").first.hover(force=True)
     page.fill(".search input", "onerror")
     assert MARKUP in page.locator(".search .popup a").first.inner_text()
     assert page.trouble == []

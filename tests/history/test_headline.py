@@ -138,6 +138,7 @@ def test_a_fix_in_one_module_hides_no_break_in_another_and_an_old_bug_may_spread
     assert headline(swapped).trend == "worse"
     spread = runs_of({"cart.a": "p" + "f" * 20, "cart.b": "p" * 20 + "f"}, steady=300)
     assert headline(spread).text == "2 tests fail in cart; worse since 21 Dec"
+    assert headline(spread).reason.startswith("A bug from 2 Dec has spread: ")
 
 
 def test_running_a_failing_suite_more_often_is_not_a_decline():

@@ -72,13 +72,7 @@ def headline_of(trends: Trends, period: Period) -> Headline:
     state, broken = present.summary(gaps[0] if gaps else None)
     trend, comparison = _comparison(trends, period, present.worse_since(gaps), any(gap.bends_figures for gap in gaps))
     text = f"{broken[0].upper()}{broken[1:]}; {comparison}"
-    reasons = [gap.reason for gap in gaps[:2]]
-    if bug:
-        bugs = len({each.bug.id or each.bug.title for each in failing.values()})
-        subject = "The bug" if bugs == 1 else "The largest new bug" if present.new else "The largest bug"
-        known = " (a known issue)" if all(cause.known for cause in bug.causes) else ""
-        began = day_of(min(cause.first_bad.started for cause in bug.causes), trends.zone)
-        reasons.append(f"{subject}{known}, since {present.day_text(began)}: {one_line(bug.title, 120).rstrip('.')}.")
+    reasons = [gap.reason for gap in gaps[: 1 if bug else 2]] + ([present.describe(bug)] if bug else [])
     reason = " ".join(filter(None, [*reasons, _figures_in_words(now, before, trends.moved_by_mix(period))]))
     bug_id, run_id = bug.id if bug else None, gaps[0].run_id if gaps else None
     return Headline(trend, state, text, reason, failing, bug_id, run_id, period, now, before)
@@ -158,6 +152,17 @@ class _Present:
         """The largest of the new ones, else of all."""
         bugs = {id(each.bug): each.bug for each in [test for _, test in self.new] or self.failing.values()}
         return min(bugs.values(), key=lambda bug: (KIND_ORDER[bug.kind], -len(bug.tests)), default=None)
+
+    def describe(self, bug: RunBug) -> str:
+        began = day_of(min(cause.first_bad.started for cause in bug.causes), self._trends.zone)
+        if self.new and began < min(day for day, _ in self.new):
+            subject = f"A bug from {self.day_text(began)} has spread"
+        else:
+            is_alone = len({each.bug.id or each.bug.title for each in self.failing.values()}) == 1
+            which = "The bug" if is_alone else "The largest new bug" if self.new else "The largest bug"
+            subject = f"{which}, since {self.day_text(began)}"
+        known = " (a known issue)" if all(cause.known for cause in bug.causes) else ""
+        return f"{subject}{known}: {_sentence(bug.title, 80)}"
 
     def silence(self) -> tuple[State, str]:
         """Of a period without runs."""
@@ -355,5 +360,5 @@ def _name(stream: Stream) -> str:
     return one_line(" ".join(filter(None, (stream.kind, stream.environment))) or stream.branch, _LONGEST_NAMES)
 
 
-def _sentence(text: str) -> str:
-    return one_line(text, 160).rstrip(".") + "."
+def _sentence(text: str, longest: int = 160) -> str:
+    return one_line(text, longest).rstrip(".") + "."

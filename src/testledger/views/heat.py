@@ -18,7 +18,6 @@ from testledger.views.grid import Cell
 from testledger.views.labels import VERDICTS
 from testledger.views.links import Links
 
-ROWS_ALWAYS_SHOWN = 6
 MOST_MOVERS = 3
 _MOST_DAYS_BY_WEEK = 750
 _SHADES = ((0.5, "h4"), (0.9, "h3"), (0.99, "h2"), (1, "h1"))  # For pass rates below these.
@@ -103,7 +102,7 @@ class ModuleTrends:
         return found
 
     def heat_map(self, period: Period, most_rows: int, fragment: str = "") -> HeatMap:
-        """`fragment` makes a module's page open at the same period."""
+        """Modules with no failure fill up to half the rows. `fragment` makes a module's page open at the same period."""
         series, axis = self._trends.modules, TimeAxis(period, "month" if period.days > _MOST_DAYS_BY_WEEK else None)
         tallies = {name: tally for name, each in series.items() if (tally := each.within(period)).runs}
         tallies |= {name: Tally() for name in self._failing.keys() - tallies.keys()}
@@ -113,7 +112,7 @@ class ModuleTrends:
             tally = tallies[name]
             return name not in self._failing, -tally.own_failures, -tally.failed, name.casefold(), name
 
-        names = nsmallest(min(max(troubled, ROWS_ALWAYS_SHOWN), most_rows), tallies, key=worst_first)
+        names = nsmallest(min(max(troubled, most_rows // 2), most_rows), tallies, key=worst_first)
         rows = [
             HeatRow(self.name(name, fragment), percent(tallies[name].pass_rate), self._cells(name, axis))
             for name in names

@@ -27,7 +27,7 @@ MOST_RECOVERED_LIVE = 20
 MOST_GRID_ROWS = 60
 MOST_QUIET_GRID_ROWS = 25  # A larger module lists the tests that always passed below its grid.
 MOST_LISTED_TESTS = 5000
-MOST_HEAT_ROWS = 100
+MOST_HEAT_ROWS = 80
 MOST_BUGS = 8
 _WORST_LAST = "".join(Mark)
 

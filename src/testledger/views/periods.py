@@ -47,7 +47,9 @@ def basis_of(trends: Trends, period: Period) -> str:
 
 
 def product_charts(trends: Trends, period: Period, links: Links) -> list[Chart]:
-    """Pass rate and green builds first."""
+    """Pass rate and green builds first. One day has no trend."""
+    if period.days == 1:
+        return []
     axis = TimeAxis(period)
     axis.add_marks([trends.crashes(part) for part in axis.parts], trends.releases)
     axis.urls = [_worst_run(trends, part, links) for part in axis.parts]
@@ -86,6 +88,8 @@ def product_charts(trends: Trends, period: Period, links: Links) -> list[Chart]:
 
 
 def module_charts(series: ModuleSeries, axis: TimeAxis) -> list[Chart]:
+    if axis.period.days == 1:
+        return []
     now, before = series.within(axis.period), series.within(axis.period.before)
     parts = [series.within(part) for part in axis.parts]
     rates = [part.pass_rate for part in parts]
