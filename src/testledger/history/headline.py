@@ -361,4 +361,5 @@ def _name(stream: Stream) -> str:
 
 
 def _sentence(text: str, longest: int = 160) -> str:
-    return one_line(text, longest).rstrip(".") + "."
+    line = one_line(text, longest).rstrip(".")
+    return line if line.endswith("…") else f"{line}."

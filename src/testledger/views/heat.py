@@ -102,7 +102,7 @@ class ModuleTrends:
         return found
 
     def heat_map(self, period: Period, most_rows: int, fragment: str = "") -> HeatMap:
-        """Modules with no failure fill up to half the rows. `fragment` makes a module's page open at the same period."""
+        """Modules with no failure fill up to half the rows. `fragment` opens a module's page at the same period."""
         series, axis = self._trends.modules, TimeAxis(period, "month" if period.days > _MOST_DAYS_BY_WEEK else None)
         tallies = {name: tally for name, each in series.items() if (tally := each.within(period)).runs}
         tallies |= {name: Tally() for name in self._failing.keys() - tallies.keys()}
