@@ -91,6 +91,11 @@ def test_partial_and_crashed_runs_fix_nothing(cut):
     assert events(history.bugs[0]) == [("open", "c1")]
 
 
+def test_removing_tests_from_a_suite_with_many_failures_is_no_stop():
+    tests = [result(f"t{at}", "pf"[at % 2]) for at in range(100)]
+    assert [run.partial for run in fold([run_of(0, tests), run_of(1, tests[:90])]).runs] == [False, False]
+
+
 def test_a_suite_that_stays_small_has_shrunk():
     runs = [run_of(day, [result(f"t{at}") for at in range(40 if day < 3 else 10)]) for day in range(10)]
     assert [run.partial for run in fold(runs).runs] == [False] * 3 + [True] * 5 + [False] * 2

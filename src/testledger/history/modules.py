@@ -72,7 +72,8 @@ class Modules:
     def _with_useful_sizes(self, found: dict[str, list[TestResult]]) -> dict[str, list[TestResult]]:
         """Where most tests would be alone in a module, or in none, those whose names begin alike share one."""
         alone = [name for name, tests in found.items() if len(tests) == 1 and not self._stated(tests[0])]
-        loose = [(name, found.pop(name)[0]) for name in alone] if len(alone) > max(_MANY, len(found) / 2) else []
+        is_usual = len(alone) > max(_MANY, sum(map(len, found.values())) / 2)
+        loose = [(name, found.pop(name)[0]) for name in alone] if is_usual else []
         if len(found.get(UNGROUPED, ())) > _MANY:
             loose += [(test.name, test) for test in found.pop(UNGROUPED)]
         words = [_first_word(name) for name, _ in loose]

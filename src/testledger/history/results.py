@@ -31,6 +31,7 @@ from testledger.model import FAILING, MaskedRun, Status, Stream, TestResult, Tot
 
 _LEAST_CUT_OFF = 5
 _MOST_WORKERS = 16
+_MOST_FAILURES_TO_STOP_AT = 25  # In a run with more, any removed test is likely to follow one.
 _MATRIX_STARTS_WITHIN = 300  # Seconds.
 
 type Retries = dict[int, tuple[Evidence, list[str]]]
@@ -103,7 +104,7 @@ class RunResults:
 
         `last_tests` are those with which whole runs end.
         """
-        if not missing or not self.failures:
+        if not missing or not 0 < len(self.failures) <= _MOST_FAILURES_TO_STOP_AT:
             return False
         tests, last = self.run.tests, self.numbers[-1]
         if tests[-1].status in FAILING and last not in last_tests:
