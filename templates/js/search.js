@@ -5,7 +5,8 @@ const MORE_SHOWN = 50;
 // `names` are what it is called exactly, and `text` is all by which it is found.
 function searchable([tone, name, note, page], names, ...words) {
   const lowered = [name, ...names].map((each) => each.toLowerCase());
-  return { shown: [tone, name, note, page], names: lowered, text: [...lowered, note, ...words].join(" ").toLowerCase() };
+  const text = [...lowered, note, ...words].join(" ").toLowerCase();
+  return { shown: [tone, name, note, page], names: lowered, text };
 }
 
 async function loadIndex() {
@@ -21,7 +22,8 @@ async function loadIndex() {
     const [standing, tone] = words[standings[number]];
     const about = [tone !== "p" && standing, labels[number], suite || file || module, ...(tags[number] ?? [])];
     const names = [id, name.replace(/ ?\[.*\]$/, ""), `${file}::${name}`];
-    return searchable([tone, name, about.filter(Boolean).join(" · "), page], names, module, ...owners.map(([each]) => each));
+    const shown = [tone, name, about.filter(Boolean).join(" · "), page];
+    return searchable(shown, names, module, ...owners.map(([owner]) => owner));
   });
   const others = Object.entries(groups).map(([title, own]) => [title, own.map((entry) => searchable(entry, entry[4]))]);
   return [["Tests", testEntries], ...others];
@@ -31,9 +33,9 @@ async function loadIndex() {
 function matches(title, entries, query) {
   const words = query.split(/\s+|::/);
   // Many runners name a file as a dotted suite.
-  const dotted = words.map((word) => word.replace(/\.\w{1,4}$/, "").replaceAll("/", "."));
-  const has = (text, word, at) => text.includes(word) || (dotted[at].length > 3 && /[./]/.test(word) && text.includes(dotted[at]));
-  const found = entries.filter(({ text }) => words.every((word, at) => has(text, word, at)));
+  const asSuite = (word) => word.replace(/(?<=\w{3})\.[a-z]{1,4}$/, "").replaceAll("/", ".");
+  const spellings = words.map((word) => [...new Set([word, asSuite(word)])]);
+  const found = entries.filter(({ text }) => spellings.every((ways) => ways.some((way) => text.includes(way))));
   const rank = ({ names, shown: [tone] }) => {
     const fit = names.includes(query) || names[0] === words.at(-1) ? 0 : names[0].includes(query) ? 1 : 2;
     return fit * 2 + !(tone === "f" && ["Tests", "Bugs"].includes(title));
@@ -70,7 +72,7 @@ function addSearch() {
     const found = (query && groups ? groups : []).map(([title, entries]) => [title, matches(title, entries, query)]);
     const fit = ([, [[rank]]]) => rank >> 1;
     const parts = found.filter(([, own]) => own.length).sort((a, b) => fit(a) - fit(b));
-    const nothing = groups ? "Nothing matches. Try fewer words." : "The search data could not be loaded. Reload the page.";
+    const nothing = groups ? "Nothing matches. Try fewer words." : "Search could not be loaded. Reload the page.";
     popup.replaceChildren(...parts.flatMap((part) => resultGroup(...part)));
     if (!parts.length) popup.append(element("p", { className: "note", role: "status" }, nothing));
     popup.hidden = !query || !search.contains(document.activeElement);

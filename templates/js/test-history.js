@@ -30,7 +30,8 @@ async function resultsIn(path, offset) {
     const mark = offset < width ? String.fromCharCode(bytes[at]) : "-";
     if (mark in WORDS) {
       // The two bytes that were dropped are taken at their middle.
-      const seconds = new DataView(Uint8Array.of(bytes[at + width], bytes[at + 2 * width], 128, 0).buffer).getFloat32(0);
+      const float = Uint8Array.of(bytes[at + width], bytes[at + 2 * width], 128, 0);
+      const seconds = new DataView(float.buffer).getFloat32(0);
       const outcome = WORDS[mark] + (seconds >= 0 && "prf".includes(mark) ? ` in ${timeText(seconds)}` : "");
       const tip = [outcome, when, where, commit].filter(Boolean).join("\n");
       results.push({ mark, seconds, build, lane, day, tip, run: root + page });
@@ -71,7 +72,8 @@ function durationChart(results, across) {
   const dots = dotted.map((result) => {
     const [x, y] = place(result);
     const dot = { class: result.mark, cx: `${x}%`, cy: `${y}%`, r: result.mark === "p" ? 2.5 : 3.5 };
-    return svgElement("a", { href: result.url, tabindex: -1 }, svgElement("circle", dot, svgElement("title", {}, result.tip)));
+    const circle = svgElement("circle", dot, svgElement("title", {}, result.tip));
+    return svgElement("a", { href: result.url, tabindex: -1 }, circle);
   });
   return [
     element("span", {}, timeText(top)),
@@ -82,10 +84,10 @@ function durationChart(results, across) {
 
 function timing(card, lanes, across) {
   const isTimed = (result) => result.seconds >= 0 && "prf".includes(result.mark);
-  const timed = new Map(lanes.map(([name, results]) => [name, results.filter(isTimed)]).filter(([, own]) => own.length));
+  const timed = Map.groupBy(lanes.flatMap(([, results]) => results).filter(isTimed), (result) => result.lane);
   if (!timed.size) return "";
   const options = [...timed.keys()].map((name) => new Option(name, name, false, name === card.dataset.lane));
-  const picker = element("select", { ariaLabel: "Stream whose durations are shown", hidden: timed.size < 2 }, ...options);
+  const picker = element("select", { ariaLabel: "Durations in stream", hidden: timed.size < 2 }, ...options);
   const chart = element("div", { className: "durations" });
   const row = historyRow("Duration", "", chart);
   row.classList.add("timing");
@@ -129,7 +131,8 @@ function draw(card, everything, laneNames, latestOnly = false) {
   rows.push(historyRow("", "", element("p", { className: "ends" }, ...labels)), timing(card, lanes, across));
   for (const row of rows.filter(Boolean)) row.lastChild.style.maxWidth = `${columns * WIDEST_SQUARE}px`;
 
-  const choices = [`All ${allBuilds.length.toLocaleString("en")} builds`, `Last ${latest}`].map((words, isLatest) => {
+  const spans = [`All ${allBuilds.length.toLocaleString("en")} builds`, `Last ${latest}`];
+  const choices = spans.map((words, isLatest) => {
     const onclick = () => {
       draw(card, everything, laneNames, !!isLatest);
       card.querySelector("[aria-pressed=true]").focus();

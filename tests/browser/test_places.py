@@ -196,7 +196,10 @@ def test_dark_mode_has_contrast_and_prints_in_dark_ink(new_page, folder, site_pa
 
 
 def test_hostile_results_stay_text_on_every_page(new_page, cli, tmp_path):
-    cli("build", hostile_run(tmp_path, 1), hostile_run(tmp_path, 2), "--each")
+    runs = [hostile_run(tmp_path, day) for day in (1, 2, 3)]
+    for path in runs[:2]:  # Only runs outside pull requests have bugs and charts.
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"pull_request": None}))
+    cli("build", *runs, "--each")
     page = new_page(width=390)
     for path in (tmp_path / "test-site").rglob("*.html"):
         anchors = parse(path).xpath("//h1/@id")

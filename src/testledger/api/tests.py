@@ -105,12 +105,7 @@ def flaky(
     history = StoredRuns(settings or load_settings(), progress).history
     if owner is None:
         return flaky_costs(history)
-    owners = history.owners.of_all(history.tests)
-    # A shell or a YAML file makes the @ of CODEOWNERS awkward to type.
-    named = {name for name in owners if name.casefold().lstrip("@") == owner.casefold().lstrip("@")}
-    if not named:
-        remedy = f"The owners are {', '.join(sorted(owners))}." if owners else "Name owners in `modules` or CODEOWNERS."
-        raise LedgerError(f"No test belongs to {one_line(owner, 80)}. {remedy}")
+    named = history.owners.named(owner, history.tests)
     return [test for test in flaky_costs(history) if named.intersection(test.owners)]
 
 
