@@ -96,6 +96,11 @@ def test_removing_tests_from_a_suite_with_many_failures_is_no_stop():
     assert [run.partial for run in fold([run_of(0, tests), run_of(1, tests[:90])]).runs] == [False, False]
 
 
+def test_a_new_test_that_fails_last_is_no_stop_though_another_was_removed():
+    tests = [result(f"t{at}") for at in range(100)]
+    assert not fold([run_of(0, tests), run_of(1, [*tests[1:], result("new", "f")])]).runs[-1].partial
+
+
 def test_a_suite_that_stays_small_has_shrunk():
     runs = [run_of(day, [result(f"t{at}") for at in range(40 if day < 3 else 10)]) for day in range(10)]
     assert [run.partial for run in fold(runs).runs] == [False] * 3 + [True] * 5 + [False] * 2

@@ -44,7 +44,9 @@ def prune(
         (terminal.result if dry_run else terminal.detail)(line)
     if pruned.spared:
         kept = "Would keep" if dry_run else "Kept"
-        terminal.result(f"{kept} {count(pruned.spared, 'older run')} without logs, as open bugs or kept builds rest on them.")
+        terminal.result(
+            f"{kept} {count(pruned.spared, 'older run')} without logs, as open bugs or kept builds rest on them."
+        )
     what = ("the logs and attachments of " if logs_only else "") + count(len(pruned.runs), "run")
     size = f"{pruned.freed / 1e6:,.1f} MB" if pruned.freed >= 1e6 else f"{pruned.freed / 1e3:.0f} kB"
     left = f"{count(pruned.untouched, 'run')} left untouched"

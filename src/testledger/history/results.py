@@ -30,6 +30,7 @@ from testledger.history.state import Evidence, StreamState
 from testledger.model import FAILING, MaskedRun, Status, Stream, TestResult, Totals
 
 _LEAST_CUT_OFF = 5
+_LEAST_SHARE_CUT_OFF = 0.05
 _MOST_WORKERS = 16
 _MOST_FAILURES_TO_STOP_AT = 25  # In a run with more, any removed test is likely to follow one.
 _MATRIX_STARTS_WITHIN = 300  # Seconds.
@@ -106,17 +107,18 @@ class RunResults:
         """
         if not missing or not 0 < len(self.failures) <= _MOST_FAILURES_TO_STOP_AT:
             return False
-        tests, last = self.run.tests, self.numbers[-1]
-        if tests[-1].status in FAILING and last not in last_tests:
-            return True
-        # Parallel workers each finish the test that they have begun, and the end of the queue is never reached.
+        tests, lost = self.run.tests, missing.bit_count()
+        is_end_missing = any(missing >> number & 1 for number in last_tests)
+        if tests[-1].status in FAILING and self.numbers[-1] not in last_tests:
+            # In a random order, the usual end may have run.
+            return is_end_missing or lost > len(tests) * _LEAST_SHARE_CUT_OFF
+        # Parallel workers each finish the test that they have begun.
         tail = tests[-min(_MOST_WORKERS, max(4, len(tests) // 10)) :]
-        is_end_missing = missing.bit_count() > 1 and any(missing >> number & 1 for number in last_tests)
-        if is_end_missing and any(test.status in FAILING for test in tail):
+        if is_end_missing and lost > 1 and any(test.status in FAILING for test in tail):
             return True
         # Another runner's file may follow that of the one which stopped. Tests are numbered much as they run.
         stretch = (1 << _LEAST_CUT_OFF) - 1
-        return any(missing >> failure.number + 1 & stretch == stretch for failure in self.failures)
+        return len(self.failures) < 3 and any(missing >> each.number + 1 & stretch == stretch for each in self.failures)
 
     def outcomes(self) -> Outcomes:
         durations = [nan if seconds is None else seconds for seconds in map(attrgetter("duration"), self.run.tests)]
