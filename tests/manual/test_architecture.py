@@ -1,5 +1,6 @@
 import ast
 import re
+from collections import defaultdict
 
 from tests.builders import ROOT
 
@@ -25,3 +26,21 @@ def test_imports_point_one_way_in_the_documented_order():
         if stage in order and order.index(imported) > order.index(stage)
     ]
     assert backwards == []
+
+
+def test_no_two_classes_share_a_name():
+    files = defaultdict(list)
+    for path in sorted(PACKAGE.rglob("*.py")):
+        for name in re.findall(r"(?m)^ *class (\w+)[(\[:]", path.read_text("utf-8")):
+            files[name].append(path.relative_to(PACKAGE).as_posix())
+    assert {name: paths for name, paths in files.items() if len(paths) > 1} == {}
+
+
+def test_the_files_and_names_that_the_page_points_to_exist():
+    prose = (ROOT / "docs/architecture.md").read_text("utf-8").partition("## Development")[0]
+    paths = re.findall(r"`([\w/]+(?:/|\.py|\.html))`", prose)
+    assert [
+        path for path in paths if not any((top / path).exists() for top in (ROOT, PACKAGE, ROOT / "templates"))
+    ] == []
+    words = set(re.findall(r"\w+", "".join(path.read_text("utf-8") for path in PACKAGE.rglob("*.py"))))
+    assert set(re.findall(r"`(\w+)`", prose)) - words == set()

@@ -7,7 +7,9 @@ import shlex
 import shutil
 import subprocess
 import sys
+from operator import attrgetter
 from pathlib import Path
+from typing import get_args, get_origin
 
 import click
 import pytest
@@ -20,7 +22,7 @@ from testledger.intake.hosts import HOSTS
 from testledger.settings.loading import setting_types
 from tests.builders import ROOT, SAMPLE_RUNS
 
-PAGES = {path.name: path for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+PAGES = {path.name: path for path in [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]}
 
 
 def read(name):
@@ -45,9 +47,16 @@ def command(name):
     return command_group.get_command(click.Context(command_group), name)
 
 
+def keys_in(value):
+    """At any depth, but for the parts that many documents share."""
+    if isinstance(value, dict):
+        return set(value).union(*(keys_in(value[key]) for key in value.keys() - {"totals", "stream", "streams"}))
+    return set().union(*map(keys_in, value)) if isinstance(value, list) else set()
+
+
 @pytest.fixture
 def results(here):
-    shutil.copy(max(SAMPLE_RUNS.glob("unit/*/junit.xml")), here)
+    shutil.copy(SAMPLE_RUNS / "unit/445/junit.xml", here)
 
 
 @pytest.mark.parametrize("page", ["README.md", "getting-started.md", "reports.md"])
@@ -62,7 +71,7 @@ def test_the_api_example_runs(results):
     (example,) = blocks("api.md", "python")
     said = subprocess.run([sys.executable, "-c", example], capture_output=True, text=True, check=True).stdout
     assert said.startswith("feature_bug ")
-    assert said.endswith("The gate says no\n")
+    assert said.endswith("Quality gate failed\n")
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "toml")])
@@ -74,7 +83,7 @@ def test_the_example_settings_load(here, page):
 
 def test_the_command_reference_has_each_flag_of_each_command():
     table = rows("commands.md")
-    groups = {row[0]: quoted(row[1]) for row in table if len(row) == 2}
+    groups = {row[0]: quoted(row[1]) for row in table if len(row) == 3}
     documented = {
         row[0].strip("`").split()[0]: quoted(row[2]).union(
             *(groups[group] for group in ["every command", *re.findall(r"\w+", row[3])])
@@ -92,29 +101,50 @@ def test_each_commands_help_has_examples_that_parse(name):
     examples = re.findall(rf"^ +testledger {name}\b(.*)", command(name).epilog, re.MULTILINE)
     assert examples
     for example in examples:
-        command(name).make_context(name, shlex.split(example))
+        command(name).make_context(name, shlex.split(example.partition("   ")[0]))  # A comment may follow.
 
 
 def test_the_settings_reference_has_each_setting_and_default():
-    defaults = {row[0].strip("`"): row[1] for row in rows("settings.md") if row[0].startswith("`")}
-    paths = [path for path, _ in setting_types()]
-    assert defaults.keys() == {".".join(path) for path in paths if path[0] not in ("check", "sharepoint")}
-    assert {path[1] for path in paths if path[0] == "check"} <= quoted(read("settings.md"))
-    assert {path[1] for path in paths if path[0] == "sharepoint"} <= quoted(read("sharepoint.md"))
+    def table(page, prefix=""):
+        start = next(row for row in rows(page) if row[0] == "Setting").index("Default")
+        found = [row for row in rows(page) if len(row) == start + 2 and row[0].startswith("`")]
+        return {
+            prefix + name: row[start] for row in found for name in quoted(row[0]) if re.fullmatch(r"[a-z_.]+", name)
+        }
+
+    defaults = table("settings.md") | table("notifications.md") | table("sharepoint.md", "sharepoint.")
+    (gate,) = (row[1] for row in rows("settings.md") if row[0] == "`[check]`")
+    assert defaults.keys() | {f"check.{name}" for name in quoted(gate)} == {
+        ".".join(path) for path, _ in setting_types()
+    }
     for name, stated in defaults.items():
-        value = testledger.Settings()
-        for key in name.split("."):
-            value = getattr(value, key)
+        value = attrgetter(name)(testledger.Settings())
         if value in (None, ()) or name == "tabs":
-            assert not quoted(stated), name
+            assert not re.fullmatch("`[^`A-Z]+`", stated), name  # It may still say what stands in, such as a variable.
         else:
             assert stated.lower() == f"`{value}`".lower().replace(".0`", "`"), name
+    (tabs,) = (row[2] for row in rows("settings.md") if row[0] == "`tabs`")
+    assert quoted(tabs) == set(testledger.Settings().tabs)
 
 
 def test_the_api_reference_has_each_functions_arguments():
     documented = dict(re.findall(r"^\| `(\w+)\((.*?)\)` \|", read("api.md"), re.MULTILINE))
-    signatures = {name: inspect.signature(getattr(testledger, name)).parameters for name in COMMANDS}
-    assert documented == {name: ", ".join(list(parameters)[:-2]) for name, parameters in signatures.items()}
+    functions = {name for name in testledger.__all__ if inspect.isfunction(getattr(testledger, name))}
+    assert documented.keys() == functions - {"load_settings"}
+    assert {"test_history" if name == "history" else name for name in COMMANDS} <= functions
+    for name, arguments in documented.items():
+        *own, settings, progress = inspect.signature(getattr(testledger, name)).parameters.values()
+        by_keyword = [each.name for each in own if each.kind is each.KEYWORD_ONLY]
+        by_position = [each.name for each in own if each.name not in by_keyword]
+        assert arguments == ", ".join([*by_position, *(["*", *by_keyword] if by_keyword else [])]), name
+        assert (settings.name, progress.name) == ("settings", "progress")
+
+
+def test_the_api_reference_names_fields_that_results_have():
+    for call, returns in [row for row in rows("api.md") if re.fullmatch(r"`\w+\(.*\)`", row[0])]:
+        result = inspect.signature(getattr(testledger, call[1:].partition("(")[0])).return_annotation
+        (result,) = get_args(result) if get_origin(result) is list else [result]
+        assert [name for name in quoted(returns) if not hasattr(result, name)] == [], call
 
 
 def test_the_limits_table_has_each_limit():
@@ -134,9 +164,27 @@ def test_the_hosts_table_names_variables_that_are_read():
 
 
 def test_the_data_files_have_the_documented_keys(sample):
-    for file, keys in [row for row in rows("site.md") if row[0].startswith("`data/")]:
-        content = json.loads((sample / "test-site" / file.strip("`")).read_text("utf-8"))
-        assert quoted(keys) - {"name"} == set(content[0] if isinstance(content, list) else content)
+    documented = {row[0].strip("`"): quoted(row[1]) for row in rows("json.md") if row[0].startswith("`data/")}
+    assert documented.keys() == {f"data/{path.name}" for path in sample.glob("test-site/data/*.json")}
+    for file, keys in documented.items():
+        content = json.loads((sample / "test-site" / file).read_text("utf-8"))
+        assert keys - {"name"} == set(content[0] if isinstance(content, list) else content), file
+
+
+@pytest.mark.parametrize(
+    ("documented", "example"),
+    [
+        ("history TEST --json", "history test_guest_order --json"),
+        ("flaky --json", "flaky --json"),
+        ("check --json", "check --run latest --min-pass-rate 50 --json"),
+        ("compare A B --format json", "compare v1.3.0 v1.4.0 --format json"),
+    ],
+)
+def test_json_output_has_the_documented_keys(cli, sample, documented, example):
+    (keys,) = (quoted(row[1]) for row in rows("json.md") if row[0] == f"`{documented}`")
+    lists = quoted(" ".join(re.findall(r"(?m)^\| (.*?) \|", read("commands.md").partition("## Comparing")[2])))
+    printed = json.loads(cli(*example.split(), "--archive", sample / "test-archive").stdout)
+    assert keys_in(printed) == (keys | lists if "compare" in example else keys)
 
 
 @pytest.mark.parametrize("page", PAGES)
@@ -152,4 +200,8 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_is_short_and_lists_every_page():
     assert len(read("README.md").splitlines()) < 150
-    assert set(re.findall(r"docs/([\w-]+\.md)", read("README.md"))) == PAGES.keys() - {"README.md"}
+    assert set(re.findall(r"docs/([\w-]+\.md)", read("README.md"))) == PAGES.keys() - {"README.md", "CHANGELOG.md"}
+
+
+def test_the_changelog_begins_with_this_version():
+    assert re.findall(r"(?m)^## (.*)", read("CHANGELOG.md"))[0] == testledger.__version__
