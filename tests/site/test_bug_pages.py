@@ -71,6 +71,16 @@ def test_a_page_says_where_a_bug_fails_and_which_tests_still_do(here):
     assert broken_links(SITE) == []
 
 
+def test_a_test_fails_only_somewhere_if_it_passed_elsewhere(here):
+    for environment in ("one", "two"):
+        add_day(here, 1, map(passed, "abc"), environment)
+    add_day(here, 2, map(failed, "abc"), "one")
+    add_day(here, 2, [failed("a"), passed("b"), passed("c", status="skipped")], "two")
+    [bug] = build(here)
+    rows = parse(SITE / bug["page"]).xpath("//ul[@class='affected']/li/p")
+    assert [row.xpath("a/text() | span[@class='tag']/text()") for row in rows] == [["a"], ["b", "only on one"], ["c"]]
+
+
 def test_a_bug_older_than_the_archive_blames_no_commit(here):
     add_day(here, 1, [failed("a")])
     [bug] = build(here)

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from testledger.history.history import History
-from testledger.history.model import Bug, BugCause, JudgedRun, KnownLabel, RunRef
+from testledger.history.marks import mark_in
+from testledger.history.model import PASSES, Bug, BugCause, JudgedRun, KnownLabel, Marks, RunRef
 from testledger.model import RunInfo
 from testledger.model.text import plain
 from testledger.model.wording import listed
@@ -18,6 +19,7 @@ from testledger.views.evidence import linked_trace
 from testledger.views.labels import BUG_STATES, VERDICTS, Label, stream_name
 from testledger.views.links import Links
 from testledger.views.repository import Commit, Repository
+from testledger.views.test_rankings import number_of
 
 MOST_CAUSES = 30
 MOST_FAILING_TESTS = 200
@@ -40,7 +42,7 @@ class AffectedTest(NamedTuple):
     place: str
     history_url: str
     failure_url: str  # Empty unless it failed in a build that one of the examples is from.
-    only_on: str  # Empty if it fails wherever its bug does.
+    only_on: str  # Empty unless it passes in its bug's other streams.
     known: Known | None  # Only if its whole bug is not a known issue.
 
 
@@ -77,6 +79,7 @@ class BugPages:
     def __init__(self, history: History, links: Links, settings: Settings) -> None:
         self._history, self._links, self._settings = history, links, settings
         self._failures: dict[str, dict[int | None, _Failure]] = {}
+        self._marks_by_run: dict[str, Marks] = {}
 
     def inputs(self, bug: Bug) -> list[RunInfo]:
         """The runs of the builds that its examples are from, which its page links to."""
@@ -129,13 +132,15 @@ class BugPages:
         ]
 
     def _test(self, test_id: str, bug: Bug, runs: Sequence[JudgedRun]) -> AffectedTest:
-        number, test = self._history.number_of(test_id), self._history.test(test_id)
-        assert test
+        number = number_of(self._history, test_id)
+        test = self._history.tests[number]
         failures = [failure for run in runs if (failure := self._failures_in(run).get(number))]
         first = failures[0] if failures else None
         streams = {failure.run.stream for failure in failures}
-        # If these builds lack one of the bug's streams, the test may fail there too.
-        is_narrower = bool(streams) and {run.stream for run in runs} == set(bug.streams) != streams
+        # "Only on" needs a pass in each other stream: one that did not run the test may fail it too.
+        others = set(bug.streams) - streams
+        passing = {run.stream for run in runs if run.stream in others and mark_in(self._marks(run), number) in PASSES}
+        is_narrower = bool(streams and others) and passing == others
         return AffectedTest(
             id=test_id,
             name=test.full_name,
@@ -145,6 +150,11 @@ class BugPages:
             only_on=listed(sorted({each.environment or stream_name(each) for each in streams})) if is_narrower else "",
             known=known_issue(first.known, first.run.ref.started.date()) if first and not bug.known else None,
         )
+
+    def _marks(self, run: JudgedRun) -> Marks:
+        if run.info.id not in self._marks_by_run:
+            self._marks_by_run[run.info.id] = run.outcomes.marks
+        return self._marks_by_run[run.info.id]
 
     def _failures_in(self, run: JudgedRun) -> dict[int | None, _Failure]:
         if run.info.id not in self._failures:
