@@ -221,7 +221,7 @@ def _incomplete_runs(history: History) -> Iterator[JudgedRun]:
 
 def _gaps(runs: Iterable[JudgedRun]) -> list[str]:
     """A sentence for each way in which these runs fell short."""
-    by_outcome = defaultdict(set)
+    by_outcome: dict[str, set[str]] = defaultdict(set)
     for run in runs:
         outcome = {Verdict.CRASHED: "crashed", Verdict.EMPTY: "checked no test"}.get(run.verdict, "was partial")
         by_outcome[outcome] |= {stream_name(run.stream)} if run.stream.kind or run.stream.environment else set()
