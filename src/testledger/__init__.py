@@ -2,18 +2,19 @@
 
 # Loaded on first use: imports are most of the time that a small report takes.
 from testledger.version import __version__
-lazy from testledger.api.adding import add
+lazy from testledger.api.add import add
 lazy from testledger.api.bugs import bugs
-lazy from testledger.api.building import build
-lazy from testledger.api.checking import check
+lazy from testledger.api.build import build
+lazy from testledger.api.check import check
 lazy from testledger.api.compare import compare
-lazy from testledger.api.digests import digest
-lazy from testledger.api.listing import runs
-lazy from testledger.api.reports import report
-lazy from testledger.api.running import run
+lazy from testledger.api.digest import digest
+lazy from testledger.api.mail import send_digest, send_report
+lazy from testledger.api.maintenance import prune, remask, sync, verify
+lazy from testledger.api.report import report
+lazy from testledger.api.run import run
+lazy from testledger.api.runs import runs
 lazy from testledger.api.tests import flaky, test_history
-lazy from testledger.api.upkeep import prune, remask, sync, verify
-lazy from testledger.api.uploading import upload
+lazy from testledger.api.upload import upload
 lazy from testledger.errors import LedgerError, RemoteError
 lazy from testledger.intake import Labels
 lazy from testledger.progress import Progress
@@ -39,6 +40,8 @@ __all__ = [
     "report",
     "run",
     "runs",
+    "send_digest",
+    "send_report",
     "sync",
     "test_history",
     "upload",

@@ -15,7 +15,7 @@ import msgspec
 import pytest
 from arro3.io import read_parquet
 
-from testledger.api import upkeep
+from testledger.api import maintenance
 from testledger.archive import MARKER, Archive
 from testledger.model import Attempt, Run, Status
 from testledger.model.run import attachments_of
@@ -57,14 +57,14 @@ def test_the_frozen_archive_still_knows_what_was_added_to_it(frozen):
 
 
 def test_tidying_the_frozen_archive_changes_no_run(frozen):
-    assert upkeep.prune(keep=99, settings=settings_for(frozen)).freed
+    assert maintenance.prune(keep=99, settings=settings_for(frozen)).freed
     assert loaded(frozen) == as_read_today()
 
 
 @pytest.mark.parametrize("state", ["as frozen", "tidied", "one run"])
 def test_the_documented_query_sees_what_we_see(frozen, monkeypatch, tmp_path, state):
     if state == "tidied":
-        upkeep.prune(keep=99, settings=settings_for(frozen))
+        maintenance.prune(keep=99, settings=settings_for(frozen))
     elif state == "one run":
         shutil.rmtree(frozen.path)
         archive_of(frozen.path, a_run(passed("a")))
@@ -105,7 +105,7 @@ def test_new_results_under_an_id_that_format_1_pruned_are_stored(frozen):
     )
     new = a_part(failed("new"), id=pruned.info.id, day=99)
     assert [frozen.add(new).outcome for _ in range(2)] == ["added", "duplicate"]
-    upkeep.prune(keep=99, settings=settings_for(frozen))
+    maintenance.prune(keep=99, settings=settings_for(frozen))
     assert statuses(frozen)[-1] == ["new failed"]
 
 

@@ -5,7 +5,7 @@ from itertools import permutations
 
 import pytest
 
-from testledger.api import upkeep
+from testledger.api import maintenance
 from testledger.model import Upload
 from tests.archive.samples import (
     PLUM,
@@ -41,7 +41,7 @@ def in_any_order(tmp_path):
         for at, order in enumerate(permutations(runs)):
             archive = archive_of(tmp_path / str(at), *order)
             outcomes.append(by_name(archive))
-        upkeep.prune(keep=99, settings=settings_for(archive))
+        maintenance.prune(keep=99, settings=settings_for(archive))
         assert {archive.add(run).outcome for run in runs} == {"duplicate"}
         assert all(outcome == by_name(archive) for outcome in outcomes)
         return statuses(archive)
@@ -128,7 +128,7 @@ def test_a_replaced_attempt_stays_as_evidence(tmp_path, order, extra):
     first = a_part(failed("a", trace="at a.py:3"), failed("b"), passed("c"), shard="1", **{order: 9})
     second = a_part(passed("a"), failed("b"), passed("c"), *extra, shard="1", **{order: 10})
     archive = archive_of(tmp_path, second, first)
-    upkeep.prune(keep=9, settings=settings_for(archive))
+    maintenance.prune(keep=9, settings=settings_for(archive))
     a, b, c = archive.load(latest(archive), "failures").tests[:3]
     assert (a.status, a.passed_on_rerun, a.flaky) == ("passed", True, False)
     assert [(attempt.status, attempt.message, attempt.trace) for attempt in a.attempts] == [
@@ -211,7 +211,7 @@ def test_twins_keep_their_own_notes_and_tombstones(tmp_path):
     archive.note_upload(latest(archive), Upload(START))
     assert [len(run.uploads) for run in loaded(archive)] == [0, 1]
     newest = latest(archive).info.id
-    upkeep.prune(keep=1, settings=settings_for(archive))
+    maintenance.prune(keep=1, settings=settings_for(archive))
     assert by_id(archive, newest).uploads
     assert archive.add(a_run(passed("c"))).outcome == "added"
 
@@ -398,7 +398,7 @@ def test_modification_times_do_not_say_which_attempt_at_a_shard_is_later(tmp_pat
 def test_a_new_revision_does_not_bring_back_what_remask_removed(tmp_path):
     test = failed("a", message=f"no account {PLUM} here")
     archive = archive_of(tmp_path, a_source(test, crashed="Still running."))
-    upkeep.remask(settings=settings_for(archive, PLUM_RULE))
+    maintenance.remask(settings=settings_for(archive, PLUM_RULE))
     assert archive.add(a_source(test, passed("b", output=f"saw {PLUM}"))).outcome == "revised"
     assert loaded(archive)[0].tests[1].output == "saw [masked]"
     assert PLUM not in all_text(tmp_path)

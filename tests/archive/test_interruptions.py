@@ -7,7 +7,8 @@ from itertools import count
 
 import pytest
 
-from testledger.api import adding, upkeep
+from testledger.api import maintenance
+from testledger.api.add import add
 from testledger.archive import Archive
 from testledger.intake import Labels
 from testledger.model import Upload
@@ -31,13 +32,13 @@ from tests.archive.samples import (
 SIDES = ("test-archive", "other")
 # Each command, and the same through the API to finish its job.
 JOBS = {
-    "add r.json --run-id build-7 --shard 1": lambda root, settings: adding.add(
+    "add r.json --run-id build-7 --shard 1": lambda root, settings: add(
         root / "r.json", labels=Labels(run_id="build-7", shard="1"), settings=settings
     ),
-    "prune --keep 1": lambda root, settings: upkeep.prune(keep=1, settings=settings),
-    "prune --keep 1 --logs-only": lambda root, settings: upkeep.prune(keep=1, logs_only=True, settings=settings),
-    "remask": lambda root, settings: upkeep.remask(settings=settings),
-    "sync other": lambda root, settings: upkeep.sync(root / "other", settings=settings),
+    "prune --keep 1": lambda root, settings: maintenance.prune(keep=1, settings=settings),
+    "prune --keep 1 --logs-only": lambda root, settings: maintenance.prune(keep=1, logs_only=True, settings=settings),
+    "remask": lambda root, settings: maintenance.remask(settings=settings),
+    "sync other": lambda root, settings: maintenance.sync(root / "other", settings=settings),
 }
 
 
@@ -48,7 +49,7 @@ def scene(tmp_path_factory):
     shards = [a_part(first, shard="1", uploads=(Upload(START, PLUM),)), a_part(passed("b"), shard="2")]
     archive_of(root / "test-archive", *shards, a_run(passed("c"), day=1))
     other = archive_of(root / "other", *shards)
-    upkeep.prune(keep=0, logs_only=True, settings=settings_for(other))
+    maintenance.prune(keep=0, logs_only=True, settings=settings_for(other))
     other.add(a_run(failed("d", attachments=picture(b"other")), day=2))
     write_results(root / "r.json", ("a", "passed"), day=1)
     (root / "testledger.toml").write_text(f"[masking]\npatterns = ['{PLUM_RULE}']\n")
@@ -81,7 +82,7 @@ def test_a_fault_at_any_step_leaves_whole_runs_and_a_repeat_finishes(ledger, sce
         assert fault == "kill" or "Free some space" in done.said
         for side, now, old, new in zip(SIDES, runs_in(root), before, after, strict=True):
             assert all(now.get(run) in (old.get(run), new.get(run)) for run in {*now, *old, *new})
-            assert not upkeep.verify(settings=settings_for(Archive(root / side))).damaged
+            assert not maintenance.verify(settings=settings_for(Archive(root / side))).damaged
         JOBS[command](root, settings_for(Archive(root / "test-archive"), PLUM_RULE))
         assert runs_in(root) == after
         assert lasting_files(root) == lasting_files(clean)
@@ -117,11 +118,11 @@ def test_prune_waits_for_an_add_that_has_written_its_attachment(tmp_path, monkey
     with ThreadPoolExecutor() as pool:
 
         def commit_while_pruning(*arguments):
-            pruning.append(pool.submit(upkeep.prune, keep=5, settings=settings_for(archive)))
+            pruning.append(pool.submit(maintenance.prune, keep=5, settings=settings_for(archive)))
             wait(pruning, timeout=0.3)
             commit(*arguments)
 
         monkeypatch.setattr(archive._store, "write_part", commit_while_pruning)
         archive.add(a_run(failed("b", attachments=picture(b"image")), day=1))
     assert pruning[0].result().untouched == 2
-    assert not upkeep.verify(settings=settings_for(archive)).damaged
+    assert not maintenance.verify(settings=settings_for(archive)).damaged

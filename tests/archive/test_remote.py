@@ -9,7 +9,7 @@ from itertools import count
 
 import pytest
 
-from testledger.api import upkeep
+from testledger.api import maintenance
 from testledger.archive import Archive, RemoteDenied, open_remote
 from testledger.errors import LedgerError, RemoteError
 from tests.archive.samples import (
@@ -128,13 +128,17 @@ def test_a_later_command_knows_that_the_folder_is_only_a_part(url, job):
     shutil.rmtree(path / ".cache")
     assert statuses(Archive(path)) == [["a failed"], ["b passed"]]
     settings = settings_for(Archive(path))
-    for command in (upkeep.verify, upkeep.remask, lambda settings: upkeep.prune(keep=1, settings=settings)):
+    for command in (
+        maintenance.verify,
+        maintenance.remask,
+        lambda settings: maintenance.prune(keep=1, settings=settings),
+    ):
         with pytest.raises(LedgerError, match="only part of the archive"):
             command(settings=settings)
     with pytest.raises(LedgerError, match="only part of the archive"):
-        upkeep.sync(path.with_name("backup"), settings=settings)
-    assert upkeep.sync(settings=settings).received == 1
-    assert upkeep.verify(settings=settings)[::2] == (2, [])
+        maintenance.sync(path.with_name("backup"), settings=settings)
+    assert maintenance.sync(settings=settings).received == 1
+    assert maintenance.verify(settings=settings)[::2] == (2, [])
 
 
 def test_no_cache_and_no_stale_job_carries_a_secret_past_remask(url, job, tmp_path):
@@ -143,7 +147,7 @@ def test_no_cache_and_no_stale_job_carries_a_secret_past_remask(url, job, tmp_pa
     under_way = job(url)
     assert under_way.read_cache("history_1")
     settings = settings_for(archive_of(tmp_path / "admin"), PLUM_RULE)
-    upkeep.sync(url, settings=settings)
+    maintenance.sync(url, settings=settings)
     under_way.write_cache("history_1", PLUM.encode() * 2)
     under_way.save()
     again = Archive(workspace.path, remote=open_remote(url))
@@ -191,7 +195,7 @@ def test_the_cache_adds_nothing_to_a_branchs_history(bare, job):
     assert job(url).read_cache("history-0") == b"x"
     git(bare.parent, "clone", "--branch", "ci/history", bare, "clone")
     assert not (bare.parent / "clone/.cache").exists()
-    assert upkeep.verify(settings=settings_for(Archive(bare.parent / "clone")))[::2] == (3, [])
+    assert maintenance.verify(settings=settings_for(Archive(bare.parent / "clone")))[::2] == (3, [])
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from testledger.api import upkeep
+from testledger.api import maintenance
 from testledger.archive import Archive
 from testledger.errors import LedgerError
 from testledger.model import Attempt, Check, Request, Response, Run, RunInfo, Status, Step, TestResult, Upload
@@ -144,7 +144,7 @@ def test_a_checkout_that_converts_line_ends_does_no_harm(tmp_path, dot_files):
     svg = b"<svg>\n</svg>\n"
     archive = archive_of(tmp_path / "a", a_run(failed("a", attachments=picture(svg)), uploads=(Upload(START),)))
     archive.add(a_run(passed("old"), day=-1))
-    upkeep.prune(keep=1, settings=settings_for(archive))
+    maintenance.prune(keep=1, settings=settings_for(archive))
     archive.write_cache("history", b"x")
     (archive.path / "README.md").write_bytes(b"Results\n")
     if dot_files == "dropped":
@@ -155,7 +155,7 @@ def test_a_checkout_that_converts_line_ends_does_no_harm(tmp_path, dot_files):
     copy = Archive(tmp_path / "b")
     assert (copy.path / "README.md").read_bytes() == b"Results\r\n"
     assert not (copy.path / ".cache").exists()
-    assert not upkeep.verify(settings=settings_for(copy)).damaged
+    assert not maintenance.verify(settings=settings_for(copy)).damaged
     assert loaded(copy) == loaded(archive)
 
 

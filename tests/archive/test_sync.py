@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from testledger.api import upkeep
+from testledger.api import maintenance
 from testledger.archive import Archive
 from testledger.errors import LedgerError, RemoteError
 from testledger.model import Upload
@@ -38,16 +38,16 @@ UNFINISHED = a_source(LEAKY, crashed="Still running.", uploads=(Upload(START, f"
 # What one side did on its own, and the text that must then be on neither.
 CHANGES = {
     "nothing": (lambda archive: None, ()),
-    "plum": (lambda archive: upkeep.remask(settings=settings_for(archive, PLUM_RULE)), (PLUM,)),
-    "pear": (lambda archive: upkeep.remask(settings=settings_for(archive, PEAR_RULE)), (PEAR,)),
-    "thin": (lambda archive: upkeep.prune(keep=0, logs_only=True, settings=settings_for(archive)), ("BULK",)),
+    "plum": (lambda archive: maintenance.remask(settings=settings_for(archive, PLUM_RULE)), (PLUM,)),
+    "pear": (lambda archive: maintenance.remask(settings=settings_for(archive, PEAR_RULE)), (PEAR,)),
+    "thin": (lambda archive: maintenance.prune(keep=0, logs_only=True, settings=settings_for(archive)), ("BULK",)),
     "drop": (lambda archive: drop(archive), (PLUM, PEAR, "BULK")),
     "finish": (lambda archive: archive.add(a_source(LEAKY, passed("b", message=f"{PEAR}, {PLUM}"))), ()),
 }
 
 
 def sync(archive, other):
-    return upkeep.sync(other.path, settings=settings_for(archive))
+    return maintenance.sync(other.path, settings=settings_for(archive))
 
 
 @pytest.mark.parametrize("changes", [*combinations_with_replacement(CHANGES, 2)], ids="+".join)
@@ -61,7 +61,7 @@ def test_copies_that_changed_apart_converge_and_nothing_removed_returns(tmp_path
     sync(stale, one)
     assert files(one.path) == files(other.path) == files(stale.path) == files(mirrored[0].path)
     assert not any(sync(one, other))
-    assert not upkeep.verify(settings=settings_for(one)).damaged
+    assert not maintenance.verify(settings=settings_for(one)).damaged
     removed = {text for change in changes for text in CHANGES[change][1]}
     if changes == ("thin", "finish"):
         removed.clear()  # New results come with their logs.
@@ -75,8 +75,8 @@ def test_a_remask_reaches_a_shard_that_replaced_the_remasked_one_elsewhere(tmp_p
     one, other = (archive_of(tmp_path / name, a_part(LEAKY, shard="1", attempt=1)) for name in ("one", "other"))
     CHANGES["plum"][0](one)
     other.add(a_part(passed("a", output=f"quite another text, {PLUM}"), shard="1", attempt=2))
-    upkeep.prune(keep=9, settings=settings_for(other))
-    upkeep.sync(other.path, settings=settings_for(one, PLUM_RULE))
+    maintenance.prune(keep=9, settings=settings_for(other))
+    maintenance.sync(other.path, settings=settings_for(one, PLUM_RULE))
     assert statuses(other) == [["a passed"]]
     assert PLUM not in all_text(one.path) + all_text(other.path)
 
@@ -131,7 +131,7 @@ def test_a_damaged_download_is_refused_and_a_sound_copy_repairs_it(tmp_path, pat
     sync(backup, remote)
     sync(local, remote)
     assert len(loaded(local)) == 3
-    assert not upkeep.verify(settings=settings_for(remote)).damaged
+    assert not maintenance.verify(settings=settings_for(remote)).damaged
 
 
 def test_a_sound_revision_is_not_given_up_for_a_damaged_one(tmp_path):
@@ -245,7 +245,7 @@ def test_a_missing_extra_is_named(s3, tmp_path, monkeypatch):
     for name, value in s3.env.items():
         monkeypatch.setenv(name, value)
     with pytest.raises(LedgerError, match=r"testledger\[cloud\]"):
-        upkeep.sync(s3.url, settings=settings_for(archive_of(tmp_path)))
+        maintenance.sync(s3.url, settings=settings_for(archive_of(tmp_path)))
 
 
 S3_ERRORS = {
@@ -274,7 +274,7 @@ def test_the_advice_for_azure_names_azures_variable_and_works(ledger):
 
 def test_what_arrives_is_masked_by_todays_rules_on_both_sides(tmp_path):
     ours, theirs = archive_of(tmp_path / "ours"), archive_of(tmp_path / "theirs", a_run(LEAKY, branch=PLUM))
-    upkeep.sync(theirs.path, settings=settings_for(ours, PLUM_RULE))
+    maintenance.sync(theirs.path, settings=settings_for(ours, PLUM_RULE))
     assert statuses(ours) == statuses(theirs) == [["a failed"]]
     assert PLUM not in all_text(ours.path) + all_text(theirs.path)
 
@@ -288,7 +288,7 @@ def test_what_arrives_is_masked_by_todays_rules_on_both_sides(tmp_path):
 def test_a_stale_copy_does_not_bring_back_a_masked_id_or_label(tmp_path, run, rules):
     masked, stale = archive_of(tmp_path / "masked", run), archive_of(tmp_path / "stale", run)
     CHANGES["plum"][0](masked)
-    upkeep.sync(masked.path, settings=settings_for(stale, *rules))
+    maintenance.sync(masked.path, settings=settings_for(stale, *rules))
     assert len(loaded(masked)) == 1
     assert files(masked.path) == files(stale.path)
     assert PLUM not in all_text(stale.path)
@@ -302,8 +302,8 @@ def test_a_folder_that_cannot_be_written_is_only_read(tmp_path, monkeypatch):
     before = {path: path.stat().st_mtime_ns for path in theirs.path.rglob("*")}
     # Permissions do not bind the root user, whom tests often run as.
     monkeypatch.setattr("os.access", lambda path, mode: not Path(path).is_relative_to(theirs.path))
-    assert upkeep.sync(theirs.path, settings=settings_for(ours, PLUM_RULE)) == (1, 0, 0)
-    assert not any(upkeep.sync(theirs.path, settings=settings_for(ours, PLUM_RULE)))
+    assert maintenance.sync(theirs.path, settings=settings_for(ours, PLUM_RULE)) == (1, 0, 0)
+    assert not any(maintenance.sync(theirs.path, settings=settings_for(ours, PLUM_RULE)))
     assert statuses(ours) == [["a failed"], ["b passed"]]
     assert PLUM not in all_text(ours.path)
     assert {path: path.stat().st_mtime_ns for path in theirs.path.rglob("*")} == before

@@ -5,7 +5,7 @@ from hashlib import sha256
 
 import pytest
 
-from testledger.api import upkeep
+from testledger.api import maintenance
 from testledger.archive import DamagedRun, RemovedRun
 from testledger.errors import LedgerError
 from testledger.history.load import history_of
@@ -64,7 +64,7 @@ def test_unclear_periods_are_refused(text):
 )
 def test_which_runs_go(folder, options, left):
     archive = archive_of(folder, *(a_run(passed("a"), day=day, branch="main" if day < 3 else "x") for day in range(7)))
-    pruned = upkeep.prune(**options, now=START + timedelta(days=7), settings=settings_for(archive))
+    pruned = maintenance.prune(**options, now=START + timedelta(days=7), settings=settings_for(archive))
     assert days(archive) == left
     assert (len(pruned.runs), pruned.untouched) == (7 - len(left), len(left))
 
@@ -113,13 +113,13 @@ def test_thinning_drops_the_bulk_and_keeps_the_history(folder):
     archive = archive_of(folder, *runs)
     settings = settings_for(archive)
     before, contents = history_of(archive, settings), {run.content for run in archive.listing().runs}
-    assert len(upkeep.prune(keep=0, logs_only=True, settings=settings).runs) == 3
+    assert len(maintenance.prune(keep=0, logs_only=True, settings=settings).runs) == 3
     after = history_of(archive, settings)
     assert before.bugs and (after.bugs, after.runs) == (before.bugs, before.runs)
     assert all(run.thinned and run.content not in contents for run in archive.listing().runs)
     assert archive.add(runs[0]).outcome == "duplicate"
     assert "BULK" not in all_text(folder)
-    assert not upkeep.prune(keep=0, logs_only=True, settings=settings).runs
+    assert not maintenance.prune(keep=0, logs_only=True, settings=settings).runs
 
 
 def test_remask_leaves_no_trace_of_the_old_text(ledger, folder, tmp_path):
@@ -143,7 +143,7 @@ def test_remask_leaves_no_trace_of_the_old_text(ledger, folder, tmp_path):
 def test_verify_names_each_kind_of_damaged_or_missing_file(folder):
     archive = archive_of(folder, a_run(passed("old"), day=-1))
     settings = settings_for(archive)
-    upkeep.prune(keep=0, settings=settings)
+    maintenance.prune(keep=0, settings=settings)
     archive.add(a_run(failed("a", attachments=picture(b"image" * 9)), uploads=(Upload(START),)))
     assert len(files(folder)) == 6
     for name, content in files(folder).items():
@@ -153,9 +153,9 @@ def test_verify_names_each_kind_of_damaged_or_missing_file(folder):
             harms.append(type(path).unlink)
         for harm in harms:
             harm(path)
-            assert [damage.path for damage in upkeep.verify(settings=settings).damaged] == [name]
+            assert [damage.path for damage in maintenance.verify(settings=settings).damaged] == [name]
             path.write_bytes(content)
-    assert not upkeep.verify(settings=settings).damaged
+    assert not maintenance.verify(settings=settings).damaged
 
 
 def test_a_table_is_never_loaded_wherever_its_damage_lies(folder):
@@ -175,12 +175,12 @@ def test_a_run_with_an_unreadable_part_is_not_shown_as_passing(folder):
     archive.add(a_run(passed("c"), day=1))
     flip_a_bit(record)
     assert (days(archive), len(archive.listing().damaged)) == ([1], 1)
-    upkeep.prune(keep=5, settings=settings_for(archive))
+    maintenance.prune(keep=5, settings=settings_for(archive))
     with pytest.raises(LedgerError, match="may still hold secrets"):
-        upkeep.remask(settings=settings_for(archive))
+        maintenance.remask(settings=settings_for(archive))
     flip_a_bit(record)
     assert statuses(archive) == [["a failed", "b passed"], ["c passed"]]
-    assert not upkeep.verify(settings=settings_for(archive)).damaged
+    assert not maintenance.verify(settings=settings_for(archive)).damaged
 
 
 @pytest.mark.parametrize("suffix", ["json", "parquet"])
@@ -196,9 +196,9 @@ def test_adding_the_results_again_repairs_a_run(ledger, folder, tmp_path, suffix
 def test_a_run_with_a_damaged_table_can_be_pruned(folder):
     archive = archive_of(folder, a_run(failed("a")))
     flip_a_bit(*folder.glob("runs/*/*.parquet"))
-    assert upkeep.prune(keep=0, logs_only=True, settings=settings_for(archive)).damaged
+    assert maintenance.prune(keep=0, logs_only=True, settings=settings_for(archive)).damaged
     assert drop(archive).runs
-    assert not upkeep.verify(settings=settings_for(archive)).damaged
+    assert not maintenance.verify(settings=settings_for(archive)).damaged
 
 
 @pytest.mark.parametrize(
@@ -217,7 +217,7 @@ def test_keep_counts_each_stream_by_itself(folder):
     trunk = [a_run(passed("a"), day=day, branch=branch) for day, branch in enumerate(("main", "origin/main", None))]
     forks = [a_run(passed("a"), day=day, branch="main", pull_request="7") for day in (3, 4, 5)]
     archive = archive_of(folder, *trunk, *forks)
-    upkeep.prune(keep=2, settings=settings_for(archive))
+    maintenance.prune(keep=2, settings=settings_for(archive))
     assert days(archive) == [1, 2, 4, 5]
 
 
@@ -235,9 +235,9 @@ def test_a_reader_that_races_a_rewrite_sees_no_damage(folder):
     archive = archive_of(folder, a_run(passed("old"), day=-1), a_run(failed(PLUM, attachments=picture(b"1"))))
     old, new = archive.listing().runs
     other = settings_for(archive, PLUM_RULE)
-    upkeep.remask(settings=other)
-    upkeep.prune(keep=1, settings=other)
-    upkeep.prune(keep=0, logs_only=True, settings=other)
+    maintenance.remask(settings=other)
+    maintenance.prune(keep=1, settings=other)
+    maintenance.prune(keep=0, logs_only=True, settings=other)
     archive.write_cache("pages", PLUM.encode())
     assert archive.read_cache("pages") is None
     assert [(test.name, test.attachments) for test in archive.load_with_attachments(new).tests] == [("[masked]", ())]
@@ -272,7 +272,7 @@ def test_after_remask_nothing_depends_on_the_secret(tmp_path, monkeypatch, runs)
     one, other = (archive_of(tmp_path / pin, *runs(pin)) for pin in ("pin491827", "pin305614"))
     before = statuses(one)
     for archive in (one, other):
-        assert upkeep.remask(settings=settings_for(archive, r"pin\d{6}")).runs
+        assert maintenance.remask(settings=settings_for(archive, r"pin\d{6}")).runs
     assert files(one.path) == files(other.path)
     assert statuses(one) == [sorted(line.replace("pin491827", "[masked]") for line in run) for run in before]
     assert {one.add(run).outcome for run in runs("pin491827")} == {"duplicate"}
@@ -283,7 +283,7 @@ def test_an_earlier_remask_leaves_no_digest_of_what_a_later_one_finds(tmp_path, 
     one, other = (archive_of(tmp_path / pin, a_run(failed(f"{PLUM} {pin}"))) for pin in ("pin491827", "pin305614"))
     for archive in (one, other):
         for rule in (PLUM_RULE, r"pin\d{6}"):
-            upkeep.remask(settings=settings_for(archive, rule))
+            maintenance.remask(settings=settings_for(archive, rule))
     assert files(one.path) == files(other.path)
 
 
@@ -291,7 +291,7 @@ def test_ids_that_look_the_same_once_masked_stay_two_runs(folder):
     archive = archive_of(
         folder, a_part(failed("a"), id="plum-1-orchard"), a_part(passed("a"), id="plum-2-orchard", day=1)
     )
-    upkeep.remask(settings=settings_for(archive, PLUM_RULE))
+    maintenance.remask(settings=settings_for(archive, PLUM_RULE))
     assert statuses(archive) == [["a failed"], ["a passed"]]
 
 
@@ -304,5 +304,5 @@ def test_remask_says_that_a_pruned_runs_tombstone_may_remain(ledger, folder, tmp
 
 def test_a_secret_that_only_the_results_reveal_is_masked_in_the_id(folder):
     archive = archive_of(folder, a_part(failed("a", parameters={"orchard": "Zq8vN2xLp0Rt"}), id="run-Zq8vN2xLp0Rt"))
-    upkeep.remask(settings=Settings(archive=folder, masking=MaskingSettings(keys=("orchard",))))
+    maintenance.remask(settings=Settings(archive=folder, masking=MaskingSettings(keys=("orchard",))))
     assert (latest(archive).info.id, loaded(archive)[0].notices) == ("run-[masked]", ())

@@ -1,5 +1,6 @@
 import json
 import os
+import sys
 from datetime import date, timedelta
 from itertools import count
 
@@ -212,6 +213,42 @@ def test_a_run_that_lost_most_tests_is_still_refused_when_run_again(project):
     for _ in range(2):
         project.add(suite(3))
         assert project.refused_by(run="latest", max_test_drop=10) == ["max-test-drop"]
+
+
+def test_a_commit_s_failure_stands_until_a_later_build_runs_that_test(project):
+    at = {"commit": "abc1234"}
+    project.add(suite(t1=TAX), build="1", **at)
+    project.add([{"name": "smoke", "status": "passed"}], build="2", **at)
+    assert not testledger.check(run="abc1234", settings=project.settings())
+    project.add(suite(), build="3", **at)
+    assert testledger.check(run="abc1234", settings=project.settings())
+
+
+def test_an_id_that_is_the_build_s_number_names_the_whole_build(project):
+    project.add(suite(), {"run_id": "7"}, build="7", commit="abc1234", kind="unit")
+    project.add(suite(t1=TAX), build="7", commit="abc1234", kind="e2e")
+    assert not testledger.check(run="7", settings=project.settings())
+
+
+def test_a_tag_that_is_also_a_build_s_number_is_ambiguous(project):
+    project.add(suite(), build="24")
+    project.add(suite(t1=TAX), build="30", tag="24")
+    with pytest.raises(testledger.LedgerError, match="2 runs"):
+        testledger.check(run="24", settings=project.settings())
+
+
+def test_a_host_s_parallel_jobs_count_as_shards(project):
+    for shard in "12":
+        project.add([{"name": f"in {shard}", "status": "passed"}], build="7", commit="abc1234", shard=shard)
+    passed = [testledger.check(run="7", settings=project.settings(check={"shards": n})).passed for n in (2, 3)]
+    assert passed == [True, False]
+
+
+def test_run_hears_that_pytest_stopped_at_the_old_failure(project, cli):
+    (project.folder / "test_it.py").write_text("def test_old():\n    assert False\ndef test_next():\n    pass\n")
+    command = (sys.executable, "-m", "pytest", "-x", "--junitxml=junit.xml")
+    cli("run", "--", *command, expect=1)
+    assert "Refused by complete-run" in cli("run", "--check", "--only-new", "--", *command, expect=1).stdout
 
 
 def test_shards_are_counted_once_each(project):

@@ -31,7 +31,7 @@ def test_many_wordings_that_begin_together_are_one_bug_and_its_relapse_is_not_fl
     history = fold(nights(lambda n: worded("text", n in (1, 4, 7)) + worded("style", n in (1, 4, 7)), 9))
     (bug,) = history.bugs
     assert (bug.kind, len(bug.tests), len(bug.causes), len(bug.events)) == ("feature_bug", 12, 6, 6)
-    assert bug.title == "Tests fail in text and style, such as test_anchor"
+    assert bug.title == "Tests fail in text and style, such as “test_anchor”"
     assert history.flaky == []
 
 
@@ -211,7 +211,7 @@ def test_a_title_quotes_the_lines_of_a_diff_that_differ():
     diff = '- Expected  - 1\n+ Received  + 1\n\n  Object {\n    "a": 1,\n-   "b": 2,\n+   "b": 3,\n  }'
     failure = result("a", "f", message=f"expect(received).toEqual(expected)\n\n{diff}")
     (cause,) = judge_alone(run_of(0, [failure]), DEFAULTS).causes
-    assert cause.title.startswith('expect(received).toEqual(expected) - "b": 2, + "b": 3,')
+    assert cause.title.startswith('expect(received).toEqual(expected) - "b": 2, + "b": 3')
 
 
 def test_the_reason_after_carets_is_the_message():

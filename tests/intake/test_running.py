@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from testledger.api import running
+import testledger
 from testledger.archive import Archive
 from testledger.runner import command
 from testledger.settings import Settings
@@ -24,7 +24,7 @@ def stored(folder="test-archive"):
 
 def run(script, **options):
     output = io.BytesIO()
-    ran = running.run([sys.executable, "-c", script], stdout=output, stderr=output, settings=Settings(), **options)
+    ran = testledger.run([sys.executable, "-c", script], stdout=output, stderr=output, settings=Settings(), **options)
     archive = Archive(Path("test-archive"))
     [stored] = [each for each in archive.listing().runs if each.info.id == ran.added.id]
     return ran.exit_code, archive.load(stored), output.getvalue().decode()
@@ -82,7 +82,8 @@ def test_crashes(script, code, reason):
 
 def test_a_missing_program_is_a_crash():
     assert (
-        running.run(["no-such-runner"], stdout=io.BytesIO(), stderr=io.BytesIO(), settings=Settings()).exit_code == 127
+        testledger.run(["no-such-runner"], stdout=io.BytesIO(), stderr=io.BytesIO(), settings=Settings()).exit_code
+        == 127
     )
     assert "could not be started" in stored()[0].crashed
 

@@ -10,7 +10,7 @@ import lxml.etree
 import pytest
 
 import testledger
-from testledger.api.reports import build_summary
+from testledger.api.report import build_summary
 from testledger.api.stored import StoredRuns
 from testledger.progress import SILENT
 from tests.builders import MARKUP, add_runs, failed, parse, passed, text_of, write_job

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from testledger.api.output import Output, names_a_folder, refuse_to_lose, write_named
-from testledger.api.reports import SUFFIXES, format_of
+from testledger.api.report import SUFFIXES, format_of
 from testledger.api.stored import NO_LABELS, StoredRuns
 from testledger.errors import LedgerError, os_errors_explained
 from testledger.history.model import JudgedBuild

@@ -13,8 +13,8 @@ from testledger.delivery.mail import GRAPH_ATTACHMENT_BYTES, send_mail
 from testledger.intake import Grouping, Labels
 from testledger.progress import SILENT, Progress
 from testledger.settings import Settings, load_settings
-lazy from testledger.api.digests import digest
-lazy from testledger.api.reports import report
+lazy from testledger.api.digest import digest
+lazy from testledger.api.report import report
 
 _GRAPH_MEGABYTES = GRAPH_ATTACHMENT_BYTES / 1_000_000
 

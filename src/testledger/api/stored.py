@@ -1,14 +1,15 @@
 """The stored runs with their judgements, worked out once for a command, and finding those that a user names."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from testledger.api.job import Job
 from testledger.errors import LedgerError
 from testledger.history.builds import same_commit
-from testledger.history.model import JudgedBuild, JudgedRun
+from testledger.history.marks import CHECKED, tests_with, worst
+from testledger.history.model import JudgedBuild, JudgedRun, Mark
 from testledger.intake import Labels
-from testledger.model import MaskedRun, RunInfo, Stream
+from testledger.model import MaskedRun, RunInfo
 from testledger.model.run import short_branch, stream_of
 from testledger.model.text import one_line
 from testledger.progress import Progress
@@ -67,12 +68,14 @@ class StoredRuns:
             ids = {run.info.id for run in fitting}
             latest = next(plan for plan in reversed(history.plans) if any(info.id in ids for info in plan.runs))
             return self._of_builds({latest.id}, fitting)
-        if named := [run for run in fitting if reference in (run.info.id, run.long_id, run.given_id)]:
-            return self._by_id(named, reference)
-        for is_named in _ways_to_name_a_build(reference):
-            if named := [run for run in fitting if is_named(run.info)]:
-                self._refuse_several_commits(named)
-                return self._of_builds({history.plan_of(run.info.id).id for run in named}, fitting)
+        by_id = [run for run in fitting if reference in (run.info.id, run.long_id, run.given_id)]
+        named = [run for run in fitting if _names_its_build(reference, run.info)]
+        # An id that is also its build's number stands for the whole build, with the jobs that passed no id.
+        if by_id and not any(run in named for run in by_id):
+            return self._by_id(by_id, reference)
+        if named:
+            self._refuse_several_commits(named, reference)
+            return self._of_builds({history.plan_of(run.info.id).id for run in named}, fitting)
         if any(plan.id == reference for plan in history.plans) and (runs := self._of_builds({reference}, fitting)):
             return runs
         # Only ids that we made may be shortened: `build-12` is not `build-120`.
@@ -115,9 +118,11 @@ class StoredRuns:
             raise self._ambiguous(runs)
         return runs
 
-    def _refuse_several_commits(self, runs: list[StoredRun]) -> None:
+    def _refuse_several_commits(self, runs: list[StoredRun], reference: str) -> None:
+        """A tag may have been moved to another commit, but one number may be several workflows' builds."""
         commits = [run.info.commit for run in runs if run.info.commit]
-        if not runs[-1].info.tag and not all(same_commit(commit, commits[0]) for commit in commits):
+        is_tag = all(run.info.tag == reference.removeprefix("refs/tags/") for run in runs)
+        if not is_tag and not all(same_commit(commit, commits[0]) for commit in commits):
             raise self._ambiguous(runs)
 
     def _ambiguous(self, runs: list[StoredRun]) -> LedgerError:
@@ -127,18 +132,28 @@ class StoredRuns:
         )
 
     def _of_builds(self, build_ids: set[str], fitting: list[StoredRun]) -> list[StoredRun]:
-        """A commit may have been built several times, and each stream is then taken from the last build that has it."""
-        history, by_id = self.history, {run.info.id: run for run in fitting}
-        by_stream: dict[Stream, list[str]] = {}
+        """A commit may have been built several times. A run then counts until a later build repeats it."""
+        history, wanted = self.history, {run.info.id for run in fitting}
+        counted: list[JudgedRun] = []
+        unreadable: set[str] = set()
         for plan in (plan for plan in history.plans if plan.id in build_ids):
-            replaced = {run.info.id for run in history.build(plan.id).all_runs if run.replaced}
-            of_build: dict[Stream, list[str]] = {}
-            for info in plan.runs:
-                if info.id in by_id and info.id not in replaced:
-                    of_build.setdefault(stream_of(info, history.default_branch), []).append(info.id)
-            by_stream |= of_build
-        chosen = {*ids for ids in by_stream.values()}
+            build = history.build(plan.id)
+            later = [run for run in build.runs if run.info.id in wanted]
+            counted = [*(run for run in counted if not _is_repeated(run, later)), *later]
+            unreadable |= {info.id for info in plan.runs} - {run.info.id for run in build.all_runs}
+        chosen = unreadable | {run.info.id for run in counted}
         return [run for run in fitting if run.info.id in chosen]
+
+
+def _is_repeated(earlier: JudgedRun, later: list[JudgedRun]) -> bool:
+    """Whether these runs checked much the same tests in its stream, all those that failed among them."""
+    same_stream = [run for run in later if run.stream == earlier.stream]
+    if not same_stream:
+        return False
+    marks, checked = earlier.outcomes.marks, tests_with(worst(run.outcomes.marks for run in same_stream), CHECKED)
+    if not (own := tests_with(marks, CHECKED)):
+        return any(run.info.job == earlier.info.job for run in same_stream)
+    return bool(own & checked) and not tests_with(marks, Mark.FAILED) & ~checked
 
 
 def runs_among(stored: Iterable[StoredRun], added: Iterable[Added]) -> list[StoredRun]:
@@ -147,9 +162,9 @@ def runs_among(stored: Iterable[StoredRun], added: Iterable[Added]) -> list[Stor
     return [run for run in stored if not ids.isdisjoint((run.info.id, run.long_id, run.given_id))]
 
 
-def _ways_to_name_a_build(reference: str) -> list[Callable[[RunInfo], bool]]:
-    return [
-        lambda info: info.build in (reference, reference.removeprefix("#")),
-        lambda info: info.tag == reference.removeprefix("refs/tags/"),
-        lambda info: same_commit(info.commit, reference),
-    ]
+def _names_its_build(reference: str, info: RunInfo) -> bool:
+    return (
+        info.build in (reference, reference.removeprefix("#"))
+        or info.tag == reference.removeprefix("refs/tags/")
+        or same_commit(info.commit, reference)
+    )

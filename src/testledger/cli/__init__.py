@@ -15,21 +15,21 @@ from testledger.cli.terminal import Terminal
 from testledger.errors import LedgerError, os_errors_explained
 from testledger.version import __version__
 lazy from testledger.cli.add import add as add_command
+lazy from testledger.cli.add import run as run_command
 lazy from testledger.cli.bugs import bugs as bugs_command
 lazy from testledger.cli.build import build as build_command
 lazy from testledger.cli.check import check as check_command
 lazy from testledger.cli.compare import compare as compare_command
 lazy from testledger.cli.digest import digest as digest_command
-lazy from testledger.cli.prune import prune as prune_command
-lazy from testledger.cli.remask import remask as remask_command
+lazy from testledger.cli.maintenance import prune as prune_command
+lazy from testledger.cli.maintenance import remask as remask_command
+lazy from testledger.cli.maintenance import sync as sync_command
+lazy from testledger.cli.maintenance import verify as verify_command
 lazy from testledger.cli.report import report as report_command
-lazy from testledger.cli.run import run as run_command
 lazy from testledger.cli.runs import runs as runs_command
-lazy from testledger.cli.sync import sync as sync_command
 lazy from testledger.cli.tests import flaky as flaky_command
 lazy from testledger.cli.tests import history as history_command
 lazy from testledger.cli.upload import upload as upload_command
-lazy from testledger.cli.verify import verify as verify_command
 
 # Functions, so that naming a command here does not import it.
 COMMANDS: dict[str, Callable[[], click.Command]] = {

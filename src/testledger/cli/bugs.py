@@ -5,7 +5,7 @@ import click
 from testledger.api import bugs as api
 from testledger.api.stored import StoredRuns
 from testledger.cli import options
-from testledger.cli.closing import print_document
+from testledger.cli.summary import print_document
 from testledger.cli.terminal import Terminal
 from testledger.errors import LedgerError
 from testledger.history.model import Bug

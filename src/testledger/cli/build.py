@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import click
 
-from testledger.api import building
+from testledger.api import build as api
 from testledger.api.job import Job
 from testledger.cli import options
 from testledger.cli.check import gate_options, refuse_gate_flags
-from testledger.cli.closing import GATE_FAILED, conclude, conclude_build, say_build, say_decision
+from testledger.cli.summary import GATE_FAILED, conclude, conclude_build, say_build, say_decision
 from testledger.cli.terminal import Terminal
 from testledger.intake import Grouping, Labels
 from testledger.model.wording import count
@@ -62,7 +62,7 @@ def build(
     # Only here, as a program that starts processes must guard its main module, and the API cannot know if it does.
     settings = replace(settings, processes=settings.processes or min(os.process_cpu_count() or 1, MOST_PROCESSES))
     job = Job(settings, terminal)
-    built, stored = building.take_steps(inputs, building.Steps(**steps), labels, grouping, job)
+    built, stored = api.take_steps(inputs, api.Steps(**steps), labels, grouping, job)
     if stored and built.added:
         conclude(built.added, stored, terminal, built.checked)
     elif stored and built.build:

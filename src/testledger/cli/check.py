@@ -5,13 +5,13 @@ import sys
 import click
 import msgspec
 
-from testledger.api import checking
-from testledger.api.checking import Checked
+from testledger.api import check as api
+from testledger.api.check import Checked
 from testledger.api.job import Job
 from testledger.api.selection import refuse_both_or_neither
 from testledger.api.stored import Selected
 from testledger.cli import options
-from testledger.cli.closing import GATE_FAILED, on_github, print_document, publish_to_github, say_decision, say_verdict
+from testledger.cli.summary import GATE_FAILED, on_github, print_document, publish_to_github, say_decision, say_verdict
 from testledger.cli.terminal import Terminal
 from testledger.errors import LedgerError
 from testledger.intake import Grouping, Labels
@@ -87,9 +87,9 @@ def check(
 
     job = Job(settings, terminal)
     if run_id:
-        checked = checking.check_named(run_id, labels, job)  # A stored run was published when it was added.
+        checked = api.check_named(run_id, labels, job)  # A stored run was published when it was added.
     else:
-        checked = checking.check_inputs(inputs, labels, grouping, job, on_run=publish)
+        checked = api.check_inputs(inputs, labels, grouping, job, on_run=publish)
     for run, _ in checked.runs:
         say_verdict(run, terminal)
     say_decision(checked, terminal)

@@ -4,8 +4,8 @@ import click
 
 from testledger.api import compare as comparisons
 from testledger.cli import options
-from testledger.cli.closing import is_standard_output, print_document
 from testledger.cli.runs import stream_options
+from testledger.cli.summary import is_standard_output, print_document
 from testledger.cli.terminal import Terminal
 from testledger.intake import Labels
 from testledger.settings import Settings

@@ -1,11 +1,13 @@
+"""The `digest` command."""
+
 from io import BytesIO
 from typing import Any
 
 import click
 
-from testledger.api import digests
+from testledger.api import digest as api
 from testledger.cli import options
-from testledger.cli.closing import is_standard_output, print_document
+from testledger.cli.summary import is_standard_output, print_document
 from testledger.cli.terminal import Terminal
 from testledger.settings import Settings
 lazy from testledger.api.mail import send_digest
@@ -32,7 +34,7 @@ OUTPUT_HELP = "The file, or - for standard output. [default: test-digest.html or
 @options.with_settings
 def digest(
     since: str,
-    format: digests.DigestFormat | None,
+    format: api.DigestFormat | None,
     output: str | None,
     send: bool,
     dry_run: bool,
@@ -42,13 +44,12 @@ def digest(
 ) -> None:
     """Write a period's health as one script-free file, or send it by email."""
     if send:
-        receipt = send_digest(since, dry_run=dry_run, settings=settings, progress=terminal, **only)
-        terminal.result(f"{'Would send' if dry_run else 'Sent'} the digest to {receipt.place}.")
+        send_digest(since, dry_run=dry_run, settings=settings, progress=terminal, **only)
         return
     terminal.stdout_is_taken = is_standard_output(output) or (output is None and format == "md")
     document = BytesIO()
     target = document if terminal.stdout_is_taken else output
-    written = digests.digest(since, format=format, output=target, settings=settings, progress=terminal, **only)
+    written = api.digest(since, format=format, output=target, settings=settings, progress=terminal, **only)
     print_document(document.getvalue(), format or "html", terminal)
     terminal.result(written.headline)
     if written.path:

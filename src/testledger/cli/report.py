@@ -1,11 +1,13 @@
+"""The `report` command."""
+
 from io import BytesIO
 from typing import Any
 
 import click
 
-from testledger.api.reports import SUFFIXES, Format, write_reports
+from testledger.api.report import SUFFIXES, Format, write_reports
 from testledger.cli import options
-from testledger.cli.closing import is_standard_output, print_document, say_build, say_verdict
+from testledger.cli.summary import is_standard_output, print_document, say_build, say_verdict
 from testledger.cli.terminal import Terminal
 from testledger.intake import Grouping, Labels
 from testledger.settings import Settings

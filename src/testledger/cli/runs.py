@@ -3,9 +3,9 @@ from typing import Any
 
 import click
 
-from testledger.api import listing
+from testledger.api import runs as api
 from testledger.cli import options
-from testledger.cli.closing import COLOURS, print_document
+from testledger.cli.summary import COLOURS, print_document
 from testledger.cli.terminal import Terminal
 from testledger.history.model import JudgedRun
 from testledger.intake import Labels
@@ -54,7 +54,7 @@ def runs(
 ) -> None:
     """List the stored runs, newest first."""
     terminal.stdout_is_taken = as_json
-    found = listing.runs(labels=labels, verdict=verdict, settings=settings, progress=terminal)[:limit]
+    found = api.runs(labels=labels, verdict=verdict, settings=settings, progress=terminal)[:limit]
     if as_json:
         print_document(runs_json(found), "json", terminal)
     elif found:

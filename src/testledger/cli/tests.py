@@ -11,7 +11,7 @@ import msgspec
 from testledger.api import tests
 from testledger.api.tests import PastResult, TestHistory
 from testledger.cli import options
-from testledger.cli.closing import print_document
+from testledger.cli.summary import print_document
 from testledger.cli.terminal import Terminal
 from testledger.model import Status, Stream
 from testledger.model.text import one_line

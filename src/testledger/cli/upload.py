@@ -7,7 +7,7 @@ from testledger.cli.terminal import Terminal
 from testledger.errors import LedgerError
 from testledger.intake import Grouping, Labels
 from testledger.settings import Settings
-lazy from testledger.api import uploading
+lazy from testledger.api import upload as api
 
 EXAMPLE = """\b
 Example:
@@ -52,12 +52,12 @@ def upload(
 ) -> None:
     """Send a standalone report or the digest to SharePoint.
 
-    With nothing named, sends the latest stored run. Credentials come from the environment: AZURE_CLIENT_SECRET,
+    With nothing named, sends the latest build. Credentials come from the environment: AZURE_CLIENT_SECRET,
     AZURE_CLIENT_CERTIFICATE_PATH, AZURE_FEDERATED_TOKEN_FILE, or GitHub's OIDC token.
     """
     if since and not digest:
         raise LedgerError("--since is the period of a digest. Add --digest, or remove it.")
-    uploading.upload(
+    api.upload(
         run_id,
         pending=pending,
         digest=(since or "7d") if digest else None,

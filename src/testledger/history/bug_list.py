@@ -13,7 +13,7 @@ from testledger.history.model import PASSES, Bug, BugCause, KnownLabel, Mark
 from testledger.history.owners import Owners
 from testledger.history.state import Evidence, Ledger, StreamState, TrackedBug
 from testledger.history.streaks import is_stopped
-from testledger.model.wording import day, listed
+from testledger.model.wording import count, day, listed
 
 
 def describe_bugs(ledger: Ledger, owners: Owners, zone: tzinfo) -> list[Bug]:
@@ -64,13 +64,15 @@ def _described(
     keys = sorted(by_cause, key=lambda key: (bug.causes[key].kind != bug.kind, -len(by_cause[key])))
     causes = [(bug.causes[key], by_cause[key]) for key in keys]
     unresolved = {member.test for member in members}
+    # A feature bug's reason counts the tests of one cause in one run.
+    is_one_story = bug.kind != "feature_bug" or len(bug.causes) == len(bug.streams) == 1
     fixed_at = bug.events[-1].run.started if bug.state == "fixed" else None
     return Bug(
         id=bug.id,
         branch=branch,
         title=bug.title,
         kind=bug.kind,
-        reason=bug.reason,
+        reason=bug.reason if is_one_story else f"Seen in {count(bug.seen_in, 'build')}.",
         state=bug.state,
         tests=[catalog[test].id for test in sorted(tests)],
         unchecked=[catalog[test].id for test in sorted(unresolved - tests.keys())],

@@ -16,7 +16,7 @@ from testledger.history.streaks import Sighting, is_stopped
 from testledger.model import Stream
 from testledger.model.ids import digest
 
-_MOST_ALIASES = 20
+_MOST_ALIASES = 40
 _BUGS_PER_CAUSE = 8
 _DENIALS = (401, 403, 407, 429)
 _CAUSES_WITH_TRACES = 30
@@ -42,7 +42,7 @@ def members_by_bug(streams: Iterable[StreamState]) -> dict[str | None, list[Memb
 def cause_id(stream: Stream, key: str, default_branch: str) -> str:
     """A bug takes the id of its first cause, so the id is the same wherever and whenever history is replayed."""
     branch = () if stream.branch == default_branch else (stream.branch,)
-    return digest(stream.kind, stream.environment, key, *branch, length=12)
+    return digest(key, *branch, length=12)
 
 
 class BugTracker:
@@ -130,7 +130,7 @@ class BugTracker:
         tests = {each.failure.number: each.group.key for each in sightings}
         # The jobs of a build come in any order, and each alone would have named the bug after its own first cause.
         leads = {each.failure.run: each for each in reversed(sightings)}
-        named = [leads[first.since], *leads.values(), *sightings[:_MOST_ALIASES]]
+        named = [leads[first.since], *leads.values()]
         ids = [cause_id(each.failure.stream, each.group.key, self._ledger.default_branch) for each in named]
         lasting = {group.key for group in groups if group.is_specific or group.kind == "flaky"}
         return self._begin(tests, lasting, first, ids)
@@ -145,7 +145,7 @@ class BugTracker:
                 bug_id = digest(bug_id, first.since.build_id, length=12)
             bug = self._bugs[bug_id] = TrackedBug(bug_id, [], first.since, first.position, first.since)
             self._enter(bug, "open", first.since)
-        bug.aliases = [alias for alias in dict.fromkeys([*bug.aliases, *ids]) if alias != bug.id][: 2 * _MOST_ALIASES]
+        bug.aliases = [alias for alias in dict.fromkeys([*bug.aliases, *ids]) if alias != bug.id][:_MOST_ALIASES]
         return bug
 
     def _relapse(self, tests: dict[int, str], lasting: set[str]) -> TrackedBug | None:

@@ -47,7 +47,7 @@ def plan_builds(
         earlier = by_subject[subject]
         if not (build := _build_to_join(info, earlier)):
             # The first build of a commit has one id, whichever of its jobs is stored first.
-            pipeline = (len(earlier), info.build) if earlier else ()
+            pipeline = (info.workflow, info.build or start_of(info)) if earlier else ()
             build = BuildPlan(digest(subject, pipeline, length=12), branch, [])
             earlier.append(build)
             builds.append(build)

@@ -57,6 +57,7 @@ class History:
         self.stored = stored  # By id, oldest first.
         self.damaged = damaged  # A sentence for each run that is.
         self.tests = ledger.catalog.tests  # By number.
+        self.aliases = ledger.catalog.aliases  # The other ids that tests have had.
         self.owners = Owners(settings)
         self._ledger, self._builds, self._zone = ledger, builds, settings.zone
         self._positions = {plan.id: position for position, plan in enumerate(plans)}

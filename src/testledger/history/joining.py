@@ -158,4 +158,4 @@ def title_of(tests: Sequence[tuple[TestInfo, str]], causes: Mapping[str, CauseFa
         return f"{error_type} in {where}"
     if len(names) == 2 and len("".join(names)) < 1.5 * _NAME_LENGTH:
         return f"{names[0]} and {names[1]} fail"
-    return f"Tests fail in {where}, such as {names[0]}"
+    return f"Tests fail in {where}, such as “{names[0]}”"

@@ -216,7 +216,8 @@ def _title(error_type: str, lines: str) -> str:
     # Some runners give a macro or a matcher as the type.
     is_class = error_type[:1].isupper() and not error_type.isupper()
     parts = (error_type if is_class else "", first if stands_alone else lines.replace("\n", " "))
-    return _cut(": ".join(filter(None, parts)), _TITLE_LENGTH) or "Failed without a message"
+    title = re.sub(r"(?i)^(?:(?:failed|error)[,:] +)+(?=\S)", "", ": ".join(filter(None, parts))).rstrip(",")
+    return _cut(title, _TITLE_LENGTH) or "Failed without a message"
 
 
 def _cut(text: str, limit: int) -> str:

@@ -22,6 +22,7 @@ _POLL_SECONDS = 0.05
 _REFRESH_SECONDS = 0.5
 # The codes of shells and of coreutils' timeout.
 _TIMED_OUT, _NOT_EXECUTABLE, _NOT_FOUND, _SIGNALLED = 124, 126, 127, 128
+_GAVE_UP = r"stopping after \d+ failures|stopped early after \d+ maximum allowed failures"  # pytest, Playwright.
 _STOPPING = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
 _INTERRUPTED, _INTERNAL_ERROR = "it was interrupted", "an internal error"
 _RUNNER_EXIT_CODES = (
@@ -78,6 +79,15 @@ def execute(
     return CommandResult(code, crash, relay.finish(), seconds)
 
 
+def stopped_early(result: CommandResult) -> bool:
+    """Whether the runner said that it gave up at a failure. Its result file may not."""
+    return bool(result.exit_code) and re.search(_GAVE_UP, _last_lines(result)) is not None
+
+
+def _last_lines(result: CommandResult) -> str:
+    return "\n".join(re.sub(r"\x1b\[[\d;]*m", "", result.tail).splitlines()[-10:])
+
+
 def abnormal_exit(command: Sequence[str], result: CommandResult, failures: int) -> str | None:
     """What led to a non-zero exit code, if it was more than failed tests."""
     code, line = result.exit_code, " ".join(command)
@@ -85,7 +95,7 @@ def abnormal_exit(command: Sequence[str], result: CommandResult, failures: int) 
         for name, meanings in _RUNNER_EXIT_CODES:
             if code in meanings and re.search(name, line):
                 return meanings[code]
-    last_lines = "\n".join(re.sub(r"\x1b\[[\d;]*m", "", result.tail).splitlines()[-10:])
+    last_lines = _last_lines(result)
     if meaning := next((meaning for pattern, meaning in _CLOSING_MESSAGES if re.search(pattern, last_lines)), None):
         return meaning
     if code == failures:  # Mocha, Cypress and Robot exit with the number of failed tests.

@@ -141,7 +141,7 @@ class TestHistories:
         for run in reversed(history.runs):
             for number, note in run.failures.items() if run.totals.failed else ():
                 self._failed_in[number].append((run, note))
-        self.old_ids = sorted(history._ledger.catalog.aliases.items())  # Each with its test's number.
+        self.old_ids = sorted(history.aliases.items())  # Each with its test's number.
         self._moved = {number for _, number in self.old_ids}
         self._runs = {run.info.id: run for run in history.runs}
         self._seconds = cache(lambda run_id: self._runs[run_id].outcomes.seconds)

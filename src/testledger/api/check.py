@@ -1,5 +1,6 @@
 """Applying the gate."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import date, datetime
 from typing import NamedTuple
@@ -109,8 +110,25 @@ def check_without_history(added: Sequence[Added], job: Job) -> Checked:
 
 def _shards_of(runs: Sequence[StoredRun]) -> list[int | None]:
     """In a build of several suites, --shards is about those that were added as shards."""
-    has_shards = any(run.shards > 1 for run in runs)
-    return [run.shards if run.info.id_from == "flag" or not has_shards else None for run in runs]
+    # Without a shared id, each of a host's parallel jobs is a run of its own, with its index as its shard.
+    parallel = Counter(
+        suite
+        for suite, _ in {
+            (_suite_of(run), run.info.shard) for run in runs if run.info.shard and run.info.id_from != "flag"
+        }
+    )
+    counts = [
+        run.shards if run.info.id_from == "flag" or not run.info.shard else parallel[_suite_of(run)] for run in runs
+    ]
+    if max(counts, default=1) == 1:
+        return list(counts)
+    return [
+        count if run.info.id_from == "flag" or run.info.shard else None for run, count in zip(runs, counts, strict=True)
+    ]
+
+
+def _suite_of(run: StoredRun) -> tuple[str | None, ...]:
+    return (run.info.kind, run.info.environment, run.info.workflow)
 
 
 def _decided(runs: Sequence[tuple[JudgedRun, int | None]], job: Job, today: date | None) -> Checked:

@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from testledger.api.adding import add_inputs, in_pull_request, read_history
-from testledger.api.checking import Checked, check_stored, check_without_history, runs_to_check
+from testledger.api.add import add_inputs, in_pull_request, read_history
+from testledger.api.check import Checked, check_stored, check_without_history, runs_to_check
 from testledger.api.job import Job, masker_for
 from testledger.api.selection import Inputs, as_list
 from testledger.api.stored import LATEST, NO_LABELS, StoredRuns
@@ -22,8 +22,8 @@ from testledger.model import Stream
 from testledger.progress import SILENT, Progress
 from testledger.settings import Settings
 lazy from testledger.api.notifications import notify_changes
-lazy from testledger.api.reports import build_summary
-lazy from testledger.api.uploading import Uploaded, upload_runs
+lazy from testledger.api.report import build_summary
+lazy from testledger.api.upload import Uploaded, upload_runs
 lazy from testledger.delivery import Receipt
 lazy from testledger.delivery.comments import find_pull_request, post_comment
 lazy from testledger.intake.sources import current_versions

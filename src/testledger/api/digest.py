@@ -7,9 +7,9 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import astuple
 
-from testledger.api.building import current_health
+from testledger.api.build import current_health
 from testledger.api.output import Output, names_a_folder, refuse_to_lose, write_named
-from testledger.api.reports import SUFFIXES, format_of
+from testledger.api.report import SUFFIXES, format_of
 from testledger.api.stored import StoredRuns
 from testledger.errors import LedgerError, os_errors_explained
 from testledger.files import write_atomically

@@ -12,9 +12,9 @@ from testledger.model.text import for_log
 from testledger.model.wording import count
 from testledger.settings import Settings
 from testledger.views.labels import VERDICTS, outcome, stream_name
-lazy from testledger.api.building import summary_of
-lazy from testledger.api.checking import Checked
-lazy from testledger.api.reports import job_summary
+lazy from testledger.api.build import summary_of
+lazy from testledger.api.check import Checked
+lazy from testledger.api.report import job_summary
 lazy from testledger.archive import Added
 lazy from testledger.delivery import github
 

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from threading import Lock
 
+from testledger.api.job import masker_for
 from testledger.archive import Archive, DamagedRun, open_remote
 from testledger.archive.prune import Retention, Rewritten
 from testledger.archive.prune import prune as prune_folder
@@ -23,7 +24,6 @@ from testledger.model.wording import count
 from testledger.progress import SILENT, Progress
 from testledger.settings import Settings, load_settings
 lazy from testledger.history.load import history_of
-lazy from testledger.masking import Masker
 
 
 def prune(
@@ -128,7 +128,7 @@ def _only_a_part(folder: Folder, url: str | None) -> LedgerError:
 
 
 def _masking_rules(settings: Settings) -> Remask:
-    masker, turn = Masker(settings.masking), Lock()
+    masker, turn = masker_for(settings), Lock()
 
     def remask_run(run: MaskedRun) -> MaskedRun | None:
         # The masker leaves the id alone. As a notice it is masked like any text, also by what the rest reveals.

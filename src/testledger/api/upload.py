@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from testledger.api.adding import in_pull_request
+from testledger.api.add import in_pull_request
 from testledger.api.job import Job
-from testledger.api.reports import render_report
+from testledger.api.report import render_report
 from testledger.api.selection import Inputs, as_list, select_runs
 from testledger.api.stored import LATEST, NO_LABELS, Selected, StoredRuns
 from testledger.archive import Archive, DamagedRun, StoredRun
@@ -21,7 +21,7 @@ from testledger.model import Upload, Verdict
 from testledger.model.ids import digest as digest_of
 from testledger.progress import SILENT, Progress
 from testledger.settings import Settings, load_settings
-lazy from testledger.api.digests import render_digest
+lazy from testledger.api.digest import render_digest
 
 
 class Uploaded(NamedTuple):

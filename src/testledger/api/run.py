@@ -5,8 +5,8 @@ import sys
 from collections.abc import Sequence
 from typing import BinaryIO, NamedTuple
 
-from testledger.api.adding import read_history, store
-from testledger.api.checking import Checked, check_stored, check_without_history
+from testledger.api.add import read_history, store
+from testledger.api.check import Checked, check_stored, check_without_history
 from testledger.api.job import Job, masker_for
 from testledger.api.selection import Inputs, as_list
 from testledger.api.stored import NO_LABELS, StoredRuns
@@ -17,7 +17,7 @@ from testledger.intake.changed_files import ChangedFiles
 from testledger.intake.hosts import host_of
 from testledger.model import Run, Totals
 from testledger.progress import SILENT, Progress
-from testledger.runner.command import CommandResult, abnormal_exit, execute
+from testledger.runner.command import CommandResult, abnormal_exit, execute, stopped_early
 from testledger.runner.output import OutputMask
 from testledger.settings import Settings
 
@@ -99,6 +99,7 @@ def _record_ending(run: Run, command: Sequence[str], result: CommandResult) -> N
         elif run.crashed or not failed:
             crash = f"The command exited with code {code}{'' if run.crashed else ', but no test failed'}."
     run.crashed = " ".join(filter(None, (crash, run.crashed))) or None
+    run.stopped_early |= stopped_early(result)
     if run.crashed:
         run.output = "\n".join(filter(None, (run.output, result.tail)))
     run.info.duration = run.info.duration or round(result.seconds, 3)
