@@ -22,7 +22,7 @@ WARMED = (
     *("arro3.io", "filelock", "obstore.store", "pydantic.type_adapter", "concurrent.futures.thread"),
     *("testledger.readers.native", "testledger.history.load", "testledger.archive.bucket"),
 )
-COMMANDS = ("add", "prune", "remask", "sync", "verify")
+COMMANDS = ("add", "maintenance")
 
 
 def inject(fault, step, root):
