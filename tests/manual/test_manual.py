@@ -96,6 +96,12 @@ def test_the_command_reference_has_each_flag_of_each_command():
     }
 
 
+def test_the_gates_page_explains_each_of_its_flags():
+    explained = {re.match(r"`([\w-]+)", row[0])[1] for row in rows("gate.md") if len(row) == 2 and "`" in row[0]}
+    rules = {f"--{path[1].replace('_', '-')}" for path, _ in setting_types() if path[0] == "check"}
+    assert explained - {"--run-id", "--shard"} == rules
+
+
 @pytest.mark.parametrize("name", COMMANDS)
 def test_each_commands_help_has_examples_that_parse(name):
     examples = re.findall(rf"^ +testledger {name}\b(.*)", command(name).epilog, re.MULTILINE)
