@@ -68,6 +68,17 @@ def test_a_pull_request_is_saved_only_when_the_setting_says_so(jobs):
     assert jobs.saved() == ["1", "2"]
 
 
+def test_a_reused_workspace_does_not_save_what_a_pull_request_left(jobs):
+    jobs.build(jobs.folder(1, GREEN))
+    folder = jobs.folder(2, RED, pull_request="7", branch="topic")
+    jobs.build(folder)
+    caches = {path: path.read_bytes() for path in jobs.root.glob("history/.cache/history-*")}
+    write_results(folder, 3, GREEN)
+    jobs.build(folder)
+    assert caches and caches == {path: path.read_bytes() for path in jobs.root.glob("history/.cache/history-*")}
+    assert jobs.saved() == ["1", "3"]
+
+
 def test_a_dry_run_saves_nothing(jobs):
     jobs.build(jobs.folder(1, GREEN), dry_run=True)
     assert not (jobs.root / "history").exists()

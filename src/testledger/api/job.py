@@ -91,7 +91,7 @@ class Job:
             return
         self.is_saved = False
         try:
-            self.archive().save()
+            self.archive().save(pull_requests=self.settings.save_pull_requests)
             self.is_saved = True
         except RemoteDenied as error:
             self.progress.warn(f"{error} The new results are only in {self.settings.archive}.")

@@ -40,10 +40,10 @@ class Archive:
         self._notice_rewrite()
         return add(self._store, self._folder, self._locator, run)
 
-    def save(self) -> None:
+    def save(self, *, pull_requests: bool = True) -> None:
         """Send new runs and the history cache to the remote that the archive was opened with, if any."""
         if self._remote:
-            self._remote.save()
+            self._remote.save(pull_requests=pull_requests)
 
     def holds(self, run: MaskedRun) -> bool:
         """Whether these very results were added before, even if they have been pruned since."""

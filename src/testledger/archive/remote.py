@@ -100,6 +100,7 @@ class ReadThrough(Store):
         self._index_lag = 0  # Records that the remote's index lacks, or should no longer have.
         self._current_caches: set[str] = set()
         self._unsent_caches: set[str] = set()
+        self._keeps_runs_back = False  # History then differs from the remote's, and so do its caches.
         if remote:
             self._snapshot = self._list_remote()
 
@@ -220,7 +221,8 @@ class ReadThrough(Store):
 
         shared = {name for name in names if name.startswith(_SHARED_CACHES)} - self._current_caches
         self._current_caches |= shared
-        wanted = [name for name in shared if self._given or self._folder.stamp(f"{CACHE}/{name}") is None]
+        prefers_remote = self._given and not self._keeps_runs_back
+        wanted = [name for name in shared if prefers_remote or self._folder.stamp(f"{CACHE}/{name}") is None]
         if wanted := [name for name in wanted if name in self._snapshot.caches]:
             with suppress(LedgerError):  # A cache may be absent at any time.
                 self._remote.prefetch([f"{CACHE}/{name}" for name in wanted])
@@ -237,13 +239,17 @@ class ReadThrough(Store):
             self._current_caches.add(name)
         self._folder.write_cache(name, content)
 
-    def save(self) -> None:
+    def save(self, *, pull_requests: bool) -> None:
         """Send the runs that the remote lacks, then the caches. Nothing there is deleted or replaced but a cache."""
         if not self._given:
             return
         snapshot, remote = self._snapshot, self._remote
         own = set(self._folder.names("runs"))
         unsent = layout.by_key(own - layout.unfinished(own) - snapshot.names - snapshot.withdrawn)
+        kept_back = [] if pull_requests else [key for key in unsent if self._is_pull_request(key, unsent[key])]
+        self._keeps_runs_back = bool(kept_back)
+        for key in kept_back:
+            del unsent[key]
         if unsent:
             with remote.locked():
                 remote.mark_format()
@@ -258,6 +264,10 @@ class ReadThrough(Store):
             self._folder.write_cache(_SNAPSHOT, _pack(snapshot))
         with suppress(RemoteError):  # The runs are saved, and any copy can make a cache again.
             self._send_caches()
+
+    def _is_pull_request(self, key: str, names: list[str]) -> bool:
+        records = RunFiles(key, names, self.read).records
+        return bool(records) and all(record.info.pull_request for record in records)
 
     def _send(self, unsent: tuple[str, list[str]]) -> tuple[RunFiles, set[str]]:
         key, own = unsent
@@ -280,7 +290,8 @@ class ReadThrough(Store):
     def _send_caches(self) -> None:
         snapshot, remote = self._snapshot, self._remote
         own = {name for name in self._folder.cache_names() if name.startswith(_SHARED_CACHES)}
-        caches = {name: self._folder.read_cache(name) for name in own & self._unsent_caches | own - snapshot.caches}
+        unsent = () if self._keeps_runs_back else own & self._unsent_caches | own - snapshot.caches
+        caches = {name: self._folder.read_cache(name) for name in unsent}
         if self._index_lag > (_INDEX_MAY_LACK if _INDEX in snapshot.caches else 0):
             caches[_INDEX] = _pack(snapshot.records)
         # A new generation means that runs were pruned or masked since we read them.
