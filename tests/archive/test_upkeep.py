@@ -226,7 +226,7 @@ def test_an_open_bug_keeps_its_start(ledger, folder):
     archive = archive_of(
         folder, *(a_run(result("a", output="BULK"), day=day, commit=f"c{day}") for day, result in enumerate(results))
     )
-    assert "to show where open bugs began" in ledger("prune", "--keep", 2).said
+    assert "Kept 2 older runs without logs" in ledger("prune", "--keep", 2).said
     assert {2, 3, 7, 8} <= set(days(archive)) < set(range(9))
     assert [run.thinned for run in archive.listing().runs] == [day < 7 for day in days(archive)]
 

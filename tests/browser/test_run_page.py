@@ -139,10 +139,11 @@ def test_a_reports_links_and_filters_need_no_recent_css(request, page, site, bro
 def test_long_names_and_skip_reasons_are_not_cut_on_a_phone(new_page, site):
     page = new_page(width=390)
     page.goto(f"{site.as_uri()}/runs/day-3.html")
-    expect(page.locator(".rows > .s")).to_contain_text([f"[EUR] (Skipped) {LONG_REASON}", f"[USD] (Skipped) {LONG_REASON}"])
-    cut = (
-        "[...document.querySelectorAll('.rows small, .title *')].filter((each) => each.scrollWidth > each.clientWidth + 1)"
+    expect(page.locator(".rows > .s")).to_contain_text(
+        [f"[EUR] (Skipped) {LONG_REASON}", f"[USD] (Skipped) {LONG_REASON}"]
     )
+    texts = "[...document.querySelectorAll('.rows small, .title *')]"
+    cut = f"{texts}.filter((each) => each.scrollWidth > each.clientWidth + 1)"
     assert page.evaluate(f"{cut}.filter((each) => each.clientWidth).length") == 0
 
 

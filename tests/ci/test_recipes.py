@@ -23,7 +23,7 @@ needs_a_shell = pytest.mark.skipif(os.name == "nt" or not shutil.which("git"), r
 
 
 def recipes(host):
-    return re.findall(r"```\w+\n(.*?)```", re.search(rf"### {host}\n(.*?)\n##", PAGE, re.DOTALL)[1], re.DOTALL)
+    return re.findall(r"```\w+\n(.*?)```", re.search(rf"### {host}\n(.*?)(?:\n##|\Z)", PAGE, re.DOTALL)[1], re.DOTALL)
 
 
 ONE_JOB, MATRIX, PAGES = (yaml.safe_load(text.replace("\non:", '\n"on":')) for text in recipes("GitHub Actions"))

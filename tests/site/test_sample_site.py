@@ -67,7 +67,7 @@ def test_the_feed_is_atom_with_distinct_entries(site):
     feed = lxml.etree.parse(site / "feed.xml")
     ids, titles = (feed.xpath(f"a:entry/a:{name}/text()", namespaces=atom) for name in ("id", "title"))
     assert len(set(ids)) == len(ids)
-    assert {title.split(":")[0] for title in titles} == {"Opened", "Reopened", "Fixed"}
+    assert {title.split(":")[0] for title in titles} == {"Opened", "Reopened", "Fixed", "Flaky"}
 
 
 def test_a_failure_links_its_frames_to_the_source_at_that_commit(site):

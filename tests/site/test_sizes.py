@@ -56,10 +56,11 @@ def test_a_large_run_is_paged_and_every_test_and_failure_is_there_once(here):
 
 
 def test_a_long_history_is_paged_and_every_run_is_there_once(long_history):
-    for name, row in (("runs", "//tbody/tr/th/a/@href"), ("verdicts", "//ol/li//a[1]/@href")):
+    lists = (("runs", "//tbody/tr/th/a/@href", 2), ("verdicts", "//ol/li//a[starts-with(@href, 'runs/')]/@href", 4))
+    for name, row, count in lists:
         pages = [parse(path) for path in long_history.glob(f"{name}*.html")]
         links = [link for page in pages for link in page.xpath(row)]
-        assert len(pages) == 2
+        assert len(pages) == count
         assert len(set(links)) == len(links) == 205
 
 
