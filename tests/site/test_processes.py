@@ -14,7 +14,6 @@ import pytest
 from tests.builders import contents, failed, passed, write_run
 from tests.conftest import PLAIN_ENVIRONMENT, run_testledger
 
-SLOW = "{% for _ in range(10**9) %}{% endfor %}"
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="Workers are recognised by their memory maps.")
 
 
@@ -32,7 +31,7 @@ def archive(tmp_path_factory):
 def override_the_run_page(folder, text):
     (folder / "look/site").mkdir(parents=True)
     (folder / "look/site/run.html").write_text(text)
-    (folder / "testledger.toml").write_text('templates = "look"\nprocesses = 2\n')
+    (folder / "testledger.toml").write_text('templates = "look"\nprocesses = 3\n')
 
 
 def mapped_by(process):
@@ -43,14 +42,14 @@ def mapped_by(process):
 
 
 @contextmanager
-def slow_build(folder, archive):
-    """The build and its workers, once both are making a page."""
-    override_the_run_page(folder, SLOW)
+def slow_build(folder, archive, turns=10**9):
+    """The build and its workers, once both have started."""
+    override_the_run_page(folder, f"{{% for _ in range({turns}) %}}{{% endfor %}}")
     command = [sys.executable, "-m", "testledger", "build", "--archive", archive]
     build = psutil.Popen(
         command,
         cwd=folder,
-        env=PLAIN_ENVIRONMENT,
+        env=PLAIN_ENVIRONMENT | {"TMPDIR": str(folder)},
         stderr=subprocess.PIPE,
         start_new_session=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # A shell's background job ignores it.
@@ -100,12 +99,17 @@ def test_workers_end_when_the_build_is_killed(archive, tmp_path):
 
 
 @on_linux
-def test_a_killed_worker_is_explained(archive, tmp_path):
-    with slow_build(tmp_path, archive) as (build, workers):
-        workers[0].kill()
-        said = build.communicate(timeout=30)[1].decode()
-    assert build.returncode == 2
-    assert "`processes` at 1" in said and "Traceback" not in said
+def test_the_pages_of_killed_workers_are_made_all_the_same(archive, tmp_path):
+    with slow_build(tmp_path, archive, turns=4 * 10**6) as (build, workers):
+        while not list(tmp_path.glob("testledger-*/*.part")):
+            assert build.poll() is None
+            time.sleep(0.01)
+        for worker in workers:
+            worker.kill()
+        build.communicate(timeout=60)
+    assert build.returncode == 0
+    assert len(list(tmp_path.glob("test-site/reports/*.html"))) == 6
+    assert not list(tmp_path.glob("testledger-*"))
 
 
 @on_linux

@@ -13,7 +13,7 @@ from testledger.site.dashboards import write_dashboards
 from testledger.site.folder import SiteFolder
 from testledger.site.lists import write_run_lists
 from testledger.site.pages import Pages
-from testledger.site.run_pages import write_run_pages
+from testledger.site.run_pages import writing_run_pages
 from testledger.site.scripts import write_scripts
 
 
@@ -26,9 +26,9 @@ def write_site(
     progress: Progress,
 ) -> None:
     pages = Pages(folder, settings)
-    # Pages before the lists that link to them, so that a site being served has no dead link meanwhile.
-    write_run_pages(pages, archive, history, progress)
-    write_bug_pages(pages, history, progress)
-    write_run_lists(pages, history)
-    write_dashboards(pages, history, health, progress)
-    write_scripts(pages, history, health)
+    # Pages before the lists that link to them, so that a site being served seldom has a dead link meanwhile.
+    with writing_run_pages(pages, archive, history, progress):
+        write_bug_pages(pages, history, progress)
+        write_run_lists(pages, history)
+        write_dashboards(pages, history, health, progress)
+        write_scripts(pages, history, health)

@@ -1,9 +1,10 @@
 """Writing runs' pages. They never depend on a later run, so they are written once and again when the run grows old."""
 
 from collections import defaultdict
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
+from itertools import chain
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -22,7 +23,7 @@ from testledger.views.run_line import run_line
 lazy from testledger.site.processes import in_processes
 
 # Starting processes takes about as long as listing 25,000 tests.
-WORK_WORTH_SHARING = 60_000
+WORK_WORTH_SHARING = 40_000
 # A run takes about twenty times its stored size in memory, so larger ones are made one at a time.
 LARGEST_SHARED_RUN = 5_000_000
 
@@ -46,7 +47,6 @@ class _RunJob(NamedTuple):
 
 
 class _RunFile(NamedTuple):
-    group: str
     path: str
     content: bytes
 
@@ -57,23 +57,39 @@ class _RunDone(NamedTuple):
     is_removed: bool = False  # Another command pruned or changed the run after it was listed.
 
 
-def write_run_pages(pages: Pages, archive: Archive, history: History, progress: Progress) -> None:
+@contextmanager
+def writing_run_pages(pages: Pages, archive: Archive, history: History, progress: Progress) -> Iterator[None]:
+    """A few pages are written before the block. Many are made by other processes during it, and written after it."""
     jobs = [job for job in _jobs(pages, history) if not pages.folder.keep(job.group, job.key)]
     archive.prefetch([job.stored for job in jobs], attachments=True)
-    by_group, paths = {job.group: job for job in jobs}, defaultdict(list)
-    with closing(_make_all(pages, archive, jobs)) as results:
-        for _ in progress.track(jobs, "Writing run pages"):
-            while isinstance(result := next(results), _RunFile):
-                pages.folder.write(result.path, result.content)
-                paths[result.group].append(result.path)
-            job = by_group[result.group]
-            if result.damage:
-                progress.warn(result.damage)
-            if result.damage or result.is_removed:
-                line, path = run_line(job.judged, FROM_FOLDER, pages.settings), FROM_ROOT.run(job.judged.info.id)
-                pages.write(path, "damaged.html", "runs", line=line, is_removed=result.is_removed)
-            else:
-                pages.folder.record_group(job.group, job.key, paths.pop(job.group))
+    make = partial(_make, pages, Owners(pages.settings), archive)
+    workers = (pages.settings.processes or 1) - 1
+    shared = _worth_sharing(archive, jobs) if workers else {}
+    own = [job for job in jobs if job.group not in shared]
+    _write(pages, own, chain.from_iterable(map(make, own)), progress)
+    if not shared:
+        yield
+        return
+    with in_processes(partial(_worker, pages.settings), make, list(shared.values()), workers) as results:
+        yield
+        _write(pages, list(shared.values()), results, progress)
+
+
+def _write(pages: Pages, jobs: Sequence[_RunJob], results: Iterator[_RunFile | _RunDone], progress: Progress) -> None:
+    by_group = {job.group: job for job in jobs}
+    for _ in progress.track(jobs, "Writing run pages"):
+        paths = []
+        while isinstance(result := next(results), _RunFile):
+            pages.folder.write(result.path, result.content)
+            paths.append(result.path)
+        job = by_group[result.group]
+        if result.damage:
+            progress.warn(result.damage)
+        if result.damage or result.is_removed:
+            line, path = run_line(job.judged, FROM_FOLDER, pages.settings), FROM_ROOT.run(job.judged.info.id)
+            pages.write(path, "damaged.html", "runs", line=line, is_removed=result.is_removed)
+        else:
+            pages.folder.record_group(job.group, job.key, paths)
 
 
 def _jobs(pages: Pages, history: History) -> Iterator[_RunJob]:
@@ -99,18 +115,10 @@ def _failed_before(run: JudgedRun, replaced: Sequence[JudgedRun]) -> list[str]:
     return sorted({*cause.tests for attempt in attempts for cause in attempt.causes})
 
 
-def _make_all(frame: Frame, archive: Archive, jobs: Sequence[_RunJob]) -> Generator[_RunFile | _RunDone]:
-    processes = frame.settings.processes or 1
-    shared = [job for job in jobs if processes > 1 and _stored_size(archive, job.stored) <= LARGEST_SHARED_RUN]
-    work = [job.work for job in shared]
-    if sum(work) - max(work, default=0) < WORK_WORTH_SHARING:
-        shared = []
-    if shared:
-        yield from in_processes(partial(_worker, frame.settings), shared, processes)
-    owners, made = Owners(frame.settings), {job.group for job in shared}
-    for job in jobs:
-        if job.group not in made:
-            yield from _make(frame, owners, archive, job)
+def _worth_sharing(archive: Archive, jobs: Sequence[_RunJob]) -> dict[str, _RunJob]:
+    small = [job for job in jobs if _stored_size(archive, job.stored) <= LARGEST_SHARED_RUN]
+    work = [job.work for job in small]
+    return {job.group: job for job in small} if sum(work) - max(work, default=0) >= WORK_WORTH_SHARING else {}
 
 
 def _stored_size(archive: Archive, run: StoredRun) -> int:
@@ -145,5 +153,5 @@ def _make(frame: Frame, owners: Owners, archive: Archive, job: _RunJob) -> Itera
             test.passed_on_rerun |= test.status is Status.PASSED and test.id in failed_before
     files = RunSiteFiles(frame, owners, run, job.judged, full=job.full, version=job.key[:8])
     for path, content in files.all(thinned=job.stored.thinned):
-        yield _RunFile(job.group, path, content)
+        yield _RunFile(path, content)
     yield _RunDone(job.group)
