@@ -3,6 +3,7 @@
 import pytest
 
 from testledger.history import judge_alone
+from testledger.history.signature import signature_of
 from tests.history.stories import DEFAULTS, events, fold, result, run_of, story
 
 WORDS = ("anchor", "bridge", "candle", "dragon", "engine", "forest")
@@ -39,6 +40,46 @@ def test_a_shared_status_names_the_bug_and_joins_it_even_without_history():
     tests = worded("users", True, "{0}: expected 200, got 401") + worded("orders", True, "want 201 for {0} but got 401")
     (bug,) = judge_alone(run_of(0, tests), DEFAULTS).bugs
     assert (bug.title, len(bug.tests)) == ("Requests get status 401 in users and orders", 12)
+
+
+@pytest.mark.parametrize(
+    ("message", "status"),
+    [
+        ("Expected HTTP status 400 for bad input: expected 404 to equal 400", 404),
+        ("Expected status code 400 or 422.: expected 500 to be one of [ 400, 422 ]", 500),
+        ("assert 403 == 200", 403),
+        ("StatusCode = 429, want 201", 429),
+        ("expected 200, got status 401", 401),
+        ("Request failed with status code 404", 404),
+        ("expected no error, got: unauthorized", 401),
+        ("expected status 401 but got 200", None),
+        ("expected the response to have status 403", None),
+        ("should be Unauthorized", None),
+        ("assert 410 == 405", None),
+        ("the total is 1,404, expected 200", None),
+    ],
+)
+def test_the_status_of_a_failure_is_the_one_received_and_never_the_one_expected(message, status):
+    assert signature_of(result("api.test_get", "f", message=message)).got_status == status
+
+
+def test_a_title_names_the_group_that_all_the_tests_are_in():
+    def tests(night):
+        return [
+            result(f"test_{word}", "pf"[night], message=f"assert '{word}' == ''" * night, **place(at))
+            for at, word in enumerate(WORDS)
+        ] + [result(f"sound_{at}", **place(at)) for at in range(2)]
+
+    def place(at):
+        return {"suite": f"{('Pay', 'Refund')[at % 2]} > bank.example", "file": f"test/{('pay', 'refund')[at % 2]}.js"}
+
+    (bug,) = fold(nights(tests, 2)).bugs
+    assert bug.title == "Tests fail in pay and refund (bank.example), such as “test_anchor”"
+
+
+@pytest.mark.parametrize(("old", "new", "bugs"), [("paa--", "---aa", 1), ("paa--", "---gg", 2), ("paaaa", "---aa", 2)])
+def test_a_failing_test_that_is_renamed_stays_in_its_bug(old, new, bugs):
+    assert len(story({"cart.test_sum": old, "cart.test_grand_total": new}).bugs) == bugs
 
 
 def denied(share):

@@ -77,6 +77,7 @@ class BugTracker:
             for key, cause in self._bugs[bug_id].causes.items()
             if cause.is_specific and key in by_cause
         }
+        named = self._renamed(fresh) | named
         elsewhere = {key: self._failing_elsewhere(same) for key, same in by_cause.items() if key not in named}
         groups = [
             replace(same[0].group, failures=[each.failure for each in same])
@@ -99,6 +100,21 @@ class BugTracker:
         for each in fresh:
             each.streak.bug = owners[each.group.key]
             _narrow(self._bugs[each.streak.bug], each.streak)
+
+    def _renamed(self, fresh: list[Sighting]) -> dict[str, str]:
+        """For the cause of a new test, the bug of one that failed in its suite in those words and has just vanished."""
+        new = [each for each in fresh if each.has_past and not each.streak.last_good]
+        vanished = {}
+        for stream in {each.failure.stream for each in new}:
+            for test, (*_, streak) in self._ledger.streams[stream].failing.items():
+                bug = self._bugs.get(streak.bug or "")
+                if streak.absences == 1 and bug and bug.is_open and (cause := bug.causes.get(streak.cause)):
+                    vanished[stream, self._ledger.catalog.tests[test].suite, cause.wording] = bug.id
+        places = {
+            each.group.key: (each.failure.stream, each.failure.test.suite, each.group.signature.wording) for each in new
+        }
+        others = {each.group.key for each in fresh if each.streak.last_good}
+        return {key: vanished[place] for key, place in places.items() if place in vanished and key not in others}
 
     def _denied(self, status: int | None, first: Streak) -> TrackedBug | None:
         """The bug, reopened if need be, in which many tests were last denied with this status, in whatever words."""

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import re2
 
+from testledger.history.http_status import compared_status
 from testledger.history.signature import FailureSignature, is_comparison
 
 
@@ -92,10 +93,6 @@ _OUTAGES = (
     ),
 )
 _GATEWAY_STATUSES = (502, 503, 504)
-_GOT_GATEWAY_STATUS = (
-    r"\b20\d\b.{0,40}\b(?:got|was|found|actual|received)\W{1,4}(?:status\W{1,4})?50[234]\b(?![.,]\d)"
-    r"|\b50[234](?: [!=]= | to (?:deeply |strictly )?(?:equal|be|eql) )20\d\b(?![.,]\d)"
-)
 _WANTED_NO_ERROR = r"unexpected (?:error|exception)|(?:expected|want) (?:no (?:error|exception)|nil)"
 # The lines of a trace that state an error, as opposed to those that show source code.
 _ERROR_LINE = r"(?m)^(?:E +|Caused by: | *---> | *\[cause\]: )?[\w.:]*(?:Error|Exception|error)\b[^:\n]{0,20}: .*"
@@ -124,7 +121,7 @@ def _got_gateway_status(signature: FailureSignature) -> bool:
         return signature.http_status in _GATEWAY_STATUSES
     summary = signature.summary.lower()
     may_be_status = not signature.is_informative or re.search("status|http|response|code|gateway|unavailable", summary)
-    return bool(may_be_status and re.search(_GOT_GATEWAY_STATUS, summary))
+    return bool(may_be_status) and compared_status(summary) in _GATEWAY_STATUSES
 
 
 @cache

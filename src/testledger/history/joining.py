@@ -141,6 +141,8 @@ def title_of(tests: Sequence[tuple[TestInfo, str]], causes: Mapping[str, CauseFa
     names = [one_line(name, _NAME_LENGTH) for name, _ in functions.most_common(3)]
     modules = [name for name, _ in Counter(test.module for test, _ in tests).most_common()]
     where = listed(one_line(name, _NAME_LENGTH) for name in modules)
+    if (group := _shared_group({test.suite for test, _ in tests})) and group.lower() not in map(str.lower, modules):
+        where += f" ({one_line(group, _NAME_LENGTH)})"
 
     def shared[Value](fact: Callable[[CauseFacts], Value]) -> Value | None:
         """What more than half of the tests have in common."""
@@ -159,3 +161,9 @@ def title_of(tests: Sequence[tuple[TestInfo, str]], causes: Mapping[str, CauseFa
     if len(names) == 2 and len("".join(names)) < 1.5 * _NAME_LENGTH:
         return f"{names[0]} and {names[1]} fail"
     return f"Tests fail in {where}, such as “{names[0]}”"
+
+
+def _shared_group(suites: set[str]) -> str:
+    """The innermost of the nested groups, such as `describe` blocks, that all the suites are in."""
+    first, *others = (suite.split(" > ")[1:] for suite in sorted(suites))
+    return next((group for group in reversed(first) if all(group in other for other in others)), "")

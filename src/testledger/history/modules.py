@@ -116,6 +116,9 @@ def _default(suite: str, file: str) -> str:
     for level in levels:
         if _is_path(level):
             return _from_path(file if file.endswith(level) else level)
+        # Among nested titles, one with dots is more likely a host or a method than a class.
+        if len(levels) > 1 and "/" in file:
+            continue
         if re.fullmatch(r"[^\W\d][\w$+-]*(?:(?:\.|::|\\)[\w$+`-]+)+(?:[(\[<].*)?", level):
             return _from_qualified_name(re.split(r"\.|::|\\", re.split(r"[(\[<$+`]", level)[0]))
     # A describe title says more than a file's bare name, and less than its folders.

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
+from testledger.history.http_status import error_status_in
 from testledger.history.modules import default_module
 from testledger.history.stack_frames import Origin, origin
 from testledger.model import FAILING, Attempt, Step, TestResult
@@ -34,11 +35,6 @@ _NOISE = re.compile(
 _DOCTEST = re.compile(r"(?m)^\d{3,} +>>> (.+)\n(?:\d{3,} +\.\.\..*\n)*(?:Expected|Differences|UNEXPECTED EXCEPTION)")
 # Hurl and compilers give a heading, the line at fault, and the reason after carets under that line.
 _POINTED_AT = r"(?m)^ *\| +\^+ (\S.*)"
-_GOT_STATUS = (
-    r"(?i)(?:\b20\d\b.{0,40}\b(?:got|was|found|actual|received)"
-    r"|\b(?:status|http|response|returned)[a-z_ /.]{0,16}(?<!expected ))\W{1,4}"
-    r"([45]\d\d)\b(?![.,]\d)|\b([45]\d\d)(?: [!=]= | to (?:deeply |strictly )?(?:equal|be|eql) )20\d\b"
-)
 # What the first test to meet a fault in shared set-up says, and what the tests after it say.
 _WRAPPERS = {
     "application context": ("Failed to load ApplicationContext", "ApplicationContext failure threshold"),
@@ -113,9 +109,7 @@ class FailureSignature(NamedTuple):
         """The HTTP error status that the test received, as its response or its message shows."""
         if self.http_status:
             return self.http_status if self.http_status >= 400 else None
-        if found := re.search(_GOT_STATUS, self.summary):
-            return int(found[found.lastindex or 0])
-        return 401 if re.search(r"(?i)\bunauthori[sz]ed\b", self.summary) else None
+        return error_status_in(self.summary)
 
 
 def signature_of(test: TestResult, attempt: Attempt | None = None) -> FailureSignature:
