@@ -227,12 +227,14 @@ def _failures(bugs: Sequence[RunBug], totals: Totals, run: RunRef) -> str:
     sentence = f"{count(tests, 'test')} failed"
     if tests > 1 and len(causes) == 1:
         sentence += " with one cause"
-    elif tests > 1 and first.kind == "feature_bug":
-        sentence += " through one bug" if len(leading) == 1 else f" through {len(leading):,} bugs"
+    elif tests > 1 and first.kind == "feature_bug" and len(leading) == 1:
+        sentence += " through one bug"
     if all(cause.first_bad != run for cause in causes):
-        sentence += f", since {min(causes, key=lambda cause: cause.first_bad.started).first_bad.label}"
+        began = sorted((cause.first_bad for cause in causes), key=lambda first_bad: first_bad.started)
+        sentence += f", {'since' if began[0] == began[-1] else 'some since'} {began[0].label}"
     if first.kind == "feature_bug":
-        sentence += f"{':' if len(leading) == 1 else ', among them:'} {first.title.rstrip('.')}."
+        sentence += ":" if len(leading) == 1 else f". One of the {len(leading):,} bugs:"
+        sentence += f" {first.title.rstrip('.')}."
     else:
         sentence += f". {first.causes[0].reason}"
     if rest := totals.failed - tests:
