@@ -58,7 +58,7 @@ def prune(
     )
     for run in pruned.runs:
         info = run.info
-        started = day_and_time(info.started, settings.zone, year=True) if info.started else ""
+        started = day_and_time(info.started, settings.zone) if info.started else ""
         line = one_line(", ".join(filter(None, (info.id, started, info.kind, info.environment, info.branch))))
         (terminal.result if dry_run else terminal.detail)(line)
     if pruned.spared:

@@ -115,7 +115,7 @@ def _tell_titles_apart(bugs: list[Bug], zone: tzinfo) -> None:
     details: list[Callable[[Bug], str]] = [
         lambda bug: f"in {listed(bug.modules)}",
         lambda bug: f"on {bug.branch}",
-        lambda bug: f"from {day(bug.first_bad.started, zone, year=True)}",
+        lambda bug: f"from {day(bug.first_bad.started, zone)}",
         lambda bug: f"from {(bug.first_bad.commit or '')[:7] or bug.first_bad.label}",
         lambda bug: f"bug {bug.id}",
     ]

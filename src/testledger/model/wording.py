@@ -37,9 +37,8 @@ def duration(seconds: float | None) -> str:
     return f"{round(seconds / 3600)} h" if hours < 47 else f"{round(hours / 24)} days"
 
 
-def day(moment: datetime, zone: tzinfo, *, year: bool = False) -> str:
-    local = moment.astimezone(zone)
-    return short_date(local, None if year else local.year)
+def day(moment: datetime, zone: tzinfo) -> str:
+    return short_date(moment.astimezone(zone))
 
 
 def short_date(when: date, this_year: int | None = None) -> str:
@@ -47,8 +46,8 @@ def short_date(when: date, this_year: int | None = None) -> str:
     return f"{when.day} {MONTHS[when.month - 1]}" + ("" if when.year == this_year else f" {when.year}")
 
 
-def day_and_time(moment: datetime, zone: tzinfo, *, year: bool = False) -> str:
-    return f"{day(moment, zone, year=year)}, {moment.astimezone(zone):%H:%M}"
+def day_and_time(moment: datetime, zone: tzinfo) -> str:
+    return f"{day(moment, zone)}, {moment.astimezone(zone):%H:%M}"
 
 
 def run_label(info: RunInfo, zone: tzinfo) -> str:

@@ -95,9 +95,7 @@ def _bug_entry(bug: Bug) -> Entry:
 
 def _build_entry(build: JudgedBuild, zone: tzinfo) -> Entry:
     word, tone = VERDICTS[build.verdict]
-    about = _line(
-        word, "" if build.tag else build.branch, (build.commit or "")[:12], day(build.started, zone, year=True)
-    )
+    about = _line(word, "" if build.tag else build.branch, (build.commit or "")[:12], day(build.started, zone))
     names = sorted(map(plain, filter(None, {build.id, build.commit, *(run.info.build for run in build.all_runs)})))
     return tone, plain(build.tag or build.label), about, FROM_ROOT.build(build.id), names
 

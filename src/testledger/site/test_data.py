@@ -93,7 +93,7 @@ def _result_files(pages: Pages, span: int, runs: Sequence[JudgedRun], per_range:
     for run in runs:
         outcomes, started = run.outcomes, run.ref.started
         where = one_line(f"{run.ref.label} · {stream_name(run.stream, with_branch=True)}")
-        dates = (day(started, zone, year=True), day_and_time(started, zone, year=True))
+        dates = (day(started, zone), day_and_time(started, zone))
         about = (FROM_ROOT.run(run.info.id), run.build_id, lanes.lane_of(run), where, *dates)
         for start in range(0, len(outcomes.marks), per_range):
             if marks := outcomes.marks[start : start + per_range].rstrip(Mark.ABSENT):

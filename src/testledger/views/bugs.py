@@ -10,7 +10,7 @@ from testledger.history.history import History
 from testledger.history.model import KIND_ORDER, Bug, BugState, JudgedRun
 from testledger.model import FailureKind, Stream, Verdict
 from testledger.model.run import stream_of
-from testledger.model.wording import count, day, listed
+from testledger.model.wording import count, listed, short_date
 from testledger.settings import Settings
 from testledger.views.causes import Known, known_issue
 from testledger.views.labels import BUG_STATES, VERDICTS, Label, stream_name
@@ -98,8 +98,8 @@ def event_label(bug: Bug, state: BugState) -> Label:
 def _period(bug: Bug, settings: Settings, now: datetime | None) -> str:
     zone = settings.zone
     moments = [bug.first_bad.started, (bug.events[-1].run if bug.state == "fixed" else bug.last_seen).started]
-    this_year = now and now.astimezone(zone).year
-    began, ended = (day(moment, zone, year=moment.astimezone(zone).year != this_year) for moment in moments)
+    this_year = now.astimezone(zone).year if now else None
+    began, ended = (short_date(moment.astimezone(zone), this_year) for moment in moments)
     if bug.is_open:
         return f"since {began}" if bug.last_good else f"first seen {began}"
     return began if began == ended else f"{began} to {ended}"

@@ -142,7 +142,8 @@ def _run_cell(build: StreamBuild, this_year: int, links: Links) -> Cell:
     word, tone = VERDICTS[run.verdict]
     if run.partial:
         word, tone = (f"{word}, partial", tone) if failed or tone != "p" else ("Partial", "n")
-    title = f"{run.ref.label}, {short_date(build.day, this_year)}: {word}" + (f", {failed:,} failed" if failed else "")
+    label, day = run.ref.label, short_date(build.day, this_year)
+    title = f"{label}{'' if label.startswith(day) else f', {day}'}: {word}" + (f", {failed:,} failed" if failed else "")
     return Cell(tone, title, links.run(run.ref.id), _brief(failed) if tone != "c" else "")
 
 

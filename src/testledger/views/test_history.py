@@ -239,12 +239,10 @@ class TestHistories:
         run = self._runs[run_id]
         where = self._name_of(run.stream) + (", run again" if run.replaced else "")
         commit = Repository.of(run.info, self._settings).commit(run.info.commit)
-        return Occurrence(
-            day_and_time(run.ref.started, self._settings.zone, year=True), FROM_FOLDER.run(run_id), where, commit
-        )
+        return Occurrence(day_and_time(run.ref.started, self._settings.zone), FROM_FOLDER.run(run_id), where, commit)
 
     def _day(self, trail: Trail, position: int) -> str:
-        return day(self.lanes[trail.lane].runs[position].ref.started, self._settings.zone, year=True)
+        return day(self.lanes[trail.lane].runs[position].ref.started, self._settings.zone)
 
     def _strip(self, trail: Trail) -> Strip:
         marks, last = trail.marks, trail.marks[-1]
