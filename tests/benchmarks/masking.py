@@ -48,6 +48,15 @@ def suite(rng, size, extra=lambda: "", one_failure_in=100):
     return tests
 
 
+def parametrized(rng):
+    names = ["login", *["matmul", "parse", "render"] * 6]
+    parts = ("float32", "cpu", "eager", "chromium", "True", "row_major")
+    return [
+        TestResult(f"test_{rng.choice(names)}_{n // 50}[{'-'.join(rng.sample(parts, 2))}-{n}]", Status.PASSED)
+        for n in range(100_000)
+    ]
+
+
 def flows(rng):
     def step():
         body = {"items": [{"id": n, "name": f"item {rng.randrange(10**6)}", "tags": ["a", "b"]} for n in range(40)]}
@@ -62,6 +71,21 @@ def one_log(text):
     return [TestResult("test_log", Status.PASSED, output=text)]
 
 
+def java_trace(rng, frames):
+    owners = (
+        "UsernamePasswordAuthenticationFilter",
+        "TokenService",
+        "OrderController",
+        "BCryptPasswordEncoder",
+        "Method",
+    )
+    methods = "doFilter", "invoke", "authenticate", "login", "lambda$handle$2"
+    return "".join(
+        f"\tat com.example.shop.security.{owner}.{rng.choice(methods)}({owner}.java:{rng.randrange(1, 1200)})\n"
+        for owner in rng.choices(owners, k=frames)
+    )
+
+
 def source_code():
     """The most varied text at hand. It shows when the rules' automata have too many states."""
     files = sorted(Path(string.__file__).parent.parent.glob("[a-z]*.py"))
@@ -74,11 +98,16 @@ WORKLOADS = {
     "100,000 tests, 9% failing": lambda rng: (suite(rng, 100_000, one_failure_in=11), {}),
     "100,000 tests, secret variables": lambda rng: (suite(rng, 100_000), CI_VARIABLES),
     "100,000 tests, 10,000 secrets": lambda rng: (suite(rng, 100_000, lambda: f"api_key={secret(rng)}\n"), {}),
+    "100,000 tests with parameters": lambda rng: (parametrized(rng), {}),
     "2,000 flows": lambda rng: (flows(rng), {}),
     "one large log": lambda rng: (one_log(log(rng, 10_000) * 100), CI_VARIABLES),
     "one coloured log": lambda rng: (
         one_log(log(rng, 10_000).replace("INFO", "\x1b[32mINFO\x1b[0m") * 20),
         CI_VARIABLES,
+    ),
+    "stack traces": lambda rng: (
+        [TestResult(f"test_{n}", Status.FAILED, trace=java_trace(rng, 60)) for n in range(4000)],
+        {},
     ),
     "source code": lambda _: (source_code(), {}),
     "one line of keys": lambda _: (one_log("password=" * 1_000_000), {}),

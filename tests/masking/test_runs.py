@@ -313,3 +313,33 @@ def test_short_codes_and_session_ids_in_a_body_go():
 def test_validation_messages_and_a_lexers_tokens_in_a_body_stay():
     kept = {"password": ["This value is too short."], "token": "THIN_ARROW", "token_type": "Bearer"}
     assert body(dict(kept)) == kept
+
+
+def outcomes(name, password):
+    """The same pytest case, passing and failing."""
+    trace = f"password = '{password}'\n\n>       assert works(password)\nE       assert False"
+    return mask(TestResult(name, Status.PASSED)), mask(result(name, trace=trace))
+
+
+@pytest.mark.parametrize("password", ["marmalade", "Marmalade", "marmalade42", "Marmalade42"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "test_login[rgarcia-{}]",
+        "test_signin_status[kofi@shop.test-{}-200]",
+        "test_weak_password_is_refused[{}]",
+        "test_password_strength[{}-False]",
+        "test_creates_account[ann-{}]",
+    ],
+)
+def test_a_password_in_a_pytest_id_is_masked_whatever_the_outcome(name, password):
+    passed, failed = outcomes(name.format(password), password)
+    assert passed.tests[0].id == failed.tests[0].id == name.format(MASK)
+    assert failed.notices == ()
+
+
+def test_a_parameter_that_only_a_failure_gives_away_is_masked_with_a_warning():
+    passed, failed = outcomes("test_export[csv-marmalade]", "marmalade")
+    assert (passed.notices, failed.tests[0].id) == ((), "test_export[csv-[masked]]")
+    assert ["pytest.param" in notice for notice in failed.notices] == [True]
+    assert masker().remask(failed) is None

@@ -38,9 +38,18 @@ _PINS = "pin otp totp cvv cvc"
 _SHORT_PASSWORDS = f"pass pw psw psk {_PINS}"
 _HINTS = "auth authentication session sessionid sessid sid csrf xsrf signature hmac pepper pat"
 
-_LABEL = (
-    rb"pass(?:wor[dt]|wd|phrase|code)s?|pwd|_pw\b|_pass\b|secrets?|tokens?|credentials?|authorization|jwt"
+# How forms in other languages label the field. re2 folds only ASCII, so both cases of a first letter are spelled.
+_FOREIGN_LABEL = (
+    "kennwort|wachtwoord|senha|contrase(?:ñ|n)a|mot de passe|hasło|lösenord|(?:П|п)ароль|密码|パスワード|비밀번호"
+).encode()
+PASSWORD_LABEL = rb"pass(?:wor[dt]|wd|phrase|code)s?|pwd|" + _FOREIGN_LABEL
+_LABEL = PASSWORD_LABEL + (
+    rb"|_pw\b|_pass\b|secrets?|tokens?|credentials?|authorization|jwt"
     rb"|(?:api|access|private|licen[cs]e)[ _-]?keys?|(?:recovery|backup)[ _-]?codes?"
+)
+
+LOG_IN = (
+    rb"(?:log(?:s|ged|ging)?[ _-]?[io]n|sign(?:s|ed|ing)?[ _-]?(?:in|up|on)|auth(?:enticat[a-z]+)?|cred(?:ential)?s?)"
 )
 
 _OTHER_PASSES = """
@@ -145,7 +154,8 @@ class Keys:
 
     def labels(self, data: bytes, start: int, end: int) -> Iterator[SecretLabel]:
         """The words that name a secret, such as `Password`, `API key` or the id `login-password-input`."""
-        for word in compile_re(rb"\w[\w-]*+(?: (?i:key|code|phrase)\b)?").finditer(data, start, end):
+        words = compile_re(rb"((?i:%b))|\w[\w-]*+(?: (?i:key|code|phrase)\b)?" % _FOREIGN_LABEL)
+        for word in words.finditer(data, start, end):
             # As a word of its own, "pass" is a verb or a status.
             is_status = word[0].lower() == b"pass" and data[word.start() - 1 : word.start()] not in (
                 b"#",
@@ -153,7 +163,7 @@ class Keys:
                 b'"',
                 b"'",
             )
-            if not is_status and (kind := self._label_kind(word[0])):
+            if not is_status and (kind := KeyKind.PASSWORD if word[1] else self._label_kind(word[0])):
                 yield SecretLabel(*word.span(), kind)
 
     def label_in(self, text: bytes) -> KeyKind | None:

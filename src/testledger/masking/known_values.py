@@ -1,14 +1,14 @@
 """Finds known secrets by their value, in any of the forms that programs print."""
 
-import json
-from base64 import b64decode, b64encode
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from itertools import compress, count, filterfalse
 from operator import ne
-from urllib.parse import quote, quote_plus
+lazy import json
+lazy from base64 import b64decode, b64encode
+lazy from urllib.parse import quote, quote_plus
 
 import re2
 
@@ -80,7 +80,10 @@ class KnownValueMatcher:
         self._heads = frozenset(memoryview(b"".join(heads)).cast("Q"))
         self._search = None
         if len(heads) <= _MOST_SEARCHED:
-            signs = [*map(literal, sorted(heads)), *short, _ELLIPSIS, preprocess.COLOUR]
+            # Colour hides a value only if it stands inside it, so between two of its characters.
+            inside = b"[%b]" % literal(bytes(sorted(set(b"".join([*self._forms, *short, ".…".encode()])))))
+            coloured = b"%b(?:%b)+%b" % (inside, preprocess.COLOUR, inside)
+            signs = [*map(literal, sorted(heads)), *short, _ELLIPSIS, coloured]
             self._search = re2.compile(b"|".join(signs), options()).search
 
     def may_match(self, joined: bytes) -> bool:

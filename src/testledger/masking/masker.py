@@ -27,6 +27,10 @@ from testledger.settings.schema import MaskingSettings
 _HOLDS_DATA = frozenset({"body", "expected", "actual"})  # Even as text, which may be JSON.
 _MOST_PASSES = 4
 _SHORTEST_DECLARED = 3  # A multi-line secret may have a line such as `}`, which is everywhere.
+_UNSTABLE_IDS = (
+    "The name of {} holds a parameter that only the failure shows to be secret. It is masked here, but not in a run "
+    "where the test passes, which gives the test another id. Name such cases with `pytest.param(…, id=…)`."
+)
 
 
 class Masker:
@@ -101,6 +105,8 @@ class Masker:
         run.masked += counts.masks.total()
         if counts.shortened:
             run.notices += (shortening_notice(counts.shortened),)
+        if counts.unstable_ids:
+            run.notices += (_UNSTABLE_IDS.format(count(counts.unstable_ids, "test")),)
         for flow, written, left_out in versioned:
             in_run = _flow_text(flow)
             alone = written if written == in_run else self._together(written, self._own_matcher)
@@ -125,6 +131,9 @@ class Masker:
         groups = [_strings(column, data, counts) for column in columns]
         texts = TextSet(self._scanner, self._allowed, groups)
         changes = texts.changes(self._matcher(texts.secrets() | data.secrets, run.tests))
+        if changes:
+            renamed = (test.name for test in run.tests if test.name in changes)
+            counts.unstable_ids += _ids_known_by_failing(texts, columns, renamed, self._from_variables | data.secrets)
         changed: set[int | None] = set()
         in_calls = {id(fact) for facts in calls.values() for fact in facts}
         for column, strings in zip(columns, groups, strict=True):
@@ -255,6 +264,18 @@ def _words_in_names(secrets: set[bytes], tests: Sequence[TestResult]) -> set[byt
     return words.intersection(in_identifier.findall(names))
 
 
+def _ids_known_by_failing(
+    texts: TextSet, columns: Sequence[walk.FieldColumn], renamed: Iterable[str], settled: Collection[bytes]
+) -> int:
+    """How many of these names have a parameter that only a failure's message or trace shows to be secret."""
+    parameters = [to_bytes(name.partition("[")[2]) for name in renamed if "[" in name and not texts.secrets_in(name)]
+    if not parameters:
+        return 0
+    failures = {text for column in columns if column.field in ("message", "trace") for text in column.values}
+    secrets = texts.secrets().difference(texts.secrets(besides=failures), settled)
+    return sum(any(secret in listed for secret in secrets) for listed in parameters)
+
+
 def _phrases_in_names(secrets: set[bytes], tests: Sequence[TestResult]) -> set[bytes]:
     """The same for several common words: `password="wrong_password"` must not rename `test_wrong_password`."""
     phrases = set(filter(values.is_common, secrets))
@@ -272,6 +293,7 @@ class MaskCounts:
         self._run = run
         self.masks: Counter[tuple[int | None, str, str]] = Counter()
         self.shortened = 0
+        self.unstable_ids = 0
 
     def add(self, owner: Struct, field: str, rules: Iterable[str]) -> None:
         part = field if isinstance(owner, Run | RunInfo | TestResult) else f"{type(owner).__name__.lower()} {field}"

@@ -9,7 +9,9 @@ from testledger.masking.matches import Match
 from testledger.masking.regex import compile_re, compile_re2
 
 # Reports that cannot hold the escape character spell it out, or leave a replacement character.
-COLOUR = rb"(?:\x1b|\\(?:u001[bB]|x1[bB]|033|e)|#x1[bB]|&#27;|&#x1[bB];|\^\[|\xef\xbf\xbd|\xe2\x90\x9b)\[[0-9;:]*[mK]"
+_SPELLED_ESCAPE = rb"\\(?:u001[bB]|x1[bB]|033|e)|#x1[bB]|&#27;|&#x1[bB];|\^\[|\xef\xbf\xbd|\xe2\x90\x9b"
+_CODE = rb"\[[0-9;:]*[mK]"
+COLOUR = rb"(?:\x1b|%b)%b" % (_SPELLED_ESCAPE, _CODE)
 ESCAPE = rb"""\\["'\\/nrt]|(?:\\u00|%)[0-7][0-9a-fA-F]|&(?:quot|apos|lt|gt|amp|#0?\d\d|#x[2-7][0-9a-fA-F]);"""
 _NAMED = {
     **{b"\\n": b"\n", b"\\r": b"\r", b"\\t": b"\t"},
@@ -23,7 +25,10 @@ _DIGITS_ALIKE = bytes.maketrans(b"123456789", b"000000000")
 
 
 def without_colour(data: bytes) -> bytes:
-    return compile_re(COLOUR).sub(b"", data) if compile_re2(COLOUR).search(data) else data
+    if compile_re2(b"(?:%b)%b" % (_SPELLED_ESCAPE, _CODE)).search(data):
+        return compile_re(COLOUR).sub(b"", data)
+    # Python's engine is several times faster when a pattern starts with one fixed byte.
+    return compile_re(rb"\x1b" + _CODE).sub(b"", data) if b"\x1b" in data else data
 
 
 def colours_in(data: bytes) -> bytes:

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
+from functools import lru_cache
 
 from msgspec import Struct
 
 from testledger.masking import values, walk
-from testledger.masking.keys import CERTAIN, KeyKind, Keys
+from testledger.masking.keys import CERTAIN, LOG_IN, KeyKind, Keys
 from testledger.masking.regex import PatternSet, compile_re, to_bytes, to_text
 from testledger.masking.rules.comparisons import printed_values
-from testledger.masking.rules.context import CREDENTIAL_TALK, LOG_IN
+from testledger.masking.rules.context import CREDENTIAL_TALK
 from testledger.masking.structured import DataMasker
 from testledger.model import MASK, Attachment, Check, Json, Step, TestResult
 
@@ -56,18 +57,22 @@ def calls(columns: Sequence[walk.FieldColumn], keys: Keys) -> dict[str, list[Nam
     Robot's `Login As    ann    …` becomes `Login_As("ann", "…")`, with what the step printed on the next line.
     """
     written: dict[str, list[NamedFact]] = {}
-    is_about_secret = PatternSet([CREDENTIAL_TALK, keys.label_trigger]).found_in
     for column in columns:
         place = (type(column.owners[0]), column.field)
         if place == (Step, "parameters"):
             facts = column.owners
         elif place in ((TestResult, "parameters"), (TestResult, "message"), (Attachment, "text")):
-            facts = [fact for fact in column.owners if is_about_secret(to_bytes(fact.name))]
+            facts = [fact for fact in column.owners if _is_about_secret(fact.name, keys.label_trigger)]
         else:
             continue
         for fact in facts:
             written.setdefault(_as_call(fact), []).append(fact)
     return written
+
+
+@lru_cache(maxsize=16_384)  # The runs of a history repeat their names.
+def _is_about_secret(name: str, label: bytes) -> bool:
+    return bool(PatternSet([CREDENTIAL_TALK, label]).found_in(to_bytes(name)))
 
 
 def _as_call(fact: NamedFact) -> str:
@@ -102,7 +107,7 @@ def compared_in_test(call: str, keys: Keys) -> Iterator[bytes]:
         for start, end, sure in printed_values(message, 0, len(message)):
             value = message[start:end]
             fits = kind is KeyKind.PASSWORD or values.is_generated(value)
-            if sure and fits and values.has_mixed_case(value) and values.is_chosen_password(value):
+            if sure and fits and values.is_distinct_password(value):
                 yield value
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import re2
@@ -13,7 +14,7 @@ from testledger.masking.keys import Keys
 from testledger.masking.known_values import KnownValueMatcher, quoted_copies
 from testledger.masking.matches import MaskRule, Match, apply_masks
 from testledger.masking.regex import PatternSet, Searcher, compile_re2, options, to_bytes, to_text
-from testledger.masking.rules import commands, token_formats
+from testledger.masking.rules import commands, pytest_ids, token_formats
 from testledger.masking.rules.comparisons import ComparisonRules
 from testledger.masking.rules.context import ContextRules
 from testledger.masking.rules.key_nearby import KeyNearbyRules
@@ -28,7 +29,9 @@ _MANY_MATCHES = 1000
 _WINDOW = 4096
 _BATCH_CHARACTERS = 16_000
 _MOST_IN_BATCH = 128
+_WORTH_REMEMBERING = 200  # A shorter text is read again faster than it is looked up.
 _MOST_ROUNDS = 6
+_MOST_REMEMBERED_TEXTS = 512
 _CONTEXT_CHARACTERS = 1000
 _MOST_REMEMBERED = 200  # Each new secret rebuilds the matcher, so only the latest are kept.
 _HALF = MAX_TEXT_CHARACTERS // 2 - 1000  # Leaves room for the notice, so a shortened text is never shortened again.
@@ -43,7 +46,7 @@ class Scanner:
         groups = [
             [*token_formats.RULES, *commands.RULES, *TypedValueRules(keys).rules()],
             [*KeyValueRules(keys).rules(), *KeyNearbyRules(keys).rules(), *TableRules(keys).rules()],
-            [*ComparisonRules(keys).rules(), *ContextRules(keys).rules()],
+            [*ComparisonRules(keys).rules(), *ContextRules(keys).rules(), *pytest_ids.RULES],
         ]
         self._rules = [rule for group in groups for rule in group]
         self._own = [_own_pattern(pattern, number) for number, pattern in enumerate(patterns, start=1)]
@@ -58,6 +61,8 @@ class Scanner:
         self._by_shape = PatternSet([*by_shape, preprocess.COLOUR])
         self._by_key = PatternSet(by_key, screen=keys.screen_for(by_key))
         self._by_place = PatternSet(by_place)
+        # The runs of a history repeat their names, and the tests of an outage their traces.
+        self._remembered = lru_cache(maxsize=_MOST_REMEMBERED_TEXTS)(self._scan)
 
     def may_match(self, joined: bytes) -> bool:
         """Whether any of the texts joined by newlines may hold a secret."""
@@ -65,12 +70,14 @@ class Scanner:
         return bool(self._own or self._fired(joined))
 
     def matches(self, data: bytes) -> list[Match]:
-        fired = self._by_shape.found_in(data)
-        if preprocess.COLOUR in fired:
-            return preprocess.through_colour(data, self._search)
-        return self._run(data, fired + self._by_key.found_in(data) + self._by_place.found_in(data), 0)
+        if b"\x1b" not in data and preprocess.COLOUR not in (fired := self._fired(data)):
+            return self._run(data, fired, 0)
+        return preprocess.through_colour(data, self._search)
 
     def _fired(self, data: bytes) -> list[bytes]:
+        return self._remembered(data) if len(data) <= 2 * _BATCH_CHARACTERS else self._scan(data)
+
+    def _scan(self, data: bytes) -> list[bytes]:
         return self._by_shape.found_in(data) + self._by_key.found_in(data) + self._by_place.found_in(data)
 
     def _search(self, data: bytes, depth: int = 0) -> list[Match]:
@@ -153,11 +160,11 @@ class TextSet:
     def __init__(self, scanner: Scanner, allowed: Collection[bytes], groups: Iterable[Sequence[str]]) -> None:
         self._scanner = scanner
         self._allowed = allowed
-        self._batches = [batch for group in groups for batch in _batches(group)]
+        self._batches = list(_batches(groups))
         self._matches = dict(self._search(scanner))
 
-    def secrets(self) -> set[bytes]:
-        return {match.secret for matches in self._matches.values() for match in matches if match.secret}
+    def secrets(self, besides: Collection[str] = ()) -> set[bytes]:
+        return {secret for text in self._matches if text not in besides for secret in self.secrets_in(text)}
 
     def secrets_in(self, text: str) -> set[bytes]:
         return {match.secret for match in self._matches.get(text, ()) if match.secret}
@@ -201,15 +208,21 @@ class TextSet:
         return MaskedText(to_text(data) if rules else text, rules)
 
 
-def _batches(texts: Sequence[str]) -> Iterator[Sequence[str]]:
+def _batches(groups: Iterable[Sequence[str]]) -> Iterator[Sequence[str]]:
     """Texts to screen together, since a call to re2 costs as much as reading a few hundred bytes."""
-    distinct = list(dict.fromkeys(texts))
-    if distinct and max(map(len, distinct)) >= _BATCH_CHARACTERS // 2:
-        yield from ((text,) for text in distinct if len(text) >= _BATCH_CHARACTERS // 2)
-        distinct = [text for text in distinct if len(text) < _BATCH_CHARACTERS // 2]
-    if distinct:
-        size = _BATCH_CHARACTERS * len(distinct) // (sum(map(len, distinct)) + 1)
-        yield from itertools.batched(distinct, min(size, _MOST_IN_BATCH), strict=False)
+    seen: set[str] = set()
+    for texts in groups:
+        distinct = list(dict.fromkeys(texts))
+        longest = max(map(len, distinct), default=0)
+        if longest > _WORTH_REMEMBERING:
+            distinct = list(itertools.filterfalse(seen.__contains__, distinct))
+            seen.update(distinct)
+        if longest >= _BATCH_CHARACTERS // 2:
+            yield from ((text,) for text in distinct if len(text) >= _BATCH_CHARACTERS // 2)
+            distinct = [text for text in distinct if len(text) < _BATCH_CHARACTERS // 2]
+        if distinct:
+            size = _BATCH_CHARACTERS * len(distinct) // (sum(map(len, distinct)) + 1)
+            yield from itertools.batched(distinct, min(size, _MOST_IN_BATCH), strict=False)
 
 
 class StreamMasker:

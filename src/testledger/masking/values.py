@@ -2,7 +2,7 @@
 
 from testledger.masking.matches import MASK_BYTES
 from testledger.masking.regex import compile_re
-from testledger.masking.words import COMMON, MESSAGE, NO_VALUE, WORD_ENDINGS
+from testledger.masking.words import COMMON, MESSAGE, NO_VALUE, USER_NAMES, WORD_ENDINGS
 
 LONGEST_JUDGED = 300
 """A longer value is judged by its start."""
@@ -41,6 +41,12 @@ _ERROR_CODE = rb"(?i)(?:[a-z]+[._])*(?:too[_-]?(?:short|long|weak|common)|m(?:in
 # Signs that belong to a syntax: inner classes, issue numbers, percent escapes and entities.
 _SIGNED_NAME = (
     rb"\w+(?:\$+[A-Za-z_]\w*)*\$\d{1,2}(?:\$\w+)*|[A-Za-z]+#\d{1,2}|(?:\w*%[0-9A-F]{2})+\w*|.*&#\d+|[!%_][\w$]+%?"
+)
+# The parts of passwords that everybody knows, and a few ways in which people decorate a word.
+_WELL_KNOWN = (
+    rb"(?i:hunter2|letmein|qwerty[\du]|swordfish|trustno1|iloveyou|opensesame|correct.?horse|p[@4]ssw|passw0rd"
+    rb"|s3cr[e3]t|secr3t|(?:pass(?:word)?|secret|admin|welcome|changeme)[_.-]?(?:123|20\d\d))"
+    rb"|^(?:[A-Z][a-z]++){2,}!$"
 )
 
 
@@ -85,12 +91,18 @@ def is_uuid(value: bytes) -> bool:
     return len(value) == 36 and value.count(b"-") == 4 and value[8] == value[13] == ord("-")
 
 
+def is_well_known(value: bytes) -> bool:
+    """A password that tests and tutorials are fond of, such as `hunter2` or `admin123`."""
+    is_word = compile_re(rb"[\w!@#$%^&*?+-]{6,40}").fullmatch(value) and not value.lower().startswith(b"test_")
+    return bool(is_word and compile_re(_WELL_KNOWN).search(value))
+
+
 def is_password_like(value: bytes) -> bool:
     """One word that mixes letters with digits or signs, and is no version, file or algorithm."""
     value = value[:LONGEST_JUDGED]
     if len(value) < 6 or b" " in value or is_placeholder(value) or is_location(value):
         return False
-    if is_random(value):
+    if is_random(value) or is_well_known(value):
         return True
     mixed = compile_re(rb"(?=.*[A-Za-z])(?:.*\d|.*[!@#$%^&*+].)").match(value)
     return mixed is not None and not compile_re(_TECHNICAL).fullmatch(value)
@@ -98,6 +110,8 @@ def is_password_like(value: bytes) -> bool:
 
 def is_credential_like(value: bytes) -> bool:
     """Password-like, and none of the other things that mix letters and digits: addresses, codes, names and code."""
+    if is_well_known(value):
+        return True
     if not is_password_like(value) or is_email(value) or compile_re(_NOT_A_CREDENTIAL).fullmatch(value):
         return False
     numbered = compile_re(rb"([A-Z][a-z\d]{3,})[_.-]\d{2,4}").fullmatch(value)
@@ -115,7 +129,20 @@ def is_passphrase(value: bytes) -> bool:
 
 def is_chosen_password(value: bytes) -> bool:
     """What a person would choose under a password policy. A digest or a short name with a number is not."""
-    return len(value) >= 8 and (is_passphrase(value) or (is_credential_like(value) and not is_digest(value)))
+    if len(value) < 8:
+        return is_well_known(value)
+    return is_passphrase(value) or (is_credential_like(value) and not is_digest(value))
+
+
+def is_distinct_password(value: bytes) -> bool:
+    """A chosen password that could not be a user's name, as `omar1987` could."""
+    return is_chosen_password(value) and (has_mixed_case(value) or is_well_known(value))
+
+
+def is_likely_password(value: bytes) -> bool:
+    """For a place that points at a password, where a name with a digit in it is one too."""
+    is_decorated = compile_re(rb"[A-Z][a-z]++[_.-]\d{3,4}|[a-z]{4,}+\d[-_][a-z]{3,}+").fullmatch(value)
+    return is_credential_like(value) or is_passphrase(value) or is_decorated is not None
 
 
 def is_strong_password(value: bytes) -> bool:
@@ -131,6 +158,8 @@ def is_strong_password(value: bytes) -> bool:
 
 def could_be_password(value: bytes) -> bool:
     """For a place that nearly always holds a password: anything but a short word, a message or an address."""
+    if is_well_known(value):
+        return True
     if len(value) < 6 or is_placeholder(value) or is_location(value) or is_email(value) or is_common(value):
         return False
     is_title = b" " in value and value[:1].isupper()
@@ -148,6 +177,11 @@ def has_mixed_case(value: bytes) -> bool:
 
 def is_email(value: bytes) -> bool:
     return b"@" in value and compile_re(rb"[\w.+-]+@[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}").fullmatch(value) is not None
+
+
+def is_user_name(value: bytes) -> bool:
+    is_account = compile_re(rb"(?i)[a-z_.]*user\d{0,3}|svc[_-][\w-]+").fullmatch(value)
+    return value.lower() in USER_NAMES or is_email(value) or is_account is not None
 
 
 def is_digest(value: bytes) -> bool:

@@ -63,8 +63,19 @@ COMMON = (
     username users using validate validator value values variable vault verify version via was we web webhook website
     welcome were whatever when where which while will window with within without wordpress work worker workflow would
     write yet you your forbidden
+    chrome chromium firefox webkit safari desktop mobile tablet portrait landscape editor viewer readonly locked
+    uppercase lowercase whitespace unicode special numeric alphanumeric digits letters symbols spaces multiline
+    duplicate inactive malformed nonexistent previous minimum maximum boundary complex simple similar different
+    moderator reviewer auditor subscriber facebook microsoft linkedin
 """)
 )
+
+USER_NAMES = _words("""
+    admin administrator root user guest demo tester qa sa manager customer operator
+    alice amy ann anna ben bob carol charlie dan dave david emma erin eve frank grace jack jane jim joe john kate lisa
+    mallory maria mary max mike olivia paul peter sam sara sarah tom
+""")
+"""What tests usually call their accounts."""
 
 WORD_ENDINGS = tuple(
     b"tion tions sion ment ments ness able ible ing ings ed ity ities ous ful less ally ance ence".split()

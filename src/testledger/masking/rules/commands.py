@@ -10,6 +10,7 @@ from testledger.masking.regex import any_of, compile_re
 # Between a program and its flag, on one command line or in a list of arguments.
 _ARGUMENTS = rb"""(?:\.exe)?["',]*(?: (?:[^\n|;&]|\\\r?\n)*?)? ["']?"""
 _NEXT = rb"""(?:["'], | +|=)"""
+_PRINTS = rb"""(?:echo (?:-n )?|printf (?:["']?%s(?:\\n)?["']? )?)"""
 
 _BEFORE_PASSWORD = (
     any_of("mysql mysqlsh mysqldump mysqladmin mariadb 7z 7za") + _ARGUMENTS + b"-p",
@@ -82,7 +83,7 @@ def _in_kubernetes_secret(data: bytes, _: int, end: int) -> Iterator[ValueSpan]:
 
 
 def _piped(data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
-    echo = compile_re(rb"echo (?:-n )?").match(data, start)
+    echo = compile_re(_PRINTS).match(data, start)
     if echo:
         yield from value_spans.secrets_in(data, value_spans.value_at(data, echo.end()), KeyKind.PASSWORD)
 
@@ -106,7 +107,11 @@ RULES = (
     ),
     MaskRule("command", rb"(?:%b)[^\s-]" % b"|".join(_BEFORE_PASSWORD), _password),
     MaskRule("command", _BEFORE_USER + rb"""["']?[\w.@/+-]+[:%]""", _after_user),
-    MaskRule("command", rb"echo (?:-n )?[^\s|]+ \| [^\n|]*(?:--password-stdin|--with-token|sudo -S)", _piped),
+    MaskRule(
+        "command",
+        _PRINTS + rb"""(?:[^\s|]+|"[^"\n]+") \| """ + rb"[^\n|]*(?:--password-stdin|--with-token|sudo -S)",
+        _piped,
+    ),
     MaskRule("command", rb"""echo ["']?[\w.-]+:[^\s|]+ \| [^\n|]*chpasswd""", _piped_account),
     MaskRule("statement", rb"""(?:%b)["']""" % b"|".join(_BEFORE_LITERAL), _password),
     MaskRule("private key", rb""""kty": ?"\w+",[^{}]*?"(?:[dkpq]|d[pq]|qi)": ?"[\w-]{32}""", _in_json_web_key),

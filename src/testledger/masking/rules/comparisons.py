@@ -10,15 +10,17 @@ from testledger.masking.value_spans import STRING
 
 _SIDE = rb"""["'<][^\s"'<>]+["'>]"""
 _HIDDEN_SIDE = rb"""["'<]\[masked\]["'>]"""
-_VERSUS = rb",? (?:[=!]==?|but (?:got|was|found):?|to (?:equal|be)) b?"
+_VERSUS = rb",? (?:[=!]==?|but (?:got|was|found):?|to (?:equal|be)|want:?) b?"
 _NAMED = rb"(?i:password|passwd|secret|token|api_?key)"
 # A value as assertion libraries print it: after a word, around an operator, or on a line of a diff.
 _PRINTED = (
-    rb"""(?m)(?:(?i:expected|received|actual|got|was|want|equal|to be|assert|error|value)"""
+    rb"""(?m)(?:(?i:expected|received|actual|got|was|want|equal|to be|but|assert|error|value)"""
     rb"""(?: (?:sub)?string| value)? *+:?(?: not)?"""
     rb"""|[=!]==?|^E? *+[+-]|^(?=\S++ != )) *+b?["'<]?([^\s"'<>]{6,}+)(?:["'>]|,?[ \r]|$)"""
 )
+_SHOULD = rb" (?:to (?:be|equal)|should (?:be|equal)|does(?:n't| not) match)"
 _REACH = 1500
+_MESSAGE_REACH = 300
 
 
 class ComparisonRules:
@@ -42,6 +44,7 @@ class ComparisonRules:
                 rb"(?:(?i:assert|expect\(|should_)|Locator:)[^\n]*?" + self._keys.label_trigger,
                 self._around_statement,
             ),
+            MaskRule("assertion", self._keys.label_trigger + _SHOULD + rb"""(?:\.?\r?\n| ["'<])""", _around_message),
         ]
 
     def _around_statement(self, data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
@@ -53,9 +56,7 @@ class ComparisonRules:
             data, last
         )
         if not is_context and last - start < 400 and self._has_secret_operand(data, start, last):
-            for span in printed_values(data, max(0, first - _REACH), last + _REACH):
-                if values.is_credential_like(data[span.start : span.end].replace(b"...", b"")):
-                    yield span
+            yield from _printed_secrets(data, max(0, first - _REACH), last + _REACH)
         yield ValueSpan(last, last)
 
     def _has_secret_operand(self, data: bytes, start: int, end: int) -> bool:
@@ -63,11 +64,22 @@ class ComparisonRules:
             ends_operand = compile_re(rb"""(?:\(\))?["'\]})]*+(?: [=!]=|\.(?:to|is|should|not)|[,;]|\s*$)""")
             # In `assert fetch(token) == …` the secret is only passed on.
             is_passed_on = compile_re(rb"(\w++)\((?:[^()\"']*[ =])?[\w.]*+$").search(data, start, label.start)
-            if is_passed_on and not compile_re(rb"(?i)assert|expect|equal|should|^to").search(is_passed_on[1]):
+            if is_passed_on and not compile_re(rb"(?i)assert|expect|equal|should|^to|^that").search(is_passed_on[1]):
                 continue
             if ends_operand.match(data, label.end, end):
                 return True
         return False
+
+
+def _around_message(data: bytes, _: int, end: int) -> Iterator[ValueSpan]:
+    """As in `Expected user.ApiKey to be "…", but "…" differs`."""
+    return _printed_secrets(data, max(0, end - 12), end + _MESSAGE_REACH)
+
+
+def _printed_secrets(data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
+    for span in printed_values(data, start, end):
+        if values.is_likely_password(data[span.start : span.end].replace(b"...", b"")):
+            yield span
 
 
 def printed_values(data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
@@ -85,5 +97,5 @@ def _literals(data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
 def _compared(data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
     """What a secret is compared with is one too, if it looks like one."""
     for side in compile_re(rb"""["'<]([^\s"'<>]++)["'>]""").finditer(data, start, end):
-        kind = KeyKind.PASSWORD if values.is_passphrase(side[1]) else KeyKind.HINT
+        kind = KeyKind.PASSWORD if values.is_likely_password(side[1]) else KeyKind.HINT
         yield from value_spans.secrets_in(data, ValueSpan(*side.span(1)), kind)

@@ -8,17 +8,15 @@ from collections.abc import Iterator
 from itertools import islice
 
 from testledger.masking import value_spans, values
-from testledger.masking.keys import KeyKind, Keys, SecretLabel, describes
+from testledger.masking.keys import LOG_IN, PASSWORD_LABEL, KeyKind, Keys, SecretLabel, describes
 from testledger.masking.matches import MASK_BYTES, MaskRule, ValueSpan
 from testledger.masking.regex import any_of, compile_re, compile_re2
 from testledger.masking.rules.typed_values import ORDINARY_FIELD
 
-LOG_IN = (
-    rb"(?:log(?:s|ged|ging)?[ _-]?[io]n|sign(?:s|ed|ing)?[ _-]?(?:in|up|on)|auth(?:enticat[a-z]+)?|cred(?:ential)?s?)"
-)
 _TAKES_ACCOUNT = rb"(?:%b|regist[a-z]+|connect(?:ion)?|user|account|bind|session|database|token)" % LOG_IN
 CREDENTIAL_TALK = (
-    rb"(?i)%b|pass(?:w|ph|code)|pwd?\b|secret|regist|\buser|account|admin|@[a-z][\w-]*\.[a-z]{2}|\btest\w*\[" % LOG_IN
+    rb"(?i)%b|pass(?:w|ph|code)|pwd?\b|secret|regist|\buser|account|admin|@[a-z][\w-]*\.[a-z]{2}|\btest\w*\["
+    rb"|connect to|sequentially\(" % LOG_IN
 )
 """Any sign that a text is about accounts. A pytest id counts, so that it is masked alike when it passes and fails."""
 
@@ -34,17 +32,22 @@ _PIN_LINK = rb"""(?:["':()\]| ]|is|was|with|to|of|as|field|for [a-z@.]+|->|\[(?:
 _USER_NAME = rb"""["'](?:[A-Za-z][A-Za-z._-]*\d{0,3}|[\w.+-]+@[\w.-]+)["']"""
 _MIXED = (
     rb"[\w\x80-\xff!@#$%^&*?+./~-]*"
-    rb"(?:[A-Za-z]_?[0-9]|[0-9][A-Za-z]|[a-z][A-Z][A-Za-z]*[a-z][A-Z]|\w[!@#$%^&*]|[a-z]-[a-z]+-[a-z])"
+    rb"(?:[A-Za-z]_?[0-9]|[0-9][A-Za-z]|[a-z][A-Z][A-Za-z]*[a-z][A-Z]|\w[!@#$%^&*]|[a-z]-[a-z]+-[a-z]"
+    rb"|swordfish|letmein)"
 )
-_GENERATED = rb"[\w-]*(?:[a-z][A-Z]+\d|[A-Z][a-z]?[A-Z][a-z]|\d[a-z]+[A-Z])[\w-]{8}"
+_GENERATED = rb"[\w-]*(?:[a-z][A-Z]+\d|[A-Z][a-z]?[A-Z][a-z]|\d[a-z]+[A-Z])[\w-]{8,}(?:[^\w.-]|\.\s|\.?$)"
 # These keys say nothing about their value, so a label further off still applies.
 _NEUTRAL_KEYS = any_of("""
     values? text input input_?value data content args? arguments? params? parameters expected received actual got was
-    result returned old new code definition cell paragraph generic textbox strong status
+    result returned old new code definition cell paragraph generic textbox strong status with
 """)
-_BEFORE_VALUE = rb"""(?:(?:[^:=\s] ?|  |(?i:%b)["']?[:=] ?|[^"']: )["'`]|[^"']: +|[(>,\t]|[|>] +|  )""" % _NEUTRAL_KEYS
+_BEFORE_VALUE = (
+    rb"""(?:(?:[^:=\s] ?|  |(?i:%b)["']?[:=] ?|[^"']: )["'`]|[^"']: +|[(>,\t]|e \[|[|>] +|  )""" % _NEUTRAL_KEYS
+)
 # What may follow a label that is the last thing on its line: quotes, brackets, attributes and closing tags.
 _LABEL_END = rb"""(?:["':,*)\]}]| is| \[[\w=]+\]|</\w+>)* ?\r?\n"""
+# A label ends its word, but for a few suffixes. Stack traces are full of others, such as `PasswordEncoder`.
+_AFTER_LABEL = rb"(?:[^A-Za-z]|(?i:field|input|text|box|loc|el|conf|val|str|again|rep|new|old|header))"
 _QUOTED_USER = rb"""["'][^"'\n]+["'][A-Za-z ,/]+["']"""
 _BARE_USER = rb"\(?[\w.@-]+( with | using | and | / |, |[/:])"
 _SIGNS = rb"[!@#$%^&*?]"
@@ -66,27 +69,27 @@ class ContextRules:
 
     def _label_rules(self) -> list[MaskRule]:
         label = self._keys.label_trigger
-        same_line = rb"[^\n]*?%b%b" % (_BEFORE_VALUE, _MIXED)
+        same_line = rb"(?:%b[^\n]*?)?%b%b" % (_AFTER_LABEL, _BEFORE_VALUE, _MIXED)
         next_line = rb"%b(?:[^\n]*?(?:%b|\} ?= ?'?)|[ \t+-]*[\"']?)%b" % (_LABEL_END, _BEFORE_VALUE, _MIXED)
         further_on = rb"(?:(?s:.*?)%b| [\"']?)%b" % (_BEFORE_VALUE, _GENERATED)
         return [
             MaskRule("label nearby", rb"%b(?:%b|%b)" % (label, same_line, next_line), self._after_label),
             MaskRule("label nearby", rb"(?:%b|(?i: key))%b" % (label, further_on), _token),
+            MaskRule("label nearby", rb"""["'#](?i:%b)(?:\}|["'](?:[^:]|$))""" % PASSWORD_LABEL, _before_label),
         ]
 
     def _login_rules(self) -> list[MaskRule]:
         log_in = rb"(?i:%b)" % LOG_IN
         arguments = rb"""\w*["']?(?: ?[:=] ?)?[(\[](?:[^\n()]|\n )*?,\s*b?["'`]"""
-        user = rb":?(?: [A-Za-z]+)* (?:%b|%b%b)" % (_QUOTED_USER, _BARE_USER, _MIXED)
+        user = rb"(?:_[a-z]+)*:?(?: [A-Za-z]+)* (?:%b|%b%b)" % (_QUOTED_USER, _BARE_USER, _MIXED)
         strong = rb"%b(?:\d%b%b|%b%b\d)%b" % (_WORD, _WORD, _SIGNS, _SIGNS, _WORD, _WORD)
         return [
             MaskRule("login", rb"(?i:%b)%b" % (_TAKES_ACCOUNT, arguments), _in_arguments),
             MaskRule("login", log_in + user, _after_user),
             MaskRule("login", log_in + rb" (?:with|using) [\"']?" + _MIXED, _without_user),
             MaskRule(
-                "login", _USER_NAME + rb"""(?:,| and | with )\s*(?:[+-] +)?["'][^\s"']{8,}["'][\s,)\]]""", _in_pair
+                "login", _USER_NAME + rb"""(?:,| and | with )\s*(?:[+-] +)?["'][^\s"']{7,}["'][\s,)\]]""", _in_pair
             ),
-            MaskRule("login", rb"(?:%b|%b)\w*\[[^\s\]]*%b" % (log_in, self._keys.label_trigger, _MIXED), _in_test_id),
             MaskRule("label nearby", rb"\d{4} (?:is your|to (?:sign in|log in|verify))", _pin_first),
             MaskRule("label nearby", _PIN + _PIN_LINK + rb"\d{3}", _pin),
             MaskRule("password shape", rb"""(?:^|[\s"'`(\[,|=:>/-])%b%b""" % (strong, _WORD_END), _unmistakable),
@@ -118,13 +121,28 @@ def _labelled(data: bytes, label: SecretLabel) -> Iterator[ValueSpan]:
             yield span
 
 
+def _before_label(data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
+    """A quoted value, and then the name of its field: `should have value '…' {#password}`, in any language."""
+    first = max(start - _LABEL_REACH, data.rfind(b"\n", max(0, start - _LABEL_REACH), start) + 1)
+    for span in list(_delimited(data, first, start, starts_line=False))[-1:]:
+        # In a plain list, the value before the word is a user's name.
+        is_listed = compile_re(rb"""["'](?:[,\s]++| and | with )""").fullmatch(data, span.end, start)
+        is_other_field = compile_re(ORDINARY_FIELD).search(data, first, start)
+        is_quoted = data[span.start - 1 : span.start] in (b'"', b"'")
+        if is_quoted and not (is_listed or is_other_field) and values.is_likely_password(data[span.start : span.end]):
+            yield span
+    yield ValueSpan(end - 1, end - 1)
+
+
 def _delimited(data: bytes, start: int, end: int, *, starts_line: bool) -> Iterator[ValueSpan]:
     """Values that are set off from the text around them, and have no key of their own."""
-    set_off = compile_re(rb"""(?:["'`,>\t]|(?<!\w)\(|(?i:value|text|keys|fill|type)\(|[:|>=] +|  | key )$""")
+    set_off = compile_re(
+        rb"""(?:["'`,>\t]|(?<!\w)\(|(?i:val(?:ue)?|text|keys|fill|type)\(|value \[|[:|>=] +|  | key )$"""
+    )
     for word in compile_re(rb"""[^\s"'`()<>\[\]{},;|=:\\]{6,}+=*+(?=[\s"'`)<\],;|]|$)""").finditer(data, start, end):
         at = word.start()
-        is_user = compile_re(rb"""\b(?:for|of|by|user) ["']$""").search(data, max(0, at - 7), at)
-        if is_user or values.is_plain_word(word[0]):
+        is_user = compile_re(rb"""\b(?:for|of|by|user|as|link|button) ["']$""").search(data, max(0, at - 9), at)
+        if is_user or (values.is_plain_word(word[0]) and not values.is_well_known(word[0])):
             continue
         is_first = starts_line and not data[start:at].strip(b" \t+-")
         if (is_first or set_off.search(data, max(0, at - 8), at)) and not _has_own_key(data, at, word.end()):
@@ -149,11 +167,11 @@ def _fits(data: bytes, span: ValueSpan, label: SecretLabel, *, is_adjacent: bool
     value = data[span.start : span.end]
     if values.is_uuid(value) or values.is_digest(value):
         return is_adjacent and len(value) >= 20
-    if label.kind is KeyKind.PASSWORD and is_adjacent:
-        return values.is_credential_like(value) or values.is_passphrase(value)
+    if label.kind is KeyKind.PASSWORD:
+        return values.is_likely_password(value) if is_adjacent else values.is_chosen_password(value)
     if len(value) < 8 or not values.is_credential_like(value):
         return False
-    if label.kind is KeyKind.PASSWORD or values.is_strong_password(value) or values.is_generated(value):
+    if values.is_strong_password(value) or values.is_generated(value):
         return True
     # A person may choose a "secret", but never a token.
     return b"token" not in data[label.start : label.end].lower() and values.has_mixed_case(value)
@@ -164,27 +182,38 @@ def _in_arguments(data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
     call = compile_re(rb"([^(\[]*+)[(\[]").match(data, start)
     if not call:
         return
-    is_login = compile_re(rb"""(?i)%b(?:_?(?:as|with|user))*["']? ?[:=]? ?""" % LOG_IN).fullmatch(call[1]) is not None
+    is_login = (
+        compile_re(rb"""(?i)%b(?:_?(?:as|with|user|async|ui|via_?(?:ui|api)))*["']? ?[:=]? ?""" % LOG_IN).fullmatch(
+            call[1]
+        )
+        is not None
+    )
     arguments = value_spans.items_at(data, call.end() - 1)
+    last_literal = max((position for position, item in enumerate(arguments) if item.is_quoted), default=0)
     for position, (span, is_quoted) in enumerate(arguments):
         value = data[span.start : span.end]
         if not position or not is_quoted:
             continue
-        follows_literal = arguments[position - 1].is_quoted
-        is_last_of_pair = position == len(arguments) - 1 and follows_literal and position <= 2
+        previous, follows_literal = arguments[position - 1]
+        follows_user = (
+            is_login or values.is_user_name(data[previous.start : previous.end]) or b"://" in data[start : span.start]
+        )
+        is_last_of_pair = position == last_literal and follows_literal and position <= 2
         if not (is_login or follows_literal or values.is_strong_password(value)):
             continue
         if is_login and is_last_of_pair and values.could_be_password(value):
             yield span
-        elif value == MASK_BYTES or values.is_passphrase(value) or _fits_argument(value, is_login=is_login):
+        elif value == MASK_BYTES or _fits_argument(value, follows_user=follows_user):
             yield span._replace(sure=value != MASK_BYTES)
             if not is_login:
                 return  # Such a call takes one password, and other things after it.
 
 
-def _fits_argument(value: bytes, *, is_login: bool) -> bool:
-    looks_chosen = is_login or values.has_mixed_case(value) or values.is_strong_password(value)
-    return looks_chosen and values.is_credential_like(value) and not values.is_digest(value)
+def _fits_argument(value: bytes, *, follows_user: bool) -> bool:
+    stands_out = values.has_mixed_case(value) or values.is_strong_password(value) or values.is_well_known(value)
+    if follows_user:
+        return values.is_likely_password(value) and not values.is_digest(value)
+    return values.is_passphrase(value) or (stands_out and values.is_credential_like(value))
 
 
 def _after_user(data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
@@ -200,8 +229,8 @@ def _after_user(data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
     elif bare := compile_re(user + rb"%b(?=%b)" % (_BARE_USER, _MIXED)).match(data, start):
         span = value_spans.bare_at(data, bare.end())
         value = data[span.start : span.end]
-        is_word_and_number = bare[1] != b", " and compile_re(rb"[a-z]{4,}\d{2,}\W?").fullmatch(value)
-        if values.is_chosen_password(value) and (values.has_mixed_case(value) or is_word_and_number):
+        is_pair = bare[1] != b", " and compile_re(rb"[a-z][a-z\d-]{3,}\W?").fullmatch(value) is not None
+        if values.is_distinct_password(value) or (is_pair and values.is_chosen_password(value)):
             yield span
 
 
@@ -212,7 +241,9 @@ def _without_user(data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
     value = data[span.start : span.end]
     is_last = not compile_re(rb"""["']?(?: and| with|,| ?/)""").match(data, span.end)
     is_button = data.startswith((b"Sign in", b"Log in", b"Login", b"Sign up"), start)
-    if is_last and not is_button and values.is_chosen_password(value) and values.has_mixed_case(value):
+    is_users_own = data.endswith((b'" ', b"' "), 0, start) and span.start > (link.end() if link else end)
+    fits = values.is_likely_password if is_users_own else values.is_distinct_password
+    if is_last and not is_button and fits(value):
         yield span
 
 
@@ -227,7 +258,7 @@ def _in_pair(data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
     is_field = name[:1].isupper() and compile_re(ORDINARY_FIELD).search(name)
     if is_password and not is_field and not _has_own_key(data, user.start, user.end):
         talk = compile_re(_PASSWORD_TALK).search(data, max(0, start - _TALK_REACH), end + _TALK_REACH)
-        if talk or (b"@" in name and values.has_mixed_case(value)):
+        if talk or values.is_well_known(value) or (values.is_user_name(name) and values.has_mixed_case(value)):
             yield span
     yield ValueSpan(span.start - 1, span.start - 1)
 
@@ -235,17 +266,6 @@ def _in_pair(data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
 def _is_id(value: bytes) -> bool:
     named = compile_re(rb"[a-z]{2,8}_[A-Za-z\d]{10,}|(?i:(?:test)?user)[a-z]*\d+")
     return values.is_uuid(value) or named.fullmatch(value) is not None
-
-
-def _in_test_id(data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
-    """The parameters of a test about logging in, as in `test_login[ann-…]`."""
-    # The first parameter of a login test is the user's name.
-    listed = compile_re(
-        rb"(?:(?i:%b)\w*+\[[^\s\]-]++-|(?!(?i:%b))[^\[]++\[)([^\s\]\"']{1,400}+)\]" % (LOG_IN, LOG_IN)
-    ).match(data, start)
-    for parameter in compile_re(rb"[^-]++").finditer(data, *listed.span(1)) if listed else ():
-        if values.is_chosen_password(parameter[0]) and values.has_mixed_case(parameter[0]):
-            yield ValueSpan(*parameter.span())
 
 
 def _pin(data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
@@ -265,7 +285,7 @@ def _pin_first(data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
 
 def _token(data: bytes, _: int, end: int) -> Iterator[ValueSpan]:
     """A generated value with no key of its own, some lines below the mention of a token, as on a settings page."""
-    first = data.rfind(b"\n", max(0, end - _LABEL_REACH), end) + 1 or max(0, end - _LABEL_REACH)
+    first = data.rfind(b"\n", max(0, end - 2 * _LABEL_REACH), end - 1) + 1 or max(0, end - 2 * _LABEL_REACH)
     if compile_re(_TOKEN_TALK).search(data, max(0, end - _TALK_REACH), end):
         last = value_spans.line_end(data, min(len(data), end + _LABEL_REACH))
         for span in _delimited(data, first, last, starts_line=False):

@@ -22,6 +22,7 @@ _VALUE_FIRST = (
     rb"""|- value: [^\n]+\n +(?:name|key): ["']?)[\w.-]*?"""
 )
 _ELEMENT = rb"""["']?(?: [\w:]+=["'][^"'<>\n]*["'])*>\s*"""
+_WRAPPING = rb"""(?: ?\(|\{)(?:value ?[=:] ?)?["']?"""
 _LINK = (
     rb"(?:(?:is|was|to|be|of|as|now|set|being|used|value|for [\w@.-]+|changed|reset|updated|provided|equals?"
     rb"|\xe2\x80[\x93\x94]|\xe2\x94\x82):? +)*"  # The last are dashes and a table's drawn border.
@@ -53,7 +54,8 @@ class KeyNearbyRules:
             ),
             MaskRule("flag", rb"(?:^|[^\w-])--?(?:[\w.-]*?)" + any_key + rb"[ \t]+[^\s-]", self._flag),
             MaskRule("prose", key + rb"(?:,|\*\*)?[ \t]+" + _LINK + unusual, self._prose),
-            MaskRule("argument", key + rb"""(?: ?\(|\{)(?:value ?[=:] ?)?["']?[\w+/-]{16}""", self._wrapped),
+            # The text ends at no colon, unlike the file's name in a stack frame.
+            MaskRule("argument", key + _WRAPPING + rb"[\w+/-]{16}[\w+/=.-]*(?:[^\w+/=.:-]|$)", self._wrapped),
             MaskRule("prose", _DIRECTIVE % key, self._directive),
         ]
 
@@ -121,13 +123,13 @@ class KeyNearbyRules:
         elif key.kind in CERTAIN:
             yield from value_spans.secrets_in(data, span, KeyKind.HINT)
 
-    def _wrapped(self, data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
+    def _wrapped(self, data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
         """As in `AccessToken(…)` and `your API key (…)`."""
         key = key_at(self._keys, data, start)
-        text = compile_re(rb"[\w+/=.-]++").match(data, end - 16)
+        text = key and compile_re(_WRAPPING + rb"([\w+/=.-]++)").match(data, key.end)
         if key and text:
-            is_secret = key.kind in CERTAIN and values.is_random(text[0]) and not values.is_uuid(text[0])
-            yield ValueSpan(text.start() if is_secret else text.end(), text.end())
+            is_secret = key.kind in CERTAIN and values.is_random(text[1]) and not values.is_uuid(text[1])
+            yield ValueSpan(text.start(1) if is_secret else text.end(), text.end())
 
     def _flag(self, data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
         key = key_at(self._keys, data, data.index(b"-", start))

@@ -11,7 +11,12 @@ from testledger.masking.regex import compile_re
 
 _RULE_ROW = rb"[ \t]*[|+][ :|+-]*-[ :|+-]*\r?(?:\n|$)"
 _LONGEST_ROW = 2000
-_SQL_SLOT = rb"(?:\?|%s|\$\d+|:\d+)"
+_SQL_SLOT = rb"(?:\?|%s|\$\d+|:\d+|@p\d+)"
+# One bound value, as Hibernate, Entity Framework, PostgreSQL and MyBatis log it.
+_BOUND = (
+    rb"binding parameter [^\n]*?- \[([^\n]*)\]|(?:@p\d++=|\$\d++ = )'([^'\n]*+)'"
+    rb"|(?:Parameters:|\),) ([^\n(]{1,200}+)\([A-Z]\w++(?=\))"
+)
 
 
 class TableRules:
@@ -26,6 +31,7 @@ class TableRules:
             MaskRule(
                 "statement", rb"(?i:insert into) \S+ ?\([^()\n]*%b[^()\n]*\)\s*(?i:values)\s*\(" % key, self._insert
             ),
+            MaskRule("table", rb"""\n"?[\w -]*%b"?[,;\t][^\s,;]+\r?(?:\n|$)""" % label, self._labelled_row),
             MaskRule("table", label + " *│".encode(), self._boxed),
             MaskRule("statement", rb"""%b["`\]]? ?= ?%b""" % (label, _SQL_SLOT), self._assigned_slots),
             MaskRule("table", rb"""parametrize\(\s*[(\[]?["'][\w, "']*%b""" % label, self._parametrized),
@@ -90,10 +96,18 @@ class TableRules:
                     yield from value_spans.secrets_in(data, ValueSpan(*found.span(1 if found[2] is None else 2)), kind)
             yield ValueSpan(end - 1, end - 1)
 
+    def _labelled_row(self, data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
+        """A row of a name and a value, below another such row."""
+        row = compile_re(rb"""\n"?([\w -]++)"?([,;\t])"?([^\s"]++)""").match(data, start, end)
+        above = data[max(0, start - _LONGEST_ROW) : start].rpartition(b"\n")[2]
+        if row and above.count(row[2]) == 1 and (kind := self._keys.label_in(row[1])):
+            fits = values.could_be_password if kind is KeyKind.PASSWORD else values.is_likely_password
+            yield from [ValueSpan(*row.span(3))] if fits(row[3]) else []
+
     def _insert(self, data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
         names = data[start:end].partition(b"(")[2].partition(b")")[0].decode(errors="replace").split(",")
         if compile_re(rb"\s*+(?:\w++, ?)?" + _SQL_SLOT).match(data, end):
-            yield from self._rows(data, end, names)
+            yield from self._bound(data, end, names)
         item = compile_re(
             rb"""\s*+(?:N?'((?:[^'\\]++|''|\\.)*+)'|"([^"]*+)"|[^,()'"]*+(?:\(\))?)\s*+(?:,|\)(?:,\s*\()?)"""
         )
@@ -109,7 +123,16 @@ class TableRules:
         first = max(start - 400, data.rfind(b"\n", max(0, start - 400), start) + 1)
         slots = compile_re(rb"""(\w++)["`\]]? ?[=<>]{1,2} ?""" + _SQL_SLOT)
         names = slots.findall(data, first, min(end + 400, value_spans.line_end(data, end)))
-        yield from self._rows(data, end, [name.decode() for name in names])
+        yield from self._bound(data, end, [name.decode() for name in names])
+
+    def _bound(self, data: bytes, at: int, names: list[str]) -> Iterator[ValueSpan]:
+        """The values of a statement's slots: in tuples, or one by one on the lines below it or the line above."""
+        yield from self._rows(data, at, names)
+        above = data.rfind(b"[Parameters=[", max(0, at - _LONGEST_ROW), at)
+        bound = compile_re(_BOUND).finditer(data, above if above >= 0 else at, at + _LONGEST_ROW)
+        for name, value in zip(names, bound, strict=False):
+            if (kind := self._keys.label_in(name.encode())) and not values.is_common(value[value.lastindex or 0]):
+                yield from value_spans.secrets_in(data, ValueSpan(*value.span(value.lastindex or 0)), kind)
 
     def _parametrized(self, data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
         """pytest's list of cases. The values are part of test names, so plain words stay."""

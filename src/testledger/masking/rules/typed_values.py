@@ -11,7 +11,7 @@ _VERB = (
     rb"(?i:fill(?:s|ed|ing)?|typ(?:e|es|ed|ing)|enter(?:s|ed|ing)?|inputs?|send[ _]?keys|set[ _]?(?:value|text)"
     rb"|press[ _]?(?:sequentially|keys)|insert[ _]?text)"
 )
-_FILLER = rb"(?i:[ _]?(?:in|into|out|the|my|a|text|field|password|secret))*"
+_FILLER = rb"(?i:[ _]?(?:in|into|out|the|my|a|text|field|password|secret|async))*"
 # A selector, or a locator of Robot or Selenium.
 _SELECTOR = rb"(?:[#.][A-Za-z][\w-]*|\[[\w-]+[=*^$].*|\(?//.*|(?:id|name|css|xpath|label|text)[=:].*|input\b.*)"
 ORDINARY_FIELD = (
@@ -36,8 +36,10 @@ class TypedValueRules:
         return [
             MaskRule("typed text", rb"""%b%b(?:%b|(?: [A-Za-z]+)? ["'`])""" % (_VERB, _FILLER, arguments), self._typed),
             MaskRule("typed text", _VERB + rb" \S+ (?:in|into|as) (?:[a-z]+ )*" + self._keys.label_trigger, _in_prose),
+            MaskRule("typed text", rb"""(?:\)\.(?:set|val)\(|fill_in %b, )["'w]""" % value_spans.STRING, self._typed),
+            MaskRule("typed text", rb'- (?:textbox|spinbutton) "', self._in_snapshot),
             MaskRule("typed text", rb"""keyDown["'], ?["']value""", self._key_presses),
-            MaskRule("typed text", rb"(?i:set ?value|send ?keys)[(:] ?[^\s\"'`)]", self._unquoted),
+            MaskRule("typed text", rb"(?i:set ?value|send ?keys| val)[(:] ?[^\s\"'`)]", self._unquoted),
             MaskRule("typed text", rb"""value["']?[:=] ?\[["'].["'], ?["'].["'], ?["']""", self._spelled_out),
             MaskRule("command", rb"--password-stdin|--with-token|--passphrase-fd|sudo[\"', ]+-S", _standard_input),
         ]
@@ -62,14 +64,24 @@ class TypedValueRules:
 
     def _names_field(self, data: bytes, span: ValueSpan, literals: list[ValueSpan]) -> bool:
         """Whether a literal says where the text goes, as the first does in `fill("#pin", "…")`."""
-        if span != literals[-1] and compile_re(rb""".\)?(?:, ?|(?: field)? (?:with|as|to) )["'`]""").match(
-            data, span.end
-        ):
+        if span != literals[-1] and compile_re(
+            rb""".\)?(?:, ?(?:with: )?|(?: field| input)? (?:with|as|to) )["'`]"""
+        ).match(data, span.end):
             return True
         is_argument = compile_re(rb"(?:By\w*|locator|[Ss]elector)\(.$|name: ?.$").search(
             data[max(0, span.start - 24) : span.start]
         )
         return bool(is_argument or compile_re(_SELECTOR).fullmatch(data, span.start, span.end))
+
+    def _in_snapshot(self, data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
+        """A field in Playwright's snapshot of a page. One with a placeholder has its text on a line below."""
+        field = compile_re(
+            rb'- \w++ "([^"\n]++)"(?: \[[\w=]++\])*+:(?:\s++- /placeholder: (.*+)\s++- text:)? ("?+)(.+?)\3\r?(?:\n|$)'
+        ).match(data, start, start + 2 * _REACH)
+        if field and not compile_re(rb"(?i)name|hint|search|mail").search(field[1]):
+            kind = self._keys.label_in(field[1] + b" " + (field[2] or b""))
+            if kind and not values.is_common(field[4]):
+                yield from value_spans.secrets_in(data, ValueSpan(*field.span(4)), kind)
 
     def _unquoted(self, data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
         """Selenide's `#password | set value(…)`."""
@@ -127,7 +139,7 @@ class TypedValueRules:
 def _in_prose(data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
     """As in `she types … into the password field`, with no quotes."""
     word = compile_re(rb"""(?:[A-Za-z_]++ )+?([^\s"'`]++) (?:in|into|as) """).match(data, start, end)
-    if word and (values.is_credential_like(word[1]) or values.is_passphrase(word[1])):
+    if word and values.is_likely_password(word[1]):
         yield ValueSpan(*word.span(1))
 
 
@@ -138,8 +150,8 @@ def _is_password_in(field: bytes, value: bytes) -> bool:
     names = compile_re(rb"[A-Za-z][a-z]{3,}").findall(b" ".join(compile_re(value_spans.STRING).findall(field)))
     names += compile_re(rb" (?:in|into|as) (?:the|my|a) ([A-Za-z]{4,})").findall(field)
     if any(name.lower() not in _UNTELLING_NAMES for name in names):
-        return values.is_strong_password(value)
-    is_ordinary = not values.has_mixed_case(value) and compile_re(ORDINARY_FIELD).search(value)
+        return values.is_strong_password(value) or values.is_well_known(value)
+    is_ordinary = not values.is_distinct_password(value) and compile_re(ORDINARY_FIELD).search(value)
     return values.is_chosen_password(value) and not values.is_uuid(value) and not is_ordinary
 
 
