@@ -71,7 +71,24 @@ def _failure(rng, classname, name, own_cause):
     return f'<failure type="{kind}" message={quoteattr(f"{kind}: {message}")}>{escape(trace)}</failure>'
 
 
-def junit(path, tests, run=0, *, failing=0.01, logging=0.1, own_causes=False, renamed=False, classes=None):
+def _outage(rng, classname, name):
+    """A service is down: each test fails through eight frames, with the log that led there."""
+    area, noun = classname.split(".")[1], rng.choice(NOUNS.split())
+    message = f"ConnectionError: cannot reach {noun}s.shop.test:8443 for request {rng.randbytes(8).hex()}"
+    frames = [(classname.replace(".", "/"), rng.randrange(400), name)]
+    frames += [(f"shop/{area}/{layer}", 20 + 7 * len(noun), f"load_{noun}") for layer in ("views", "service", "client")]
+    frames += [(f".venv/lib/site-packages/httpx/{file}", 914, "send") for file in ("_api", "_client", "_pool", "_sync")]
+    trace = "".join(
+        f'  File "{file}.py", line {line}, in {function}\n    return self.send(request, timeout=timeout)\n'
+        for file, line, function in frames
+    )
+    return (
+        f'<failure type="ConnectionError" message="{message}">Traceback (most recent call last):\n{trace}{message}'
+        f"</failure><system-err>{escape(log(rng, 8))}</system-err>"
+    )
+
+
+def junit(path, tests, run=0, *, failing=0.01, outage=0, logging=0.1, own_causes=False, renamed=False, classes=None):
     rng = random.Random(f"run {run}")
     stamp = (FIRST_RUN + timedelta(hours=6 * run)).strftime("%Y-%m-%dT%H:%M:%S")
     lines = ['<?xml version="1.0" encoding="UTF-8"?>', "<testsuites>"]
@@ -80,6 +97,8 @@ def junit(path, tests, run=0, *, failing=0.01, logging=0.1, own_causes=False, re
         for name, seconds in cases:
             name += f"[{rng.randrange(10**9)}]" if renamed else ""
             inside = _failure(rng, classname, name, own_causes) if rng.random() < failing else ""
+            if outage and not inside and rng.random() < outage:
+                inside = _outage(rng, classname, name)
             inside += f"<system-out>{rng.choice(_logs())}</system-out>" if rng.random() < logging else ""
             start = f'<testcase classname="{classname}" name="{name}" time="{seconds * rng.uniform(0.9, 1.1):.3f}"'
             lines.append(f"{start}>{inside}</testcase>" if inside else f"{start}/>")
