@@ -119,6 +119,28 @@ def test_a_broken_template_override_names_its_line(here):
         shown(here, [passed("a")], templates=Path("mine"))
 
 
+@pytest.mark.parametrize(
+    ("name", "source"),
+    [
+        ("run-foot.html", "{{ 1 / 0 }}"),
+        ("marks.html", "{% set share = 1 / 0 %}"),
+    ],
+)
+def test_any_error_in_a_template_override_is_the_users_to_correct(here, name, source):
+    (here / "mine/parts").mkdir(parents=True)
+    (here / "mine/parts" / name).write_text(source)
+    with pytest.raises(LedgerError, match=rf"\(parts/{name}\): ZeroDivisionError"):
+        shown(here, [passed("a")], templates=Path("mine"))
+
+
+def test_our_own_bug_is_not_blamed_on_an_override(here, monkeypatch):
+    (here / "mine/standalone").mkdir(parents=True)
+    (here / "mine/standalone/frame.html").write_text('{% extends "builtin/standalone/frame.html" %}')
+    monkeypatch.setattr("testledger.views.test_list.squares", lambda *_, **__: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        shown(here, [passed("a")], templates=Path("mine"))
+
+
 @pytest.mark.skipif(not hasattr(os, "getuid"), reason="the cache's folder is named by user id")
 def test_an_unusable_template_cache_is_no_error(cli, tmp_path):
     (tmp_path / f"_jinja2-cache-{os.getuid()}").write_text("a file in its way")

@@ -106,7 +106,7 @@ def main() -> None:
     except Exception:
         # Our own bug. Its message may quote a result, so it is masked like any other line.
         terminal.aside(format_exc().rstrip())
-        terminal.error("This is a fault in testledger or in a template of yours, not a verdict on the tests.")
+        terminal.error("This is a fault in testledger, not a verdict on the tests.")
         code = INTERNAL_ERROR
     gc.freeze()  # Or Python would walk every object once more on its way out.
     sys.exit(code)

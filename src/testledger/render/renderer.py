@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
+lazy from traceback import walk_tb
 
 import jinja2
 from jinja2.bccache import Bucket, FileSystemBytecodeCache
@@ -78,30 +79,46 @@ class Renderer:
             pieces = self._environment.get_template(template).generate(context)
             while batch := list(islice(pieces, PIECES_PER_CHUNK)):
                 yield _printable("".join(batch))
-        except jinja2.TemplateError as error:
-            raise self._explained(error, template) from None
+        except Exception as error:
+            raise self._explained(error, template, jinja2.TemplateError) from None
 
     def macro(self, template: str, name: str) -> Callable[..., Markup]:
         try:
             macro: Callable[..., Markup] = getattr(self._environment.get_template(template).module, name)
-        except (jinja2.TemplateError, AttributeError) as error:
-            raise self._explained(error, template) from None
+        except Exception as error:
+            raise self._explained(error, template, jinja2.TemplateError, AttributeError) from None
 
         def call(*arguments: object) -> Markup:
             try:
                 return macro(*arguments)
-            except (jinja2.TemplateError, TypeError) as error:
-                raise self._explained(error, template) from None
+            except Exception as error:
+                raise self._explained(error, template, jinja2.TemplateError, TypeError) from None
 
         return call
 
-    def _explained(self, error: Exception, template: str) -> Exception:
-        """A fault in a bundled template is our own bug, and keeps its traceback."""
-        if not self.settings.templates:
+    def _explained(self, error: Exception, template: str, *mismatches: type[Exception]) -> Exception:
+        """A fault in a bundled template is our own bug, and keeps its traceback.
+
+        `mismatches` are what an override can cause in any template, as by leaving out a macro.
+        """
+        if not (folder := self.settings.templates) or isinstance(error, LedgerError | OSError):
             return error
-        place = f"{error.name}, line {error.lineno}" if isinstance(error, jinja2.TemplateSyntaxError) else template
-        said = error.message if isinstance(error, jinja2.TemplateError) else error
-        return LedgerError(f"A template in {self.settings.templates} failed ({place}): {said} Correct or remove it.")
+        override = self._override_that_raised(error)
+        if not (override or isinstance(error, mismatches)):
+            return error
+        place = f"{error.name}, line {error.lineno}" if isinstance(error, jinja2.TemplateSyntaxError) else override
+        said = error.message if isinstance(error, jinja2.TemplateError) else f"{type(error).__name__}: {error}."
+        return LedgerError(f"A template in {folder} failed ({place or template}): {said} Correct or remove it.")
+
+    def _override_that_raised(self, error: Exception) -> str:
+        """The name of the innermost template in its traceback, if that is one of the user's."""
+        for frame, _ in reversed(list(walk_tb(error.__traceback__))):
+            file = Path(frame.f_code.co_filename)
+            if file.is_relative_to(self.folders[-1]):
+                break
+            if file.suffix != ".py" and file.resolve().is_relative_to(folder := self.folders[0].resolve()):
+                return file.resolve().relative_to(folder).as_posix()
+        return ""
 
     def render(self, template: str, /, **context: Any) -> bytes:
         return b"".join(self.chunks(template, **context))
