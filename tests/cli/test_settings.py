@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -74,3 +76,28 @@ def test_a_comma_within_a_pattern_does_not_split_it(here):
 def test_a_login_in_an_address_never_reaches_a_page(here):
     settings = from_file('repository_url = "https://ci:hunter2@git.example/shop"\nsite_url = "https://a.example/@x"')
     assert (settings.repository_url, settings.site_url) == ("https://git.example/shop", "https://a.example/@x")
+
+
+def test_valid_flags_need_no_pydantic(tmp_path):
+    flags = "max_size=0.0, processes=2, details='failures', check={'min_pass_rate': 90.0, 'only_new': True}"
+    script = f"import sys, testledger; print(testledger.load_settings(environ={{}}, {flags}).check, *sys.modules)"
+    said = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert "min_pass_rate=90.0" in said.stdout
+    assert "pydantic" not in said.stdout
+
+
+@pytest.mark.parametrize(
+    ("flags", "told"),
+    [
+        ({"max_size": -1.0}, "`max_size` .* greater than or equal to 0"),
+        ({"max_size": float("nan")}, "`max_size` is not valid"),
+        ({"processes": 62}, "`processes` .* less than or equal to 61"),
+        ({"full_runs": 1.5}, "`full_runs` is not valid"),
+        ({"details": "some"}, "`details` must be one of"),
+        ({"check": {"shards": 0}}, "`check.shards` .* greater than or equal to 1"),
+        ({"mail": {"retries": 21}}, "`mail.retries` .* less than or equal to 20"),
+    ],
+)
+def test_a_flag_out_of_range_is_refused(here, flags, told):
+    with pytest.raises(LedgerError, match=told):
+        load_settings(**flags)

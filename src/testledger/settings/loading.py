@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields, is_dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any, get_args, get_origin
+from typing import Annotated, Any, Literal, TypeAliasType, Union, get_args, get_origin
 lazy import tomllib
 lazy from difflib import get_close_matches
 
@@ -15,7 +15,7 @@ lazy from pydantic_core import ErrorDetails
 
 from testledger.errors import LedgerError
 from testledger.files import decode
-from testledger.settings.schema import Settings
+from testledger.settings.schema import Settings, Within
 
 Table = dict[str, Any]
 
@@ -146,21 +146,35 @@ def _merge(under: Table, over: Table) -> Table:
 
 
 def _as_given(section: Any, table: Table) -> Any:
-    """The section with these values, if each is a path, text or switch that needs no checking; else None.
+    """The section with these values, if each is valid as it stands; else None, and pydantic converts or refuses them.
 
-    Most flags are of that kind, and importing pydantic takes as long as writing a small report.
+    Flags are of that kind, and importing pydantic takes as long as writing a small report.
     """
     types = {setting.name: setting.type for setting in fields(section)}
     values = {}
     for name, value in table.items():
         if isinstance(value, dict) and is_dataclass(types.get(name)):
             value = _as_given(getattr(section, name), value)
-        elif not any(isinstance(value, plain) and types.get(name) in (plain, plain | None) for plain in _PLAIN):
+        elif not _is_valid_as(value, types.get(name)):
             value = None
         if value is None:
             return None
         values[name] = value
     return replace(section, **values)
+
+
+def _is_valid_as(value: object, kind: Any) -> bool:
+    if isinstance(kind, TypeAliasType):
+        return _is_valid_as(value, kind.__value__)
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin is Union:
+        return any(_is_valid_as(value, each) for each in arguments)
+    if origin is Literal:
+        return value in arguments
+    if origin is Annotated and isinstance(value, int | float):
+        number, *limits = arguments
+        return type(value) is number and all(isinstance(each, Within) and each.allows(value) for each in limits)
+    return kind in _PLAIN and isinstance(value, kind)
 
 
 def _checked(table: Table, source: str) -> Settings:

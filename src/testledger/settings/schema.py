@@ -4,22 +4,35 @@ import re
 from dataclasses import dataclass
 from datetime import UTC, date, tzinfo
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 lazy from zoneinfo import ZoneInfo
 
-lazy from pydantic import Field
+lazy from pydantic import Field, GetCoreSchemaHandler
 
 from testledger.model import FailureKind
 from testledger.settings.delivery import MailSettings, NotifySettings, SharePointSettings
 
 Tab = Literal["dashboard", "runs", "verdicts", "modules", "tests", "bugs", "owners"]
 
-# A `type` statement is evaluated only when pydantic reads it.
-type Percent = Annotated[float, Field(ge=0, le=100)]
-type Count = Annotated[int, Field(ge=0)]
-type Positive = Annotated[int, Field(ge=1)]
-type Processes = Annotated[int, Field(ge=1, le=61)]  # Windows cannot wait for more.
-type Megabytes = Annotated[float, Field(ge=0, le=1_000_000)]
+
+class Within(NamedTuple):
+    """Like pydantic's `Field(ge=..., le=...)`, but a number can be checked against it without importing pydantic."""
+
+    least: int
+    most: int | None = None
+
+    def allows(self, number: float) -> bool:
+        return self.least <= number and (self.most is None or number <= self.most)
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> Any:
+        return handler(Annotated[source, Field(ge=self.least, le=self.most)])
+
+
+type Percent = Annotated[float, Within(0, 100)]
+type Count = Annotated[int, Within(0)]
+type Positive = Annotated[int, Within(1)]
+type Processes = Annotated[int, Within(1, 61)]  # Windows cannot wait for more.
+type Megabytes = Annotated[float, Within(0, 1_000_000)]
 
 
 @dataclass(frozen=True, kw_only=True)
