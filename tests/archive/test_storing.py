@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from testledger.api import maintenance
-from testledger.archive import Archive
+from testledger.archive import Archive, parquet
 from testledger.errors import LedgerError
 from testledger.model import Attempt, Check, Request, Response, Run, RunInfo, Status, Step, TestResult, Upload
 from testledger.model.ids import assign_test_ids
@@ -89,6 +89,21 @@ def test_loading_failures_leaves_out_only_the_evidence_of_plain_passes(tmp_path)
     archive = archive_of(tmp_path, run)
     run.tests[0].output = ""
     assert archive.load(latest(archive), "failures").tests == run.tests
+
+
+def test_a_run_written_in_batches_comes_back_whole(monkeypatch):
+    monkeypatch.setattr(parquet, "_ROWS_WRITTEN_AT_ONCE", 4)
+    monkeypatch.setattr(parquet, "_BYTES_WRITTEN_AT_ONCE", 100)
+    statuses = (Status.PASSED, Status.FAILED)
+    tests = [TestResult(f"t{n}", statuses[n % 2], output="log " * n * (n % 3)) for n in range(30)]
+    assign_test_ids(tests)
+    assert parquet.decode(parquet.encode(Run(tests), "stem"), "stem", "all").tests == tests
+
+
+def test_a_fault_in_a_later_batch_is_raised_as_it_is(monkeypatch):
+    monkeypatch.setattr(parquet, "_ROWS_WRITTEN_AT_ONCE", 1)
+    with pytest.raises(msgspec.ValidationError):
+        parquet.encode(Run([TestResult("a", Status.PASSED), TestResult("b", Status.PASSED, line="ten")]), "stem")
 
 
 def test_an_attachment_is_stored_once_and_the_callers_run_keeps_it(tmp_path):

@@ -6,16 +6,17 @@ Parquet libraries and their versions, and any copy of it can take the place of a
 
 import zlib
 from base64 import b64decode, b64encode
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from hashlib import sha256
 from io import BytesIO
-from itertools import compress, repeat
-from operator import attrgetter
+from itertools import compress, count, repeat
+from operator import attrgetter, is_not
 from typing import Any, Literal
 
 import msgspec
 from msgspec.structs import astuple, fields, replace
-lazy from arro3.core import Array, DataType, RecordBatch
+lazy from arro3.core import Array, DataType, RecordBatch, RecordBatchReader
 lazy from arro3.io import read_parquet, write_parquet
 
 from testledger.archive import layout
@@ -35,6 +36,9 @@ _FOOTER = "testledger.run"
 _HASH_PREFIX = "sha256:"
 _HASH_LENGTH = 64
 _ROWS_AT_ONCE = 2048
+_ROWS_WRITTEN_AT_ONCE = 16_384
+_BYTES_WRITTEN_AT_ONCE = 4 * 1024**2
+_SHORT_VALUE = 1000  # Bytes.
 
 _FIELDS = fields(TestResult)
 _REST_FIELDS = [field for field in _FIELDS if field.name not in _COLUMNS]
@@ -58,39 +62,87 @@ _encode = msgspec.json.Encoder().encode
 def encode(run: Run, stem: str) -> bytes:
     """Everything but the run's info and uploads, which its record and notes hold."""
     columns = _columns(run.tests)
-    types = {"flaky": DataType.bool(), "duration": DataType.float64()}
-    arrays = {name: Array(values, types.get(name, DataType.large_string())) for name, values in columns.items()}
     # A dictionary holds a constant column in a few bytes, and setting up a compressor for it would take longer.
-    constant = [name for name, array in arrays.items() if _is_constant(array) and array.nbytes < 2**20]
+    constant = [name for name, values in columns.items() if _is_one_short_value(values)]
     about = b64encode(zlib.compress(_encode(replace(run, tests=[], info=RunInfo(), uploads=())))).decode()
     file = BytesIO()
-    write_parquet(
-        RecordBatch.from_pydict(arrays),  # type: ignore[arg-type]
-        file,
-        compression="zstd(3)",
-        column_compression=dict.fromkeys(constant, "snappy"),
-        dictionary_enabled=False,
-        column_dictionary_enabled=dict.fromkeys([*constant, "suite", "file", "status"], True),
-        max_row_group_size=250_000,
-        skip_arrow_metadata=True,
-        key_value_metadata={_FOOTER: f"{about} {_HASH_PREFIX}{'0' * _HASH_LENGTH}"},
-    )
+    with _as_stream(_batches(columns)) as stream:
+        write_parquet(
+            stream,
+            file,
+            compression="zstd(3)",
+            column_compression=dict.fromkeys(constant, "snappy"),
+            dictionary_enabled=False,
+            column_dictionary_enabled=dict.fromkeys([*constant, "suite", "file", "status"], True),
+            max_row_group_size=250_000,
+            skip_arrow_metadata=True,
+            key_value_metadata={_FOOTER: f"{about} {_HASH_PREFIX}{'0' * _HASH_LENGTH}"},
+        )
     content = file.getvalue()
-    at = _hash_position(content)
-    return b"".join((content[:at], _hash(content, at, stem), content[at + _HASH_LENGTH :]))
+    at, view = _hash_position(content), memoryview(content)
+    return b"".join((view[:at], _hash(content, at, stem), view[at + _HASH_LENGTH :]))
 
 
 def _columns(tests: list[TestResult]) -> dict[str, list[Any]]:
+    """Evidence is not yet JSON here, so that no log is copied."""
     columns: dict[str, list[Any]] = {name: list(map(attrgetter(name), tests)) for name in _COLUMNS}
     columns["id"] = [None if test.id == default_test_id(test) else test.id for test in tests]
     columns[_EVIDENCE], columns[_PASS_EVIDENCE] = [None] * len(tests), [None] * len(tests)
     for row, values in enumerate(map(_rest_of, tests)):
         if values != _NO_REST:
-            rest = _encode(_Rest(*values))
-            _decode_rest(rest)  # What could not be read back must fail now, not in a year.
             is_plain_pass = tests[row].status is Status.PASSED and not (tests[row].flaky or tests[row].passed_on_rerun)
-            columns[_PASS_EVIDENCE if is_plain_pass else _EVIDENCE][row] = rest.decode()
+            columns[_PASS_EVIDENCE if is_plain_pass else _EVIDENCE][row] = _Rest(*values)
     return columns
+
+
+def _is_one_short_value(values: list[Any]) -> bool:
+    if not values or values[-1] != values[0]:
+        return False
+    return len(_encode(values[0])) < _SHORT_VALUE and values.count(values[0]) == len(values)
+
+
+def _batches(columns: dict[str, list[Any]]) -> Iterator[RecordBatch]:
+    """At least one. Each holds a few megabytes of evidence, so that a run's logs are never in memory twice."""
+    types = {"flaky": DataType.bool(), "duration": DataType.float64()}
+    start, total = 0, len(columns["name"])
+    while True:
+        part = {name: values[start : start + _ROWS_WRITTEN_AT_ONCE] for name, values in columns.items()}
+        rows = _evidence_to_json(part[_EVIDENCE], part[_PASS_EVIDENCE])
+        arrays = {name: Array(values[:rows], types.get(name, DataType.large_string())) for name, values in part.items()}
+        yield RecordBatch.from_pydict(arrays)  # type: ignore[arg-type]
+        if (start := start + rows) == total:
+            return
+
+
+def _evidence_to_json(evidence: list[Any], pass_evidence: list[Any]) -> int:
+    """In place, until there is enough for a batch. Returns how many rows that is."""
+    size = 0
+    # The other rows have None in both.
+    for row in compress(count(), map(is_not, evidence, pass_evidence, strict=True)):
+        column = pass_evidence if evidence[row] is None else evidence
+        rest = _encode(column[row])
+        _decode_rest(rest)  # What could not be read back must fail now, not in a year.
+        column[row] = rest.decode()
+        if (size := size + len(rest)) > _BYTES_WRITTEN_AT_ONCE:
+            return row + 1
+    return len(evidence)
+
+
+@contextmanager
+def _as_stream(batches: Iterator[RecordBatch]) -> Iterator[RecordBatchReader]:
+    """The library would turn whatever is raised while it asks for a batch, even Ctrl-C, into an error of its own."""
+    first, raised = next(batches), []
+
+    def each() -> Iterator[RecordBatch]:
+        try:
+            yield first
+            yield from batches
+        except (Exception, KeyboardInterrupt) as error:
+            raised.append(error)
+
+    yield RecordBatchReader.from_batches(first.schema, each())
+    if raised:
+        raise raised[0]
 
 
 def check(content: bytes, stem: str) -> None:
