@@ -65,7 +65,8 @@ function drawChart(plot) {
     markTrace(crashes, low, { color: colour("c"), size: 8 }),
     markTrace(releases, low, { color: colour("link"), size: 6, symbol: "diamond" }),
   ];
-  const dashed = { type: "line", yref: "paper", y0: 0, y1: 1, line: { color: colour("link"), width: 1, dash: "dot" } };
+  const line = { color: colour("link"), width: 1, dash: "dot" };
+  const dashed = { type: "line", yref: "paper", y0: 0, y1: 1, opacity: 0.45, line };
   const above = { y: 1, yref: "paper", yanchor: "bottom", yshift: 2, showarrow: false };
   const room = (high - low) * 0.005;
   const layout = {

@@ -65,7 +65,7 @@ async function fillBugMenu() {
   const { open, bugs } = await loadCurrent();
   const menu = document.querySelector(".bug-menu");
   const count = `${open || "No"} open bug${open === 1 ? "" : "s"}`;
-  const caption = open > bugs.length ? `The ${bugs.length} most recent of ${count}` : count;
+  const caption = open > bugs.length ? `The ${bugs.length} most urgent of ${count}` : count;
   Object.assign(menu.querySelector("img"), { alt: count, src: `${root}assets/bug-count.svg?v=${open}` });
   menu.querySelector(".popup").prepend(element("p", { className: "caption" }, caption), open ? entryList(bugs) : "");
 }

@@ -148,7 +148,7 @@ function describe(head, { suite, file, module, modulePage, owners }, results) {
   const named = (word, name, page) => element("span", {}, `${word} `, element("a", { href: root + page }, name));
   const places = [...new Set([suite, file])].filter(Boolean).map((place) => element("span", {}, place));
   const { mark, day } = results.at(-1);
-  head.className = `card test-head ${mark}`;
+  head.className = `card page-head ${mark}`;
   head.querySelector(".facts").replaceChildren(
     element("span", { className: `badge ${mark}` }, `${WORDS[mark]} on ${day}`),
     ...places,

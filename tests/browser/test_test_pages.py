@@ -50,7 +50,7 @@ def test_a_test_that_never_failed_has_every_result_and_its_durations(page, site)
     page.goto(f"{site}/{FROM_ROOT.test(f'{LOGIN}::test_login')}")
     expect(page.locator(".results a.p")).to_have_count(70)
     expect(page.locator(".timing:visible")).to_contain_text("Median 3.6 s, latest 7 s")
-    expect(page.locator(".test-head:visible")).to_contain_text("tests/auth/login_spec.py")
+    expect(page.locator(".page-head:visible")).to_contain_text("tests/auth/login_spec.py")
     page.goto(f"{site}/{FROM_ROOT.test('tests.bulk.test_it::test_bulk_2090')}")
     expect(page.locator(".timing:visible")).to_contain_text("latest 35 min")
 

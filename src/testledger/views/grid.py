@@ -67,6 +67,19 @@ class BuildGrid(NamedTuple):
     def rows(self) -> list[StreamRow]:
         return [*branch.rows for branch in self.branches]
 
+    @property
+    def key(self) -> list[Label]:
+        """The colours that it has."""
+        tones = {cell.tone for cell in self._cells()}
+        return [label for label in (*VERDICTS.values(), Label("Partial", "n")) if label.tone in tones]
+
+    @property
+    def has_numbers(self) -> bool:
+        return any(cell.text for cell in self._cells())
+
+    def _cells(self) -> list[Cell]:
+        return [*row.cells for branch in self.branches for row in (branch.head, *branch.rows)]
+
 
 def build_grid(streams: Streams, period: Period, history: History, links: Links, zone: tzinfo) -> BuildGrid:
     """Of the latest builds in the period. `streams` hold none after it."""

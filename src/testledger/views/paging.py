@@ -11,23 +11,6 @@ class Page[Item](NamedTuple):
     older: str
 
 
-class Pager(NamedTuple):
-    """Links between the few pages of one run's failures or tests."""
-
-    pages: list[str]
-    current: int
-
-    @property
-    def nearby(self) -> list[int | None]:
-        """Positions worth a link; None stands for those between."""
-        last = len(self.pages) - 1
-        shown = sorted({0, last, *range(max(self.current - 2, 0), min(self.current + 2, last) + 1)})
-        result: list[int | None] = []
-        for before, position in zip([-1, *shown], shown, strict=False):
-            result += [position] if position == before + 1 else [None, position]
-        return result
-
-
 def from_the_oldest[Item](items: Sequence[Item], name: str, size: int) -> list[Page[Item]]:
     """The newest page comes first. It holds between one and two pages' worth, so it is never nearly empty."""
     closed = max(len(items) // size - 1, 0)
