@@ -139,8 +139,15 @@ async function followLinkToTest() {
   document.querySelector(".no-such-test")?.remove();
   if (target?.matches(".signpost")) return location.replace(target.href);
   if (target || !anchor.startsWith("t-")) return;
-  const test = finder && (await loadTests()).find((each) => each.anchor === anchor);
-  if (test) return location.replace(test.url);
+  const urlOf = async (wanted) => finder && (await loadTests()).find((test) => test.anchor === wanted)?.url;
+  const elsewhere = await urlOf(anchor);
+  if (elsewhere) return location.replace(elsewhere);
+  // A test that has moved is in this run under the id that it had then.
+  const moved = await loadVersioned((await loadCurrent()).moved);
+  for (const other of moved.find((anchors) => anchors.includes(anchor)) ?? []) {
+    const url = document.getElementById(other) ? `#${other}` : await urlOf(other);
+    if (url) return location.replace(url);
+  }
   const why = document.querySelector(".older")?.textContent ?? "";
   const notice = `This page has no result for the test that the link names. ${why}`;
   document.querySelector("main").prepend(element("p", { className: "notice no-such-test", role: "status" }, notice));

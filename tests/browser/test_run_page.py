@@ -21,6 +21,15 @@ DROP_DETAILS_CONTENT = """[...document.styleSheets].forEach(function drop(owner)
     [...owner.cssRules].forEach((rule, at, all) => rule.selectorText?.includes('::details-content')
         ? rule.style.removeProperty('content-visibility') : rule.media && drop(rule));
 })"""
+RECORD = """() => new Promise((done) => {
+    const canvas = Object.assign(document.createElement('canvas'), { width: 64, height: 48 });
+    const recorder = new MediaRecorder(canvas.captureStream(), { mimeType: 'video/webm' });
+    const painting = setInterval(() => canvas.getContext('2d').fillRect(0, 0, 9, 9), 20);
+    const parts = [];
+    recorder.ondataavailable = ({ data }) => data.size && parts.push(data) === 3 && recorder.stop();
+    recorder.onstop = async () => (clearInterval(painting), done([...await new Blob(parts).bytes()]));
+    recorder.start(50);
+})"""
 
 
 def case_id(name, suite="tests.cart.test_totals"):
@@ -145,6 +154,19 @@ def test_long_names_and_skip_reasons_are_not_cut_on_a_phone(new_page, site):
     texts = "[...document.querySelectorAll('.rows small, .title *')]"
     cut = f"{texts}.filter((each) => each.scrollWidth > each.clientWidth + 1)"
     assert page.evaluate(f"{cut}.filter((each) => each.clientWidth).length") == 0
+
+
+def test_a_kept_video_plays_in_the_page(page, tmp_path):
+    video = {
+        "name": "video",
+        "media_type": "video/webm",
+        "data": base64.b64encode(bytes(page.evaluate(RECORD))).decode(),
+    }
+    write_run(tmp_path, 1, [failed("test_pay", attachments=[video])])
+    (tmp_path / "testledger.toml").write_text("[attachments]\nbinaries = true\n")
+    run_testledger("build", "runs", cwd=tmp_path)
+    page.goto((tmp_path / "test-site/runs/day-1.html").as_uri())
+    assert page.locator("video").evaluate("async (video) => (await video.play(), video.videoWidth)") == 64
 
 
 def test_under_jenkins_downloads_say_why_not_and_the_report_is_readable(new_page, serve, site):

@@ -27,7 +27,7 @@ def site(tmp_path_factory):
         tests += [
             passed("test_login", LOGIN, file="tests/auth/login_spec.py", tags=["smoke"], duration=(day + 1) / 10),
             failed("test_sum") if day == 1 else passed("test_sum"),
-            passed("test_moved", "tests.old.test_place" if day < 5 else "tests.new.test_place"),
+            (failed if day == 2 else passed)("test_moved", suite=f"tests.{'old' if day < 5 else 'new'}.test_place"),
             failed("test_refund", "assert 502 == 200") if day > 67 else passed("test_refund"),
         ]
         tests += [passed(f"test_bulk_{n}", "tests.bulk.test_it", duration=n) for n in range(2100 if day == 69 else 0)]
@@ -70,6 +70,12 @@ def test_a_moved_tests_old_link_leads_to_its_whole_history(page, site):
     page.goto(f"{site}/{FROM_ROOT.test('tests.old.test_place::test_moved')}")
     page.wait_for_url("**/" + FROM_ROOT.test("tests.new.test_place::test_moved"))
     expect(page.locator(".results a")).to_have_count(70)
+
+
+def test_a_moved_tests_new_id_finds_it_in_an_old_run(page, site):
+    page.goto(f"{site}/{FROM_ROOT.test_in_run('day-2', 'tests.new.test_place::test_moved')}")
+    page.wait_for_url("**/" + FROM_ROOT.test_in_run("day-2", "tests.old.test_place::test_moved"))
+    expect(page.locator(":target pre.error")).to_be_in_viewport()
 
 
 def test_search_puts_the_best_match_first(page):

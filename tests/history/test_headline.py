@@ -167,6 +167,22 @@ def test_figures_count_each_test_once_and_leave_out_partial_runs():
     assert now.seconds_to_fix == timedelta(days=2).total_seconds()
 
 
+def test_a_flaky_tests_flips_are_not_bugs_opened_and_fixed():
+    runs = runs_of({"cart.steady": "p" * 21, "cart.flaky": "pppfppfpppfppfppfppfp"})
+    trends = trends_of(runs)
+    assert {bug.kind for bug in trends.bugs} == {"flaky"}
+    now = headline(runs).now
+    assert (now.failed, now.bugs_opened, now.bugs_fixed, now.seconds_to_fix) == (2, 0, 0, None)
+
+
+def test_a_new_streams_time_is_not_shown_as_a_slowdown():
+    runs = stream("p" * 14, "cart", environment="linux") + stream(" " * 10 + "pppp", "cart", environment="macos")
+    for run in runs:
+        run.info.duration = 60
+    trends = trends_of(runs)
+    assert figure_set(trends, Period.ending(trends.last_day, 7)).duration[1:] == ("2 min", "▲ 1 min", "s")
+
+
 def test_a_period_knows_nothing_of_later_runs_and_says_when_it_has_none():
     runs = checkout("ppppff")
     assert headline(runs, date(2026, 12, 4)).text == "All 22 tests pass; steady so far"

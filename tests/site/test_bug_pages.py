@@ -266,3 +266,16 @@ def test_the_command_lists_bugs_and_gives_a_brief(here, cli):
     assert json.loads(cli("bugs", bug["id"][:6], "--json").stdout)["failing_tests"] == ["tests.cart.test_totals::a"]
     with pytest.raises(testledger.LedgerError, match="No bug has the id nope"):
         testledger.bugs("nope")
+
+
+def test_a_bug_whose_test_is_now_skipped_says_so_and_does_not_count_as_failing(tmp_path):
+    tax = failed("tax", "ValueError: no rate", suite="tests.tax.test_rates")
+    add_day(tmp_path, 0, [passed("sum"), passed("tax", tax["suite"])])
+    add_day(tmp_path, 1, [failed("sum"), passed("tax", tax["suite"])])
+    add_day(tmp_path, 2, [passed("sum", status="skipped"), tax])
+    build(tmp_path)
+    text = text_of(SITE / "bugs.html")
+    assert "2 bugs" in text and "· 1 failing test " in text
+    assert parse(SITE / "bugs.html").xpath("//li[p/b='Unchecked']/div/p[1]//text()") == ["KeyError: 'price'"]
+    for page in ("index.html", "bugs.html"):
+        assert parse(SITE / page).xpath("//summary/img/@src") == ["assets/bug-count.svg?v=2"]

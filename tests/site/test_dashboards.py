@@ -53,7 +53,7 @@ def test_a_year_names_its_worst_quarter_with_module_and_owner(here):
     testledger.build(here / "runs", grouping="each", settings=OWNED)
     [year] = parse(SITE / "index.html").xpath("//div[contains(@class, 'in-1y')]//*[@class='low-point']")
     assert " ".join(year.text_content().split()) == (
-        "Worst quarter Q3 2026 (Jul to Sep): 86.6% passed cart @shop/basket had 100% of its failures"
+        "Worst quarter Q3 2026 (Jul to Sep): 86.6% passed cart (@shop/basket) had 100% of its failures"
     )
     trends = data("trends")
     assert (len(trends["days"]), trends["days"][0]["date"]) == (60, "2026-03-02")

@@ -297,7 +297,8 @@ def _build_reason(lead: JudgedRun, runs: list[JudgedRun], passed: int) -> str:
         return lead.reason
     if lead.verdict is Verdict.PASSED:
         return f"All {len(runs):,} runs passed, with {count(passed, 'passing test')}."
-    others = sum(run.verdict is not Verdict.PASSED for run in runs) - 1
+    not_passed = sum(run.verdict is not Verdict.PASSED for run in runs)
     where = " ".join(filter(None, (lead.stream.kind, lead.stream.environment))) or lead.info.job or lead.ref.label
-    rest = f"{others:,} of the other {len(runs) - 1:,} did not pass either." if others else "The other runs passed."
-    return f"In {where}: {lead.reason} {rest}"
+    if not_passed > 1:
+        return f"{not_passed:,} of {len(runs):,} runs did not pass. In {where}: {lead.reason}"
+    return f"In {where}: {lead.reason} The other {'run' if len(runs) == 2 else 'runs'} passed."

@@ -32,7 +32,7 @@ class Figures(Struct, gc=False):
     pass_rate: float | None
     builds: int
     green_builds: int
-    bugs_opened: int  # Or reopened.
+    bugs_opened: int  # Or reopened. These three leave out flaky failures, which come and go with nobody's fix.
     bugs_fixed: int
     seconds_to_fix: float | None  # The median.
     open_bugs: int | None  # This and the rest are as the period ended.
@@ -87,6 +87,7 @@ class _BugTransition(NamedTuple):
     state: str
     open_after: int  # How many bugs.
     seconds_open: float
+    is_flaky: bool
 
 
 def rate_direction(now: float | None, before: float | None) -> int:
@@ -153,7 +154,8 @@ class Trends:
     def _figures_of(self, period: Period) -> Figures:
         builds, usual = self.within(period), self._usual(period)
         passed, failed = _results(builds)
-        ids, transitions = {build.build_id for build in builds}, _within(self._transitions, period)
+        ids = {build.build_id for build in builds}
+        transitions = [change for change in _within(self._transitions, period) if not change.is_flaky]
         fixes = [change.seconds_open for change in transitions if change.state == "fixed"]
         durations = [median(timed) for own in usual if (timed := [each.duration for each in own if each.duration])]
         so_far = bisect_right(self._transitions, period.last, key=_DAY)
@@ -257,12 +259,12 @@ class Trends:
             for event in bug.events:
                 moment, is_open = event.run.started, event.state in _OPEN
                 seconds = max((moment - (opened or moment)).total_seconds(), 0)
-                events.append((moment, event.state, is_open - bool(opened), seconds))
+                events.append((moment, event.state, is_open - bool(opened), seconds, bug.kind == "flaky"))
                 opened = moment if is_open else None
         found, still_open = [], 0
-        for moment, state, step, seconds in sorted(events):
+        for moment, state, step, seconds, is_flaky in sorted(events):
             still_open += step
-            found.append(_BugTransition(day_of(moment, self.zone), state, still_open, seconds))
+            found.append(_BugTransition(day_of(moment, self.zone), state, still_open, seconds, is_flaky))
         return found
 
     def crashes(self, period: Period) -> int:

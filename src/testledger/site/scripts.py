@@ -12,15 +12,16 @@ from testledger.settings import Settings
 from testledger.site.pages import Pages, data_script
 from testledger.site.test_data import write_test_data
 from testledger.site.test_pages import write_test_pages
-from testledger.views.bugs import bug_line, open_bugs
+from testledger.views.bugs import BugLine, BugLists, open_bugs
 from testledger.views.labels import BUG_STATES, VERDICTS, stream_name
-from testledger.views.links import FROM_ROOT
+from testledger.views.links import FROM_ROOT, anchor
 from testledger.views.test_history import STANDINGS, Summary, TestHistories
 
 __all__ = ["data_script", "write_scripts"]
 
 BUGS_IN_MENU = 10
 SEARCH_INDEX = "assets/search.js"
+MOVED_TESTS = "assets/moved.js"
 
 type Entry = tuple[str, str, str, str, list[str]]
 """A tone, a name, a line about it, a page, and other words by which it is found."""
@@ -35,16 +36,26 @@ def write_scripts(pages: Pages, history: History, health: Mapping[Stream, Stream
         pages.write("owners.html", "no-owners.html", "owners")
     folder.write("assets/icon.svg", pages.renderer.render("site/icon.svg"))
     folder.write(SEARCH_INDEX, data_script(SEARCH_INDEX, _search_index(history, histories, settings)))
+    folder.write(MOVED_TESTS, data_script(MOVED_TESTS, _moved_tests(history)))
     # Every page loads the bug menu past the browser's cache, so it also names the present version of other files.
-    still_open = open_bugs(history)
+    still_open, lists = open_bugs(history), BugLists(history, FROM_ROOT, settings)
     current = {
         "open": len(still_open),
-        "bugs": [_menu_entry(bug, settings) for bug in still_open[:BUGS_IN_MENU]],
+        "bugs": [_menu_entry(lists.line(bug)) for bug in still_open[:BUGS_IN_MENU]],
         "search": f"{SEARCH_INDEX}?v={folder.version_of(SEARCH_INDEX)}",
+        "moved": f"{MOVED_TESTS}?v={folder.version_of(MOVED_TESTS)}",
         "lanes": list(histories.lanes),
         **test_files._asdict(),
     }
     folder.write("assets/bugs.js", data_script("bugs", current))
+
+
+def _moved_tests(history: History) -> list[list[str]]:
+    """All the anchors of each test that has had several ids, since a run's page knows only the one it had then."""
+    anchors: dict[int, list[str]] = {}
+    for old_id, number in sorted(history.aliases.items()):
+        anchors.setdefault(number, [anchor(history.tests[number].id)]).append(anchor(old_id))
+    return list(anchors.values())
 
 
 def _search_index(history: History, histories: TestHistories, settings: Settings) -> dict[str, object]:
@@ -81,9 +92,8 @@ def _known(bug: Bug) -> str:
     return _line("Known issue", bug.known.note) if bug.known else ""
 
 
-def _menu_entry(bug: Bug, settings: Settings) -> Entry:
-    line = bug_line(bug, FROM_ROOT, settings)
-    return VERDICTS[bug.kind].tone, bug.title, _line(line.extent, line.period, _known(bug)), FROM_ROOT.bug(bug.id), []
+def _menu_entry(line: BugLine) -> Entry:
+    return line.kind.tone, line.bug.title, _line(line.extent, line.period, _known(line.bug)), line.url, []
 
 
 def _bug_entry(bug: Bug) -> Entry:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from testledger.history.history import History
-from testledger.history.model import KIND_ORDER, Bug, BugState, JudgedRun
+from testledger.history.model import KIND_ORDER, Bug, BugState, JudgedRun, grouped
 from testledger.model import FailureKind, Stream, Verdict
 from testledger.model.run import stream_of
 from testledger.model.wording import count, listed, short_date
@@ -41,6 +41,7 @@ class BugLine(NamedTuple):
     period: str  # "since 9 Dec"
     known: Known | None
     is_new: bool
+    is_unchecked: bool = False  # It is open only because none of its tests has shown whether it is fixed.
 
 
 class BugGroup(NamedTuple):
@@ -169,11 +170,20 @@ class BugLists:
     def __init__(self, history: History, links: Links, settings: Settings) -> None:
         self._history, self._links, self._settings = history, links, settings
         self._now = latest_moment(history)
-        self._incomplete = list(_incomplete_runs(history))
+        self._latest = grouped((run.stream, run) for run in _latest_runs(history))
+        self._incomplete = [run for runs in self._latest.values() for run in runs if not run.is_complete]
         self.gaps = _gaps(self._incomplete)
 
     def line(self, bug: Bug) -> BugLine:
-        return bug_line(bug, self._links, self._settings, self._now)
+        line = bug_line(bug, self._links, self._settings, self._now)
+        return line._replace(is_unchecked=bug.is_open and not self._failing_now(bug))
+
+    def _failing_now(self, bug: Bug) -> list[str]:
+        """An open bug none of whose tests runs any more keeps them as its own, but they do not count as failing."""
+        runs = [*self._latest.get(stream, ()) for stream in bug.streams]
+        if not runs or not all(run.is_complete for run in runs):
+            return bug.tests
+        return [test for test in bug.tests if any(self._history.number_of(test) in run.failures for run in runs)]
 
     def open_by_branch(self, bugs: Iterable[Bug], most: int | None = OPEN_PER_GROUP) -> list[BranchBugs]:
         """The default branch first. Another whose streams have all stopped, as an old release's do, is left out."""
@@ -189,7 +199,7 @@ class BugLists:
                 is_default=name == history.default_branch,
                 total=len(own),
                 new=sum(_is_new(bug, self._now) for bug in own),
-                failing_tests=len({*bug.tests for bug in own}),
+                failing_tests=len({*self._failing_now(bug) for bug in own}),
                 groups=self._by_kind(own, most),
                 gaps=_gaps(run for run in self._incomplete if run.stream.branch == name) if name in live else [STOPPED],
             )
@@ -208,12 +218,12 @@ class BugLists:
         ]
 
 
-def _incomplete_runs(history: History) -> Iterator[JudgedRun]:
-    """Those of each tracked stream's latest build that did not check all their tests."""
+def _latest_runs(history: History) -> Iterator[JudgedRun]:
+    """Those of each tracked stream's latest build."""
     left = {stream for stream in history.tracked_streams if not history.is_stopped(stream)}
     for plan in reversed(history.plans):
         if here := {stream_of(info, history.default_branch) for info in plan.runs} & left:
-            yield from (run for run in history.build(plan.id).runs if run.stream in here and not run.is_complete)
+            yield from (run for run in history.build(plan.id).runs if run.stream in here)
             left -= here
         if not left:
             return

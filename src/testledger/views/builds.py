@@ -130,10 +130,10 @@ class BuildView:
     @cached_property
     def baseline(self) -> tuple[str, str]:
         """What its jobs are compared with, and the URL of that if it is one build."""
-        baselines = {changes.baseline.build_id: changes.baseline for _, _, changes in self._changes}
+        baselines = {changes.baseline.build_id for _, _, changes in self._changes}
         if len(baselines) == 1:
-            build_id, run = baselines.popitem()
-            return run.label, self.links.build(build_id)
+            [build_id] = baselines
+            return self._history.build(build_id).label, self.links.build(build_id)
         return f"each job's last run{self._on_baseline_branch}", ""
 
     @cached_property

@@ -216,7 +216,9 @@ def stream_menus(history: History, links: Links) -> list[ChoiceMenu]:
         return Choice(name, tone, links.stream(stream))
 
     streams = [choice(stream) for stream in history.tracked_streams if stream in runs]
-    side = sorted(runs.keys() - tracked, key=lambda stream: (runs[stream][-1].ref.started, stream), reverse=True)
+    # Tags have the list of releases.
+    side = [stream for stream in runs.keys() - tracked if not history.build(runs[stream][-1].build_id).tag]
+    side.sort(key=lambda stream: (runs[stream][-1].ref.started, stream), reverse=True)
     menus = [
         ChoiceMenu("Streams", streams if len(streams) > 1 else [], len(streams)),
         ChoiceMenu("Other branches", [choice(stream) for stream in side[:BRANCHES_IN_MENU]], len(side)),

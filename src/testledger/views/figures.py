@@ -30,12 +30,14 @@ class FigureSet(NamedTuple):
 def figure_set(trends: Trends, period: Period) -> FigureSet:
     now, before = trends.figures(period), trends.figures(period.before)
     pass_rate = rate_figure("Pass rate", now.pass_rate, before.pass_rate)
+    time = time_figure("Duration", now.duration, before.duration)
+    has_new_stream = any(builds[0].day in period for builds in trends.streams.values())
     return FigureSet(
         pass_rate._replace(tone="s") if trends.moved_by_mix(period) else pass_rate,
         rate_figure("Green builds", now.green_share, before.green_share, green_direction),
         count_figure("Open bugs", now.open_bugs, before.open_bugs),
         count_figure("Flaky tests", now.flaky_tests, before.flaky_tests),
-        time_figure("Duration", now.duration, before.duration),
+        time._replace(tone="s") if has_new_stream else time,
         count_figure("Suite size", now.suite_size, before.suite_size)._replace(tone="s"),
     )
 

@@ -78,7 +78,7 @@ class BuildGrid(NamedTuple):
         return any(cell.text for cell in self._cells())
 
     def _cells(self) -> list[Cell]:
-        return [*row.cells for branch in self.branches for row in (branch.head, *branch.rows)]
+        return [*branch.head.cells for branch in self.branches] + [*row.cells for row in self.rows]
 
 
 def build_grid(streams: Streams, period: Period, history: History, links: Links, zone: tzinfo) -> BuildGrid:

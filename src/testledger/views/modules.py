@@ -157,7 +157,8 @@ class ModulePages:
             for period, choices in choosable_periods(series.days[0], as_of).items():
                 tally, before = series.within(period), series.within(period.before)
                 basis = f"{period.label()}: {count(tally.own_failures, 'failure')} in {count(tally.runs, 'run')}"
-                basis += f", against the {count(period.days, 'day')} before." if before.runs else "."
+                days_before = min(period.days, (period.first - series.days[0]).days)
+                basis += f", against the {count(days_before, 'day')} before." if before.runs else "."
                 if tally.environment_errors:
                     basis += f" The pass rate leaves out {count(tally.environment_errors, 'environment error')}."
                 panels.append(PeriodPanel(choices, basis, module_charts(series, self._axis(period))))
