@@ -159,7 +159,7 @@ def _is_repeated(earlier: JudgedRun, later: list[JudgedRun]) -> bool:
 def runs_among(stored: Iterable[StoredRun], added: Iterable[Added]) -> list[StoredRun]:
     """Oldest first. A run goes by a longer id than it was added under once a later one shares its own."""
     ids = {each.id for each in added}
-    return [run for run in stored if not ids.isdisjoint((run.info.id, run.long_id, run.given_id))]
+    return [run for run in stored if run.info.id in ids or run.long_id in ids or run.given_id in ids]
 
 
 def _names_its_build(reference: str, info: RunInfo) -> bool:

@@ -1,15 +1,16 @@
 """What the later stages ask of the archive: adding runs, listing them and loading them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from copy import copy
 from pathlib import Path
 
 from testledger.archive import identity, layout
 from testledger.archive.add import Added, add, stage_upload
+from testledger.archive.index import Index
 from testledger.archive.layout import DamagedRun, Record, RemovedRun
-from testledger.archive.listing import Lister, Listing, StoredRun, runs_of
+from testledger.archive.listing import Listing, StoredRun, runs_of
 from testledger.archive.locate import Locator
 from testledger.archive.parquet import Evidence
 from testledger.archive.remote import ReadThrough, check_remote, remote_of
@@ -20,6 +21,8 @@ from testledger.model import FAILING, Attempt, MaskedRun, Run, Status, TestResul
 from testledger.model.ids import assign_test_ids
 from testledger.model.merge import merge_runs
 from testledger.model.run import attachments_of
+
+_KEYS_THE_INDEX_MAY_LACK = 32
 
 
 class Archive:
@@ -32,9 +35,9 @@ class Archive:
         url = remote.url if remote else remote_of(self._folder)
         self._remote = ReadThrough(self._folder, url, remote) if url else None
         self._store = self._remote or self._folder
-        self._lister = Lister(self._store, self._folder)
-        self._locator = Locator(self._store, lambda: self.listing().runs)
-        self._generation = self._folder.read_cache(GENERATION)
+        self._forget_files()
+        if remote:
+            self.listing()
 
     def add(self, run: MaskedRun) -> Added:
         self._notice_rewrite()
@@ -43,6 +46,10 @@ class Archive:
     def save(self, *, pull_requests: bool = True) -> None:
         """Send new runs and the history cache to the remote that the archive was opened with, if any."""
         if self._remote:
+            # History is usually read next, and the index is then sent with its cache.
+            self.listing()
+            with suppress(LedgerError):
+                self._index.save(may_lack=_KEYS_THE_INDEX_MAY_LACK)
             self._remote.save(pull_requests=pull_requests)
 
     def holds(self, run: MaskedRun) -> bool:
@@ -52,7 +59,7 @@ class Archive:
 
     def listing(self) -> Listing:
         self._notice_rewrite()
-        return self._lister.listing()
+        return self._index.listing()
 
     def prefetch(self, runs: Iterable[StoredRun], *, attachments: bool = False) -> None:
         """Fetch in one batch what loading these runs will need. Without a remote it is all here already."""
@@ -60,6 +67,15 @@ class Archive:
             records = [record for run in runs for record in _records_to_load(run)]
             tables = {record.name + layout.TABLE for record in records}
             self._remote.prefetch(tables | layout.attachment_names(records if attachments else ()))
+
+    def prefetch_builds(self, builds: Mapping[str, Iterable[StoredRun]]) -> None:
+        """For runs that later jobs will load together too. Each group is named by a cache entry that it may use."""
+        if self._remote:
+            tables = {
+                name: [record.name + layout.TABLE for run in runs for record in _records_to_load(run)]
+                for name, runs in builds.items()
+            }
+            self._remote.prefetch_bundled(tables)
 
     def load(self, run: StoredRun, evidence: Evidence = "all") -> MaskedRun:
         """With "failures", tests that passed at the first try come without logs, steps and the like."""
@@ -92,8 +108,7 @@ class Archive:
 
     def prefetch_caches(self, names: Iterable[str]) -> None:
         """Fetch in one batch the cache entries that are about to be read."""
-        if self._remote:
-            self._remote.prefetch_caches(names)
+        self._store.prefetch_caches(names)
 
     def write_cache(self, name: str, content: bytes) -> None:
         """An entry may vanish at any time. Those whose names begin with "history" are shared through the remote."""
@@ -101,14 +116,19 @@ class Archive:
         if self._folder.read_cache(GENERATION) == self._generation:
             with suppress(LedgerError):  # An archive that cannot be written has no cache.
                 self._store.write_cache(name, content)
-                self._lister.save()
+                self._index.save()
 
     def _notice_rewrite(self) -> None:
         """What is remembered of the files is out of date after a `prune`, `remask` or `sync`."""
-        if (generation := self._folder.read_cache(GENERATION)) != self._generation:
-            self._generation = generation
-            self._lister = Lister(self._store, self._folder)
-            self._locator = Locator(self._store, lambda: self.listing().runs)
+        if self._folder.read_cache(GENERATION) != self._generation:
+            self._forget_files()
+
+    def _forget_files(self) -> None:
+        self._generation = self._folder.read_cache(GENERATION)
+        self._index = Index(self._store, self._folder)
+        self._locator = Locator(self._store, lambda: self.listing().runs)
+        if self._remote:
+            self._remote.listed_record = self._index.record
 
     def _as_stored_now(self, run: StoredRun, load_run: Callable[[StoredRun], MaskedRun]) -> MaskedRun:
         """A missing file is not damage if `prune`, `remask` or `sync` has replaced it since the run was listed."""

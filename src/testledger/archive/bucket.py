@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
-from itertools import pairwise, takewhile
+from itertools import chain, pairwise, takewhile
 from typing import NamedTuple
 
 from testledger.archive import layout
@@ -25,6 +25,7 @@ _SERVICES = {
     "gs": _Service("GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_ALLOW_HTTP"),
 }
 _PAGE = 1000
+_LISTINGS_AT_ONCE = 48
 _WRONG_REGION = re.compile(r"configured region|PermanentRedirect|AuthorizationHeaderMalformed|IllegalLocation")
 _EXPIRED = re.compile(r"ExpiredToken|TokenRefreshRequired|(?:token|[Rr]equest) (?:has|is) expired")
 _BAD_CREDENTIALS = re.compile(r"InvalidToken|InvalidAccessKeyId|invalid_grant|invalid_client")
@@ -34,6 +35,8 @@ _NO_CREDENTIALS = re.compile(r"/latest/api/token|/latest/meta-data/|/metadata/id
 
 class Bucket(Store):
     """Credentials and endpoints come from each service's usual environment variables."""
+
+    charges_by_file = True
 
     def __init__(self, url: str) -> None:
         scheme = url.partition(":")[0]
@@ -63,24 +66,29 @@ class Bucket(Store):
 
     def names(self, folder: str) -> list[str]:
         with self._explained():
-            pages = self._objects.list(folder, chunk_size=_PAGE)
-            names = [entry["path"] for entry in next(pages, ())]
+            pages = self._pages(folder)
+            names = next(pages, [])
             reached = re.match(r"runs/../([0-9a-f]{4})", names[-1]) if len(names) == _PAGE else None
             if not reached or self.url.startswith("az:"):  # Azure cannot start a listing in the middle.
-                return names + [entry["path"] for page in pages for entry in page]
+                return names + [*page for page in pages]
         # Keys are spread evenly, so the first page tells how to cut the rest into ranges that each fit one request.
         last = int(reached[1], 16)
         step = max(last * 7 // 8, 0x100)
         cuts = [names[-1], *(layout.run_file(f"{cut:04x}") for cut in range(last + step, 0x10000, step)), "runs0"]
-        return names + [*part for part in in_parallel(self._names_between, list(pairwise(cuts)))]
+        return names + [
+            *part for part in in_parallel(self._names_between, list(pairwise(cuts)), at_once=_LISTINGS_AT_ONCE)
+        ]
 
     def _names_between(self, bounds: tuple[str, str]) -> list[str]:
         after, until = bounds
         with self._explained():
-            names = (
-                entry["path"] for page in self._objects.list("runs", offset=after, chunk_size=50) for entry in page
-            )
-            return list(takewhile(lambda name: name <= until, names))
+            names = chain.from_iterable(self._pages("runs", after, size=_PAGE // 10))
+            return list(takewhile(until.__ge__, names))
+
+    def _pages(self, folder: str, after: str | None = None, size: int | None = None) -> Iterator[list[str]]:
+        """The service is asked for more only when a page of this size needs it."""
+        for page in self._objects.list(folder, offset=after, chunk_size=size or _PAGE, return_arrow=True):
+            yield page["path"].to_pylist()
 
     def read(self, name: str) -> bytes:
         with self._explained():

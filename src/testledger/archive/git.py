@@ -39,6 +39,7 @@ _DENIED = re.compile(
     r"(?i)authentication failed|could not read (?:username|password)|permission|access denied|not allowed to"
     r"|error: 40[13]|repository not found|not granted|unable to create temporary object directory|read.only"
 )
+_READ_FIRST = ("index-older", "index-recent", "history-index")
 _FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--recurse-submodules=no", "--filter=blob:none")
 
 
@@ -76,7 +77,7 @@ class GitBranch(Store):
 
     def check_format(self) -> None:
         # Whoever opens a remote reads these next, and a second fetch would cost more than they do.
-        self.prefetch([layout.MARKER, *(f"{CACHE}/{name}" for name in (GENERATION, "records", "history-index"))])
+        self.prefetch([layout.MARKER, *(f"{CACHE}/{name}" for name in (GENERATION, *_READ_FIRST))])
         super().check_format()
 
     def prefetch(self, names: Collection[str]) -> None:

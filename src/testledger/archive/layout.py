@@ -45,7 +45,7 @@ _RUN_FILE = re.compile(
     r"|(?:all|[0-9a-fx]{17})\.(?:pruned|replaced|retried)"
     r"|[0-9a-f]{10}\.note)"
 )
-_KEY_AND_FACTS = re.compile(r"/([0-9a-f]{20})-([0-9a-f]{8})[0x][0-9a-f]{8}[-.]")
+_KEY, _FACTS = slice(8, 28), slice(29, 29 + FACTS_LENGTH)  # Within such a name.
 _ATTACHMENT = re.compile(r"attachments/[0-9a-f]{2}/[0-9a-f]{32}\.gz")
 _GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\x04\xff"  # It has no name, time or system, so every byte can be checked.
 NO_TIME = datetime.fromtimestamp(0, UTC)
@@ -153,6 +153,10 @@ def record_of(name: str) -> str:
     return stem_of(name) + RECORD
 
 
+def key_in(name: str) -> str:
+    return name[_KEY]
+
+
 def part_in(name: str) -> str:
     return name.split("-")[1].partition(".")[0]
 
@@ -179,9 +183,17 @@ def by_key(names: Iterable[str]) -> dict[str, list[str]]:
     return dict(groups)
 
 
-def keys_and_facts(names: Iterable[str]) -> set[tuple[str, str]]:
-    """Of each record and tombstone."""
-    return set(_KEY_AND_FACTS.findall("\n".join(name for name in names if not name.endswith(TABLE))))
+def run_files_among(names: Iterable[str]) -> set[str]:
+    return set(filter(_RUN_FILE.fullmatch, names))
+
+
+def keys_by_facts(names: Iterable[str]) -> defaultdict[str, list[str]]:
+    """Of each record and tombstone. A key may be repeated."""
+    keys = defaultdict(list)
+    for name in names:
+        if not name.endswith((TABLE, NOTE)):
+            keys[name[_FACTS]].append(name[_KEY])
+    return keys
 
 
 def unfinished(names: set[str]) -> set[str]:

@@ -43,8 +43,8 @@ class Locator:
         if known := _known_part(files, run, part) or (may_recur and self._same_file(files, run, part)):
             return Located(files, known, True)
         same_facts = self._keys_by_facts[layout.facts_of(part)]
-        elsewhere = self._under_other_labels(run, part, sorted(same_facts - {files.key}))
-        same_facts.add(files.key)
+        elsewhere = self._under_other_labels(run, part, sorted(set(same_facts) - {files.key}))
+        same_facts.append(files.key)
         return elsewhere or Located(files, part, False)
 
     def _same_file(self, files: RunFiles, run: Run, part: str) -> str | None:
@@ -108,11 +108,8 @@ class Locator:
         return None
 
     @cached_property
-    def _keys_by_facts(self) -> defaultdict[str, set[str]]:
-        keys = defaultdict(set)
-        for key, facts in layout.keys_and_facts(self._store.names("runs")):
-            keys[facts].add(key)
-        return keys
+    def _keys_by_facts(self) -> defaultdict[str, list[str]]:
+        return layout.keys_by_facts(self._store.names("runs"))
 
     def _has_loose_labels(self, key: str) -> bool:
         if key not in self._is_loose and (records := open_key(self._store, key).records):

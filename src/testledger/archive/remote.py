@@ -1,24 +1,24 @@
 """Working on an archive that is kept elsewhere, without fetching all of it.
 
-The local folder holds the runs that were added on this machine. The remote's files are listed by name, its records
-come from one index, and a table or attachment is fetched into the cache when it is first read. While the folder lacks
-any of the remote's files, it holds a pointer to the remote, so that a later command reads through it too.
+The local folder holds the runs that were added on this machine. The remote's files are listed by name, and each is
+fetched into the cache when it is first read. While the folder lacks any of the remote's files, it holds a pointer to
+the remote, so that a later command reads through it too.
 """
 
 import errno
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import AbstractContextManager, suppress
 from functools import cached_property
 from pathlib import Path
-lazy from compression import zstd
 lazy from urllib.parse import urlsplit
 lazy from urllib.request import url2pathname
 
 import msgspec
 
 from testledger.archive import layout
-from testledger.archive.layout import NOTE, RECORD, DamagedRun
+from testledger.archive.layout import RECORD, DamagedRun
+from testledger.archive.packing import pack, unpack
 from testledger.archive.run_files import RunFiles, save
 from testledger.archive.storage import CACHE, GENERATION, Folder, RemoteDenied, Store, in_parallel
 from testledger.errors import LedgerError, RemoteError
@@ -28,11 +28,10 @@ lazy from testledger.archive.supersede import compact
 lazy from testledger.archive.verify import check
 
 POINTER = "testledger-remote.json"
-_INDEX = "records"
 _SNAPSHOT = "remote-listing"
 _FETCHED = "remote-files"
-_SHARED_CACHES = "history"
-_INDEX_MAY_LACK = 16  # Fetching a few records costs each job less than sending the whole index would.
+_SHARED_CACHES = ("history", "index")
+_LARGEST_BUNDLED = 100_000  # For a larger file, the request is no longer most of the cost.
 
 
 def open_remote(url: str) -> Store:
@@ -85,7 +84,6 @@ class _Snapshot(msgspec.Struct):
     generation: bytes | None = None
     names: set[str] = set()
     caches: set[str] = set()
-    records: dict[str, bytes] = {}  # Records and notes, by name.
     withdrawn: set[str] = set()  # Files of the local folder that `prune` or `remask` has since taken from the remote.
 
 
@@ -97,7 +95,7 @@ class ReadThrough(Store):
         self.url = url
         self._folder = folder
         self._given = remote
-        self._index_lag = 0  # Records that the remote's index lacks, or should no longer have.
+        self.listed_record: Callable[[str], bytes | None] = lambda name: None  # Spares fetching it.
         self._current_caches: set[str] = set()
         self._unsent_caches: set[str] = set()
         self._keeps_runs_back = False  # History then differs from the remote's, and so do its caches.
@@ -121,7 +119,7 @@ class ReadThrough(Store):
         return folders
 
     def _last_snapshot(self) -> _Snapshot:
-        last = _unpack(self._folder.read_cache(_SNAPSHOT), _Snapshot)
+        last = unpack(self._folder.read_cache(_SNAPSHOT), _Snapshot)
         return last if last and last.url == self.url else _Snapshot()
 
     def _list_remote(self) -> _Snapshot:
@@ -132,7 +130,7 @@ class ReadThrough(Store):
                 raise RemoteError(f"{folder} holds only part of {self}, where there is no archive now. Check the URL.")
         caches = set(remote.cache_names())
         generation = remote.read_cache(GENERATION) if GENERATION in caches else None
-        names = {*names for names in layout.by_key(remote.names("runs")).values()}
+        names = layout.run_files_among(remote.names("runs"))
         names -= layout.unfinished(names)
         own = set(folder.names("runs"))
         withdrawn = (last.names | last.withdrawn).intersection(own) - names if names else set()
@@ -142,25 +140,9 @@ class ReadThrough(Store):
             folder.delete(POINTER)
         if last.url and (generation != last.generation or last.names - names):
             folder.clear_cache()  # It may hold what was pruned or masked since.
-        index = _unpack(remote.read_cache(_INDEX) if _INDEX in caches else None, dict[str, bytes]) or {}
-        wanted = {name for name in names if name.endswith((RECORD, NOTE))}
-        self._index_lag = len(wanted.symmetric_difference(index))
-        known = last.records | index
-        records = {name: known[name] for name in wanted if name in known and layout.has_hash(name, known[name])}
-        records |= self._read_records(sorted(wanted.difference(records)), own)
-        snapshot = _Snapshot(self.url, generation, names, caches, records, withdrawn)
-        folder.write_cache(_SNAPSHOT, _pack(snapshot))
+        snapshot = _Snapshot(self.url, generation, names, caches, withdrawn)
+        folder.write_cache(_SNAPSHOT, pack(snapshot))
         return snapshot
-
-    def _read_records(self, names: list[str], own: set[str]) -> dict[str, bytes]:
-        def read(name: str) -> bytes:
-            with suppress(DamagedRun):  # The listing reads it again, and reports it.
-                return (self._folder if name in own else self._remote).read(name)
-            return b""
-
-        self._remote.prefetch([name for name in names if name not in own])
-        found = zip(names, in_parallel(read, names), strict=True)
-        return {name: content for name, content in found if layout.has_hash(name, content)}
 
     def refresh(self) -> None:
         self._remote.refresh()
@@ -175,7 +157,7 @@ class ReadThrough(Store):
         return list(set(self._folder.names(folder)).difference(self._snapshot.withdrawn).union(theirs))
 
     def read(self, name: str) -> bytes:
-        if name.endswith((RECORD, NOTE)) and (record := self._snapshot.records.get(name)):
+        if record := self._known_record(name):
             return record
         with suppress(DamagedRun):
             return self._folder.read(name)
@@ -187,15 +169,40 @@ class ReadThrough(Store):
             self._folder.write_cache(f"{_FETCHED}/{name}", content)
         return content
 
+    def _known_record(self, name: str) -> bytes | None:
+        return self.listed_record(name) if name.endswith(RECORD) and name in self._snapshot.names else None
+
     def prefetch(self, names: Collection[str]) -> None:
         def fetch(name: str) -> None:
             with suppress(DamagedRun):  # Whoever loads it reports that.
                 self.read(name)
 
-        stamp = self._folder.stamp
-        if lacking := [name for name in names if stamp(name) is None and stamp(f"{CACHE}/{_FETCHED}/{name}") is None]:
+        if lacking := [name for name in names if not self._is_here(name)]:
             self._remote.prefetch(lacking)
             in_parallel(fetch, lacking)
+
+    def prefetch_bundled(self, bundles: Mapping[str, Collection[str]]) -> None:
+        """Each group of files is also kept in the cache entry of that name, where one request fetches them all."""
+        if not (self._given and self._given.charges_by_file):
+            self.prefetch([*names for names in bundles.values()])
+            return
+        lacking = {name for names in bundles.values() for name in names if not self._is_here(name)}
+        useful = [bundle for bundle, names in bundles.items() if len(lacking.intersection(names)) > 1]
+        self.prefetch_caches(useful)
+        for bundle in useful:
+            for name, content in (unpack(self.read_cache(bundle), dict[str, bytes]) or {}).items():
+                if name in lacking:  # It is checked when it is read, like any fetched file.
+                    self._folder.write_cache(f"{_FETCHED}/{name}", content)
+        self.prefetch(lacking)
+        for bundle, names in bundles.items():
+            with suppress(DamagedRun):
+                small = {name: content for name in names if len(content := self.read(name)) <= _LARGEST_BUNDLED}
+                if len(small) > 1:
+                    self.write_cache(bundle, pack(small))
+
+    def _is_here(self, name: str) -> bool:
+        places = (name, f"{CACHE}/{_FETCHED}/{name}")
+        return any(self._folder.stamp(place) is not None for place in places) or bool(self._known_record(name))
 
     def write(self, name: str, content: bytes) -> None:
         self._folder.write(name, content)
@@ -255,13 +262,9 @@ class ReadThrough(Store):
                 remote.mark_format()
                 sent = in_parallel(self._send, list(unsent.items()))
                 remote.publish()
-            for files, names in sent:
-                records = {name: files.read(name) for name in names if name.endswith((RECORD, NOTE))}
-                snapshot.names |= names
-                snapshot.records |= records
-                self._index_lag += len(records)
+            snapshot.names.update(*sent)
             vars(self).pop("_by_folder", None)
-            self._folder.write_cache(_SNAPSHOT, _pack(snapshot))
+            self._folder.write_cache(_SNAPSHOT, pack(snapshot))
         with suppress(RemoteError):  # The runs are saved, and any copy can make a cache again.
             self._send_caches()
 
@@ -269,7 +272,7 @@ class ReadThrough(Store):
         records = RunFiles(key, names, self.read).records
         return bool(records) and all(record.info.pull_request for record in records)
 
-    def _send(self, unsent: tuple[str, list[str]]) -> tuple[RunFiles, set[str]]:
+    def _send(self, unsent: tuple[str, list[str]]) -> set[str]:
         key, own = unsent
         theirs = {
             name for name in self._by_folder.get(layout.folder_of(key), ()) if name.startswith(layout.run_file(key))
@@ -285,30 +288,16 @@ class ReadThrough(Store):
         for name in names:
             check(name, files.read(name))
         save(files, names, self._remote)
-        return files, names
+        return names
 
     def _send_caches(self) -> None:
         snapshot, remote = self._snapshot, self._remote
         own = {name for name in self._folder.cache_names() if name.startswith(_SHARED_CACHES)}
         unsent = () if self._keeps_runs_back else own & self._unsent_caches | own - snapshot.caches
         caches = {name: self._folder.read_cache(name) for name in unsent}
-        if self._index_lag > (_INDEX_MAY_LACK if _INDEX in snapshot.caches else 0):
-            caches[_INDEX] = _pack(snapshot.records)
         # A new generation means that runs were pruned or masked since we read them.
         if caches and snapshot.names and remote.read_cache(GENERATION) == snapshot.generation:
             in_parallel(lambda name: remote.write_cache(name, caches[name] or b""), list(caches))
             remote.publish()
             snapshot.caches.update(caches)
             self._unsent_caches.clear()
-            self._index_lag = 0 if _INDEX in caches else self._index_lag
-
-
-def _pack(value: object) -> bytes:
-    return zstd.compress(msgspec.msgpack.encode(value, order="deterministic"), level=1)
-
-
-def _unpack[Value](packed: bytes | None, kind: type[Value]) -> Value | None:
-    if packed:
-        with suppress(zstd.ZstdError, msgspec.DecodeError, UnicodeDecodeError):
-            return msgspec.msgpack.decode(zstd.decompress(packed), type=kind)
-    return None

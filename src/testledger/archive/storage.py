@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cached_property
 from pathlib import Path
@@ -38,6 +38,7 @@ class Store(ABC):
 
     url: str  # Names the store again later. It holds no credentials.
     version: int | None = None  # The archive's format, once `check_format` has found one.
+    charges_by_file = False  # Whether each file that is read costs a request of its own.
 
     def __str__(self) -> str:
         return self.url
@@ -68,6 +69,9 @@ class Store(ABC):
 
     def prefetch(self, names: Collection[str]) -> None:  # noqa: B027
         """Prepare to read these files, where fetching them together is cheaper."""
+
+    def prefetch_caches(self, names: Iterable[str]) -> None:  # noqa: B027
+        """Likewise, for cache entries."""
 
     def refresh(self) -> None:  # noqa: B027
         """Catch up with other writers, where the store works on a snapshot."""
@@ -258,12 +262,16 @@ def _no_archive(path: Path) -> LedgerError:
 
 
 def in_parallel[Item, Result](
-    work: Callable[[Item], Result], items: Sequence[Item], progress: Progress = SILENT, doing: str = ""
+    work: Callable[[Item], Result],
+    items: Sequence[Item],
+    progress: Progress = SILENT,
+    doing: str = "",
+    at_once: int = _TRANSFERS_AT_ONCE,
 ) -> list[Result]:
     """For transfers, which mostly wait."""
     if len(items) < 2:
         return list(map(work, items))
-    pool = ThreadPoolExecutor(_TRANSFERS_AT_ONCE)
+    pool = ThreadPoolExecutor(at_once)
     try:
         return [future.result() for future in progress.track([pool.submit(work, item) for item in items], doing)]
     finally:

@@ -6,15 +6,15 @@ for the code, the settings and every run up to it, so one that is stale or spoil
 """
 
 from collections.abc import Iterator, Sequence
-from compression import zstd
 from contextlib import suppress
 from hashlib import sha256
 
 import msgspec
 
 from testledger.archive import Archive, DamagedRun, RemovedRun, StoredRun
+from testledger.archive.packing import pack, unpack
 from testledger.files import code_digest
-from testledger.history.builds import BuildPlan, plan_builds, same_commit
+from testledger.history.builds import plan_builds, same_commit
 from testledger.history.engine import step
 from testledger.history.history import History
 from testledger.history.model import JudgedBuild, JudgedRun
@@ -31,9 +31,9 @@ __all__ = ["History", "history_of", "judge_beside"]
 _BUILDS_PER_LOG = 16
 # A slow job or a re-run changes a build that is no longer the latest. So checkpoints are kept at the last few
 # multiples of each of these strides, and going back costs about as much as the change is old.
-_CHECKPOINTS = {1: 4, _BUILDS_PER_LOG: 2, 8 * _BUILDS_PER_LOG: 2}
+_CHECKPOINTS = {1: 4, 4: 4, _BUILDS_PER_LOG: 2, 8 * _BUILDS_PER_LOG: 2}
+_BUNDLED_BUILDS = 32  # The latest, whose tables a bucket gives in one request a build.
 _INDEX = "history-index"
-_CHECKED: dict[int, int] = {zstd.CompressionParameter.checksum_flag: 1, zstd.CompressionParameter.compression_level: 3}
 _MOST_COPIES_SOUGHT = 50
 
 Index = dict[str, tuple[int, str]]
@@ -126,9 +126,7 @@ class _Replay:
         positions = range(ledger.builds, builds)
         for position in self._progress.track(positions, "Reading history"):
             if position == positions.start or position % _BUILDS_PER_LOG == 0:
-                self._prefetch(
-                    self.plans[position : min(builds, position - position % _BUILDS_PER_LOG + _BUILDS_PER_LOG)]
-                )
+                self._prefetch(range(position, min(builds, position - position % _BUILDS_PER_LOG + _BUILDS_PER_LOG)))
             plan = self.plans[position]
             loaded = {info.id: self._load(info.id) for info in plan.runs}
             ledger.damaged += [run_id for run_id, run in loaded.items() if run is None]
@@ -188,8 +186,11 @@ class _Replay:
             self._logs[name] = self._read(name, Log) or {}
         return self._logs[name]
 
-    def _prefetch(self, plans: Sequence[BuildPlan]) -> None:
-        self._archive.prefetch([self._stored[info.id] for plan in plans for info in plan.runs])
+    def _prefetch(self, positions: range) -> None:
+        runs = {at: [self._stored[info.id] for info in self.plans[at].runs] for at in positions}
+        latest = [at for at in positions if at >= len(self.plans) - _BUNDLED_BUILDS]
+        self._archive.prefetch_builds({f"history-tables-{at % _BUNDLED_BUILDS}": runs.pop(at) for at in latest})
+        self._archive.prefetch([*older for older in runs.values()])
 
     def _load(self, run_id: str) -> MaskedRun | None:
         try:
@@ -201,10 +202,7 @@ class _Replay:
             return None
 
     def _read[Value](self, name: str, kind: type[Value]) -> Value | None:
-        try:
-            return msgspec.msgpack.decode(zstd.decompress(self._archive.read_cache(name) or b""), type=kind)
-        except zstd.ZstdError, msgspec.DecodeError, EOFError:
-            return None
+        return unpack(self._archive.read_cache(name), kind)
 
     def _write(self, name: str, value: object) -> None:
-        self._archive.write_cache(name, zstd.compress(msgspec.msgpack.encode(value), options=_CHECKED))
+        self._archive.write_cache(name, pack(value))

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from enum import StrEnum
+from functools import lru_cache
 from operator import attrgetter
 from typing import TYPE_CHECKING, Literal, NamedTuple, NewType, Self
 
@@ -106,6 +107,7 @@ class RunOrder(NamedTuple):
 _LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
 
 
+@lru_cache(maxsize=4096)
 def numbers_in(label: str | None) -> tuple[int, ...]:
     """For ordering labels such as build numbers, in which 9 comes before 10."""
     return tuple(map(int, re.findall(r"[0-9]{1,30}", label))) if label else ()
