@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from testledger.archive.layout import FACTS_LENGTH, NAMES_MASKED, Record, facts_of, start_of
 from testledger.archive.masks import may_be_equal
 from testledger.model import FAILING, MASK, Run, RunInfo, Status, TestResult
-from testledger.model.ids import content_digest, digest, sorted_results
+from testledger.model.ids import content_digest, digest, digest_of_list, sorted_results
 
 _DIGITS_OF_A_FINGERPRINT = 8
 
@@ -77,8 +77,9 @@ def part_of(run: Run, *, by_file_time: bool) -> str:
 
 def names_of(run: Run) -> str:
     """A sign of whether the tests' names hold masks, and a digest of the results with those names."""
-    lines = sorted(outcomes(run))
-    return (NAMES_MASKED if MASK in "".join(lines) else "0") + digest(lines, length=8)
+    lines = outcomes(run)
+    lines.sort()
+    return (NAMES_MASKED if any(MASK in line for line in lines) else "0") + digest_of_list(lines, length=8)
 
 
 def has_same_facts(part: str, other: str) -> bool:
@@ -101,10 +102,7 @@ def may_differ_by_masks(part: str, other: str) -> bool:
 def outcomes(run: Run) -> list[str]:
     """A line for each test, and for a shard one more that says whose it is."""
     info = run.info
-    lines = [
-        f"{label}\x1f{test.status!s}\x1f{float(test.duration or 0)!r}"
-        for label, test in zip(labels(run.tests), run.tests, strict=True)
-    ]
+    lines = [f"{_label(test)}\x1f{test.status!s}\x1f{float(test.duration or 0)!r}" for test in run.tests]
     if info.id_from == "flag":
         lines.append(
             "\x1f".join(label or "" for label in (info.job, info.environment, info.kind, info.shard, info.build))
@@ -124,7 +122,7 @@ def slot_of(run: Run, part: str) -> str:
         return "source" if is_revisable(info) else part
     if not info.shard and not run.tests:
         return part  # Nothing says which shard this was.
-    return f"{digest(worker_of(info), length=8)}-{digest(sorted(labels(run.tests)), length=12)}"
+    return f"{digest(worker_of(info), length=8)}-{digest_of_list(sorted(labels(run.tests)), length=12)}"
 
 
 def shard_of(record: Record) -> str:
@@ -167,8 +165,12 @@ def round_without_names(record: Record) -> str:
 
 
 def labels(tests: Iterable[TestResult]) -> list[str]:
+    return list(map(_label, tests))
+
+
+def _label(test: TestResult) -> str:
     # The file is left out where there is a suite: a source root fills it in, and the results are still the same.
-    return [f"{test.suite or test.file}\x1f{test.name}\x1f{test.variant}" for test in tests]
+    return f"{test.suite or test.file}\x1f{test.name}\x1f{test.variant}"
 
 
 def failure_labels(tests: Iterable[TestResult]) -> list[str]:

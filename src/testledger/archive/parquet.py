@@ -26,6 +26,7 @@ from testledger.model.ids import default_test_id
 Evidence = Literal["all", "failures"]
 
 _TEXT_COLUMNS = ("suite", "name", "variant", "id", "file", "module", "version", "status", "message", "error_type")
+_REPEATING = ("suite", "file")
 _COLUMNS = (*_TEXT_COLUMNS, "flaky", "duration")
 # Whatever else a test holds, now or in a later model, is JSON. Plain passes have their own column so that history,
 # which does not need their logs, never parses them.
@@ -36,8 +37,8 @@ _FOOTER = "testledger.run"
 _HASH_PREFIX = "sha256:"
 _HASH_LENGTH = 64
 _ROWS_AT_ONCE = 2048
-_ROWS_WRITTEN_AT_ONCE = 16_384
-_BYTES_WRITTEN_AT_ONCE = 4 * 1024**2
+_ROWS_WRITTEN_AT_ONCE = 4096
+_BYTES_WRITTEN_AT_ONCE = 1024**2
 _SHORT_VALUE = 1000  # Bytes.
 
 _FIELDS = fields(TestResult)
@@ -73,7 +74,7 @@ def encode(run: Run, stem: str) -> bytes:
             compression="zstd(3)",
             column_compression=dict.fromkeys(constant, "snappy"),
             dictionary_enabled=False,
-            column_dictionary_enabled=dict.fromkeys([*constant, "suite", "file", "status"], True),
+            column_dictionary_enabled=dict.fromkeys([*constant, *_REPEATING, "status"], True),
             max_row_group_size=250_000,
             skip_arrow_metadata=True,
             key_value_metadata={_FOOTER: f"{about} {_HASH_PREFIX}{'0' * _HASH_LENGTH}"},
@@ -102,7 +103,7 @@ def _is_one_short_value(values: list[Any]) -> bool:
 
 
 def _batches(columns: dict[str, list[Any]]) -> Iterator[RecordBatch]:
-    """At least one. Each holds a few megabytes of evidence, so that a run's logs are never in memory twice."""
+    """At least one. Each holds about a megabyte of evidence, so that a run's logs are never in memory twice."""
     types = {"flaky": DataType.bool(), "duration": DataType.float64()}
     start, total = 0, len(columns["name"])
     while True:
@@ -181,6 +182,8 @@ def _values(batch: RecordBatch, field: msgspec.structs.FieldInfo) -> Iterable[An
     column = batch.column(field.name)
     # Most columns of most runs hold one value, and telling so is ten times quicker than converting them.
     values = column.slice(0, 1).to_pylist() * len(column) if _is_constant(column) else column.to_pylist()
+    if field.name in _REPEATING:  # One object for each value, not for each row.
+        return map(dict(zip(values, values, strict=True)).__getitem__, values)
     return map(_STATUSES.__getitem__, values) if field.name == "status" else values
 
 

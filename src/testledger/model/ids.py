@@ -11,9 +11,20 @@ import msgspec
 from testledger.model.results import TestResult
 from testledger.model.run import Run
 
+_ITEMS_AT_ONCE = 1000
+
 
 def digest(*values: object, length: int = 16) -> str:
     return sha256(msgspec.json.encode(values)).hexdigest()[:length]
+
+
+def digest_of_list(items: Sequence[object], *, length: int) -> str:
+    """What `digest` gives for this one list, whose JSON may be too large to hold."""
+    hashed = sha256(b"[[")
+    for start in range(0, len(items), _ITEMS_AT_ONCE):
+        hashed.update((b"," if start else b"") + msgspec.json.encode(items[start : start + _ITEMS_AT_ONCE])[1:-1])
+    hashed.update(b"]]")
+    return hashed.hexdigest()[:length]
 
 
 def default_test_id(test: TestResult) -> str:
