@@ -164,8 +164,8 @@ def test_no_cache_and_no_stale_job_carries_a_secret_past_remask(url, job, tmp_pa
 def test_the_index_is_only_a_cache(job, tmp_path, index):
     url = str(tmp_path / "share")
     job(url, a_run(passed("a")))
-    for path in (tmp_path / "share/.cache/index-older", tmp_path / "share/.cache/index-recent"):
-        path.unlink() if index is None else path.write_bytes(index)
+    path = tmp_path / "share/.cache/index-recent"
+    path.unlink() if index is None else path.write_bytes(index)
     archive_of(tmp_path / "share", a_run(failed("b"), day=1))
     assert statuses(job(url)) == [["a passed"], ["b failed"]]
 

@@ -22,7 +22,7 @@ def git(folder, *arguments):
 
 
 def commit(build):
-    return f"{build:08x}" * 5
+    return f"{build:04x}" * 10
 
 
 def write_results(folder, build, tests, minute=0, **more):

@@ -44,7 +44,7 @@ def test_the_message_names_the_bug_the_commits_and_the_owner_with_a_link(jobs, j
     job(1, GREEN)
     job(2, RED)
     [bug] = jobs.call(testledger.runs, jobs.folder())[0].bugs
-    for fact in (bug.title, "Commits 00000001..00000002", "Owner: @shop/pay", f"https://tests.example/bugs/{bug.id}"):
+    for fact in (bug.title, "Commits 00010001..00020002", "Owner: @shop/pay", f"https://tests.example/bugs/{bug.id}"):
         assert fact in chat.last_text
     job(3, GREEN)
     assert f"Fixed: {bug.title}" in chat.last_text

@@ -4,11 +4,13 @@ import json
 import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 
 import pytest
 
 import testledger
 from testledger import LedgerError, RemoteError
+from testledger.archive import open_remote
 from tests.archive.servers import git_host, served
 from tests.builders import contents, failed
 from tests.ci.jobs import GREEN, RED, commit, git, write_results
@@ -195,3 +197,40 @@ def test_without_credentials_a_run_that_was_listed_earlier_does_not_pass_as_the_
         jobs.call(testledger.check, reused, run="latest")
     with pytest.raises(RemoteError, match="access was refused"):
         jobs.call(testledger.build, reused, check=True)
+
+
+@pytest.fixture
+def long_history(jobs, bucket, monkeypatch):
+    """Twelve builds of three jobs, of which the last six builds are recent. A bug has been open from the start."""
+    monkeypatch.setattr("testledger.history.timeline.RECENT_BUILDS", 6)
+    monkeypatch.setattr("testledger.history.timeline.BUILDS_PER_SUMMARY", 6)
+    monkeypatch.setattr("testledger.history.load._BUILDS_PER_LOG", 6)
+    folder = jobs.folder()
+    for build, system in product(range(1, 13), "abc"):
+        write_results(folder / "old" / f"{build}{system}", build, RED, environment=system)
+    jobs.call(testledger.add, folder, "old", grouping="each")
+    bucket.requests.clear()
+
+
+def fetched(bucket):
+    return [path.rpartition("/")[2] for method, path in bucket.requests if method == "GET"]
+
+
+def test_a_job_does_without_the_older_runs(jobs, bucket, long_history):
+    pull_request = jobs.folder(13, RED, environment="a", pull_request="7")
+    assert jobs.call(testledger.check, pull_request, "results", settings=ONLY_NEW)
+    for folder in (pull_request, jobs.folder(13, RED, environment="a")):
+        assert jobs.build(folder, check=True, settings=ONLY_NEW).checked
+    assert "index-older" not in fetched(bucket)
+    assert not bucket.files("GET")
+    assert len(jobs.saved()) == 37
+    assert "index-older" in fetched(bucket)
+
+
+@pytest.mark.parametrize("is_spoiled", [False, True])
+def test_a_late_job_fetches_each_later_build_in_one_request(jobs, bucket, long_history, is_spoiled):
+    if is_spoiled:
+        open_remote(jobs.settings["remote"]).write_cache("history-tables-10", b"rubbish")
+    assert jobs.build(jobs.folder(9, RED, environment="d"), check=True).build.label == "#9"
+    assert sum(name.startswith("history-tables") for name in fetched(bucket)) == 4
+    assert len(bucket.files("GET")) == (3 if is_spoiled else 0)

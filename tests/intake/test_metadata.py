@@ -241,7 +241,7 @@ def add(given, environ):
     """The build of each stored run, oldest first, once the input is added."""
     archive, masker = Archive(Path("archive"), create=True), Masker(Settings().masking, {})
 
-    def stored():
+    def stored(beside=None):
         return [run.info for run in archive.listing().runs]
 
     for run in collect(

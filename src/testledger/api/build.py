@@ -179,6 +179,7 @@ def _with_site(built: Built, stored: StoredRuns) -> Built:
     try:
         with SiteFolder(settings.out) as folder:
             # Under the site's lock, so that of two builds the later one shows the later archive.
+            stored.archive.listing()  # The site needs the older runs too.
             stored.refresh()
             history = stored.history
             write_site(folder, stored.archive, history, current_health(history, settings), settings, job.progress)
@@ -187,6 +188,7 @@ def _with_site(built: Built, stored: StoredRuns) -> Built:
             raise
         job.progress.warn("The site is not built, since it needs runs from the shared history.")
         return built
+    job.save_again()  # Any cache that had to be made again.
     page, runs = settings.out / "index.html", history.runs[::-1]
     return built._replace(page=page, runs=runs, written=folder.written, removed=folder.removed)
 

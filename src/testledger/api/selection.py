@@ -86,5 +86,8 @@ class ArchiveMemory:
     def holds(self, run: Run) -> bool:
         return self._job.has_archive() and self._job.archive().holds(self._masker.mask(deepcopy(run)))
 
-    def stored_runs(self) -> list[RunInfo]:
-        return [stored.info for stored in self._job.archive().listing().runs] if self._job.has_archive() else []
+    def stored_runs(self, beside: RunInfo | None) -> list[RunInfo]:
+        if not self._job.has_archive():
+            return []
+        archive = self._job.archive()
+        return [stored.info for stored in (archive.recent(beside) if beside else archive.listing()).runs]

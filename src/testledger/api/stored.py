@@ -1,6 +1,6 @@
 """The stored runs with their judgements, worked out once for a command, and finding those that a user names."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from testledger.api.job import Job
@@ -36,6 +36,7 @@ class StoredRuns:
         self.archive = self.job.archive()
         if not job:
             self.job.finish()
+            self.archive.listing()  # Such a command needs the older runs too, and any damage to them must show now.
         self._read_history()
         for problem in self.history.damaged:
             progress.warn(problem)
@@ -45,10 +46,11 @@ class StoredRuns:
         if fetch:
             self.job.fetch()
         self.archive = self.job.archive()
-        if self.archive.listing().runs != list(self.history.stored.values()):
+        if self.archive.recent() != self._listing:
             self._read_history()
 
     def _read_history(self) -> None:
+        self._listing = self.archive.recent()
         self.history = history_of(self.archive, self.job.settings, self.job.progress)
         self.job.save_again()
 
@@ -85,8 +87,11 @@ class StoredRuns:
                 return self._by_id(named, reference)
         raise LedgerError(f"No run in {place} has that id, build number, commit or tag. `testledger runs` lists them.")
 
-    def among(self, added: Iterable[Added]) -> list[StoredRun]:
-        return runs_among(self.history.stored.values(), added)
+    def among(self, added: Sequence[Added]) -> list[StoredRun]:
+        # Runs that share an id are all recent or all older, and the older ones take time to list.
+        recent = runs_among(self.history.recent, added)
+        found = {*(run.info.id, run.long_id, run.given_id) for run in recent}
+        return recent if all(each.id in found for each in added) else runs_among(self.history.stored.values(), added)
 
     def judged(self, run: StoredRun) -> JudgedRun:
         return self.history.run(run.info.id)

@@ -1,7 +1,7 @@
 """What the later stages ask of the archive: adding runs, listing them and loading them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from pathlib import Path
@@ -17,7 +17,7 @@ from testledger.archive.remote import ReadThrough, check_remote, remote_of
 from testledger.archive.run_files import load, open_key, run_of, save
 from testledger.archive.storage import GENERATION, Store, open_folder
 from testledger.errors import LedgerError
-from testledger.model import FAILING, Attempt, MaskedRun, Run, Status, TestResult, Upload
+from testledger.model import FAILING, Attempt, MaskedRun, Run, RunInfo, Status, TestResult, Upload
 from testledger.model.ids import assign_test_ids
 from testledger.model.merge import merge_runs
 from testledger.model.run import attachments_of
@@ -37,7 +37,7 @@ class Archive:
         self._store = self._remote or self._folder
         self._forget_files()
         if remote:
-            self.listing()
+            self.recent()
 
     def add(self, run: MaskedRun) -> Added:
         self._notice_rewrite()
@@ -47,7 +47,7 @@ class Archive:
         """Send new runs and the history cache to the remote that the archive was opened with, if any."""
         if self._remote:
             # History is usually read next, and the index is then sent with its cache.
-            self.listing()
+            self.recent()
             with suppress(LedgerError):
                 self._index.save(may_lack=_KEYS_THE_INDEX_MAY_LACK)
             self._remote.save(pull_requests=pull_requests)
@@ -59,7 +59,19 @@ class Archive:
 
     def listing(self) -> Listing:
         self._notice_rewrite()
-        return self._index.listing()
+        return self._index.listing(whole=True)
+
+    def recent(self, beside: RunInfo | None = None) -> Listing:
+        """Without the runs that were last summarised, unless they have changed or may share `beside`'s start or id."""
+        self._notice_rewrite()
+        return self._index.listing(whole=False, beside=beside)
+
+    def summarise(self, older: Sequence[StoredRun], summary: bytes) -> None:
+        """From now on, `recent` may give the summary in place of these runs."""
+        self._notice_rewrite()
+        self._index.cut(older, summary)
+        with suppress(LedgerError):
+            self._index.save()
 
     def prefetch(self, runs: Iterable[StoredRun], *, attachments: bool = False) -> None:
         """Fetch in one batch what loading these runs will need. Without a remote it is all here already."""

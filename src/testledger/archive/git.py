@@ -39,7 +39,7 @@ _DENIED = re.compile(
     r"(?i)authentication failed|could not read (?:username|password)|permission|access denied|not allowed to"
     r"|error: 40[13]|repository not found|not granted|unable to create temporary object directory|read.only"
 )
-_READ_FIRST = ("index-older", "index-recent", "history-index")
+_READ_FIRST = ("index-cut", "index-recent", "history-index")
 _FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--recurse-submodules=no", "--filter=blob:none")
 
 

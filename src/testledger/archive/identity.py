@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
-from testledger.archive.layout import FACTS_LENGTH, NAMES_MASKED, Record, facts_of, start_of
+from testledger.archive.layout import FACTS_LENGTH, ID_PREFIX_LENGTH, NAMES_MASKED, Record, facts_of, start_of
 from testledger.archive.masks import may_be_equal
 from testledger.model import FAILING, MASK, Run, RunInfo, Status, TestResult
 from testledger.model.ids import content_digest, digest, digest_of_list, sorted_results
@@ -22,7 +22,7 @@ def key_of(run: Run) -> str:
 
 
 def id_prefix(run_id: str) -> str:
-    return digest(run_id, length=8)
+    return digest(run_id, length=ID_PREFIX_LENGTH)
 
 
 def unlabelled_key(info: RunInfo, part: str) -> str:

@@ -31,6 +31,7 @@ RETRIED = ".retried"  # Unlike a tombstone, it leaves the part's files in place 
 TOMBSTONES = (PRUNED, REPLACED)
 EVERY_PART = "all"
 
+ID_PREFIX_LENGTH = 8  # A key begins with a digest of its run's id.
 # A part's name is a digest of its facts (statuses, durations and start), a sign, and a digest with its tests' names.
 FACTS_LENGTH = 8
 NAMES_MASKED = "x"
@@ -45,7 +46,8 @@ _RUN_FILE = re.compile(
     r"|(?:all|[0-9a-fx]{17})\.(?:pruned|replaced|retried)"
     r"|[0-9a-f]{10}\.note)"
 )
-_KEY, _FACTS = slice(8, 28), slice(29, 29 + FACTS_LENGTH)  # Within such a name.
+# Their places in such a name.
+_ID_PREFIX, _KEY, _FACTS = slice(8, 8 + ID_PREFIX_LENGTH), slice(8, 28), slice(29, 29 + FACTS_LENGTH)
 _ATTACHMENT = re.compile(r"attachments/[0-9a-f]{2}/[0-9a-f]{32}\.gz")
 _GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\x04\xff"  # It has no name, time or system, so every byte can be checked.
 NO_TIME = datetime.fromtimestamp(0, UTC)
@@ -155,6 +157,10 @@ def record_of(name: str) -> str:
 
 def key_in(name: str) -> str:
     return name[_KEY]
+
+
+def id_prefix_in(name: str) -> str:
+    return name[_ID_PREFIX]
 
 
 def part_in(name: str) -> str:

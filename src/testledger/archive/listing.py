@@ -38,6 +38,7 @@ class StoredRun(NamedTuple):
 class Listing(NamedTuple):
     runs: list[StoredRun]  # Oldest first.
     damaged: list[Damage]
+    summary: bytes = b""  # If the older runs are left out, what history keeps in their place.
 
     @property
     def has_damaged_record(self) -> bool:

@@ -153,8 +153,8 @@ class ReadThrough(Store):
         return self._folder.top_names()
 
     def names(self, folder: str) -> list[str]:
-        theirs = self._snapshot.names if folder == "runs" else self._by_folder.get(folder, ())
-        return list(set(self._folder.names(folder)).difference(self._snapshot.withdrawn).union(theirs))
+        theirs = self._snapshot.names if folder == "runs" else self._by_folder.get(folder, set())
+        return [*theirs, *(set(self._folder.names(folder)) - self._snapshot.withdrawn - theirs)]
 
     def read(self, name: str) -> bytes:
         if record := self._known_record(name):

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from testledger.model import RunInfo
 from testledger.model.ids import digest
-from testledger.model.run import numbers_in, short_branch, stream_of
+from testledger.model.run import RunOrder, numbers_in, run_order, short_branch, stream_of
 
 RUNS_TO_BE_TRACKED = 5
 _RERUN_WITHIN = timedelta(hours=1)
@@ -35,10 +35,61 @@ class BuildPlan(Struct):
         return self.runs[0].commit
 
 
+type _Ran = dict[tuple[str, str, str | None], int]
+"""How many pushed builds of a branch ran each kind and each environment."""
+
+
+class Planned(Struct):
+    """All that the planning of later builds needs to know of earlier ones."""
+
+    ids: list[str]
+    last_began: RunOrder
+    latest: dict[str, RunInfo]  # By branch, the first run of its last build.
+    ran: _Ran
+    targets: set[str]
+    marks: dict[str, tuple[bool, bool, bool]]  # Of the branches that were pushed to.
+
+    @classmethod
+    def of(cls, builds: Sequence[BuildPlan]) -> Planned:
+        now, pushed = datetime.now(UTC), _pushed(builds)
+        return cls(
+            ids=[build.id for build in builds],
+            last_began=max(run_order(build.runs[0], now) for build in builds),
+            latest={build.branch: build.runs[0] for build in builds},
+            ran=_ran(pushed),
+            targets={build.baseline for build in builds},
+            marks={build.branch: (build.tracked, build.by_setting, build.is_target) for build in pushed},
+        )
+
+
 def plan_builds(
     runs: Sequence[RunInfo], given_ids: Sequence[str], default_branch: str, patterns: Sequence[str]
 ) -> list[BuildPlan]:
     """The builds of these runs, oldest first. `given_ids` are the runs' ids as they were added."""
+    builds = _group(runs, given_ids, default_branch)
+    _mark_branches(builds, default_branch, patterns, {}, set())
+    return builds
+
+
+def plan_after(
+    earlier: Planned, runs: Sequence[RunInfo], given_ids: Sequence[str], default_branch: str, patterns: Sequence[str]
+) -> list[BuildPlan] | None:
+    """The builds that these runs add to the earlier ones. None if they would change one of those, or their order."""
+    builds, now = _group(runs, given_ids, default_branch), datetime.now(UTC)
+    marks = _mark_branches(builds, default_branch, patterns, earlier.ran, earlier.targets)
+    follows = (
+        # A commit that was built before would have given its first build here the same id.
+        {build.id for build in builds}.isdisjoint(earlier.ids)
+        and all(run_order(build.runs[0], now) > earlier.last_began for build in builds)
+        and not any(
+            _was_overtaken(build.runs[0], last) for build in builds if (last := earlier.latest.get(build.branch))
+        )
+        and earlier.marks.items() <= marks.items()
+    )
+    return builds if follows else None
+
+
+def _group(runs: Sequence[RunInfo], given_ids: Sequence[str], default_branch: str) -> list[BuildPlan]:
     builds: list[BuildPlan] = []
     by_subject: dict[tuple[str, ...], list[BuildPlan]] = defaultdict(list)
     for info, given_id in zip(runs, given_ids, strict=True):
@@ -53,7 +104,6 @@ def plan_builds(
             builds.append(build)
         build.runs.append(info)
     _order_by_number(builds)
-    _mark_branches(builds, default_branch, patterns)
     return builds
 
 
@@ -127,26 +177,38 @@ def _was_overtaken(info: RunInfo, by: RunInfo) -> bool:
     )
 
 
-def _mark_branches(builds: list[BuildPlan], default_branch: str, patterns: Sequence[str]) -> None:
-    pushed = [build for build in builds if not (build.runs[0].pull_request or build.runs[0].tag)]
-    named = {default_branch} | {
-        branch for branch in {build.branch for build in pushed} if any(fnmatchcase(branch, glob) for glob in patterns)
-    }
+def _mark_branches(
+    builds: list[BuildPlan], default_branch: str, patterns: Sequence[str], ran_before: _Ran, targets_before: set[str]
+) -> dict[str, tuple[bool, bool, bool]]:
+    """Also returns the marks of each branch that was ever pushed to."""
+    pushed = _pushed(builds)
+    ran = _ran(pushed) + Counter(ran_before)
+    branches = {branch for branch, _, _ in ran}
+    named = {default_branch} | {branch for branch in branches if any(fnmatchcase(branch, glob) for glob in patterns)}
     # A kind or environment that only another branch runs would otherwise have no bugs and no trends anywhere.
-    ran: Counter[tuple[str, str, str | None]] = Counter()
-    for build in pushed:
-        ran.update({(build.branch, "kind", run.kind) for run in build.runs})
-        ran.update({(build.branch, "environment", run.environment) for run in build.runs})
     tracked = named | {
         branch
         for (branch, label, value), times in ran.items()
         if value and times >= RUNS_TO_BE_TRACKED and (default_branch, label, value) not in ran
     }
-    targets = set()
+    targets = set(targets_before)
     for build in builds:
         stated = next((run.target_branch for run in build.runs if run.pull_request and run.target_branch), None)
         build.baseline = short_branch(stated) if stated else default_branch
         targets.add(build.baseline)
+    marks = {name: (name in tracked, name in named, name not in tracked and name in targets) for name in branches}
     for build in pushed:
-        build.tracked, build.by_setting = build.branch in tracked, build.branch in named
-        build.is_target = not build.tracked and build.branch in targets
+        build.tracked, build.by_setting, build.is_target = marks[build.branch]
+    return marks
+
+
+def _pushed(builds: Sequence[BuildPlan]) -> list[BuildPlan]:
+    return [build for build in builds if not (build.runs[0].pull_request or build.runs[0].tag)]
+
+
+def _ran(builds: Sequence[BuildPlan]) -> Counter[tuple[str, str, str | None]]:
+    ran: Counter[tuple[str, str, str | None]] = Counter()
+    for build in builds:
+        ran.update({(build.branch, "kind", run.kind) for run in build.runs})
+        ran.update({(build.branch, "environment", run.environment) for run in build.runs})
+    return ran

@@ -48,31 +48,35 @@ class History:
         ledger: Ledger,
         plans: Sequence[BuildPlan],
         builds: JudgedBuilds,
-        stored: dict[str, StoredRun],
+        stored: Mapping[str, StoredRun],
         damaged: list[str],
         settings: Settings,
+        recent: Sequence[StoredRun] = (),
     ) -> None:
         self.default_branch = ledger.default_branch
         self.plans = plans  # Oldest first.
         self.stored = stored  # By id, oldest first.
+        self.recent = recent  # The last of those, which are at hand.
         self.damaged = damaged  # A sentence for each run that is.
         self.tests = ledger.catalog.tests  # By number.
         self.aliases = ledger.catalog.aliases  # The other ids that tests have had.
         self.owners = Owners(settings)
         self._ledger, self._builds, self._zone = ledger, builds, settings.zone
-        self._positions = {plan.id: position for position, plan in enumerate(plans)}
+        self._positions: dict[str, int] = {}
+        self._plans_by_run: dict[str, BuildPlan] = {}
+        self._unseen = len(plans)
         self._slower: dict[Stream, list[Slowdown]] = {}
 
     def build(self, build_id: str) -> JudgedBuild:
-        return self._builds[self._positions[build_id]]
+        return self._builds[self._look_up(build_id, self._positions)]
 
     def build_before(self, build: JudgedBuild) -> JudgedBuild | None:
         """On the same branch."""
-        earlier = reversed(self.plans[: self._positions[build.id]])
+        earlier = map(self.plans.__getitem__, reversed(range(self._look_up(build.id, self._positions))))
         return next((self.build(plan.id) for plan in earlier if plan.branch == build.branch), None)
 
     def plan_of(self, run_id: str) -> BuildPlan:
-        return self._plans_by_run[run_id]
+        return self._look_up(run_id, self._plans_by_run)
 
     def run(self, run_id: str) -> JudgedRun:
         runs = self.build(self.plan_of(run_id).id).all_runs if run_id in self.stored else []
@@ -80,9 +84,14 @@ class History:
             return found
         raise LedgerError(f"Run {run_id} is damaged or not in the archive. `testledger verify` tells which.")
 
-    @cached_property
-    def _plans_by_run(self) -> dict[str, BuildPlan]:
-        return {info.id: plan for plan in self.plans for info in plan.runs}
+    def _look_up[Value](self, key: str, table: dict[str, Value]) -> Value:
+        """The tables are filled from the latest build back, only as far as needed, since older plans cost more."""
+        while key not in table and self._unseen:
+            self._unseen -= 1
+            plan = self.plans[self._unseen]
+            self._positions.setdefault(plan.id, self._unseen)
+            self._plans_by_run.update((info.id, plan) for info in plan.runs)
+        return table[key]
 
     @cached_property
     def builds(self) -> list[JudgedBuild]:

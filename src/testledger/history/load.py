@@ -7,22 +7,20 @@ for the code, the settings and every run up to it, so one that is stale or spoil
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from hashlib import sha256
 
 import msgspec
 
-from testledger.archive import Archive, DamagedRun, RemovedRun, StoredRun
+from testledger.archive import Archive, DamagedRun, Listing, RemovedRun, StoredRun
 from testledger.archive.packing import pack, unpack
-from testledger.files import code_digest
-from testledger.history.builds import plan_builds, same_commit
+from testledger.history.builds import same_commit
 from testledger.history.engine import step
 from testledger.history.history import History
 from testledger.history.model import JudgedBuild, JudgedRun
 from testledger.history.rules import Rules
 from testledger.history.state import Ledger
+from testledger.history.timeline import Timeline
 from testledger.model import MaskedRun
-from testledger.model.ids import digest, sorted_results
-from testledger.model.run import default_branch_of
+from testledger.model.ids import sorted_results
 from testledger.progress import SILENT, Progress
 from testledger.settings import Settings
 
@@ -44,30 +42,39 @@ Log = dict[str, msgspec.Raw]
 
 def history_of(archive: Archive, settings: Settings, progress: Progress = SILENT) -> History:
     while True:
-        listing = archive.listing()
-        replay = _Replay(archive, listing.runs, settings, progress)
+        plans = Timeline(archive.recent(), archive.listing, settings)
+        replay = _Replay(archive, plans, settings, progress)
         # If another process prunes a run after it was listed, the next listing is without it.
         with suppress(RemovedRun):
-            ledger = replay.state_after(len(replay.plans), save=True)
+            ledger = replay.state_after(len(plans), save=True)
             break
-    damaged = [str(DamagedRun(damage.path, damage.problem)) for damage in listing.damaged]
-    stored = {run.info.id: run for run in listing.runs}
-    return History(ledger, replay.plans, replay, stored, damaged + list(replay.problems.values()), settings)
+    if plans and not plans[-1].runs[0].pull_request:  # A pull request's job seldom saves, so each would do it again.
+        plans.summarise(archive)
+    damaged = [str(DamagedRun(damage.path, damage.problem)) for damage in plans.listing.damaged]
+    return History(
+        ledger, plans, replay, plans.runs, [*damaged, *replay.problems.values()], settings, plans.listing.runs
+    )
 
 
 def judge_beside(run: MaskedRun, archive: Archive, settings: Settings, progress: Progress = SILENT) -> JudgedRun:
     """Judges a run, stored or not, against the builds before its own. Nothing is written."""
-    stored = archive.listing().runs
-    copies = {each.info.id for each in _copies(run, stored, archive)}
-    earlier = [each for each in stored if each.info.id not in copies and _is_before(each, run)]
-    later = [each for each in stored if each.info.id not in copies and not _is_before(each, run)]
-    unstored = StoredRun(run.info, "", len(run.tests), run.parts, (), thinned=False, given_id=run.info.id)
-    replay = _Replay(archive, [*earlier, unstored, *later], settings, progress)
-    [(position, plan)] = [(at, plan) for at, plan in enumerate(replay.plans) if any(i is run.info for i in plan.runs)]
+    recent = archive.recent(beside=run.info)
+    copies = {each.info.id for each in _copies(run, recent.runs, archive)}
+
+    def with_the_run(listing: Listing) -> Listing:
+        others = [each for each in listing.runs if each.info.id not in copies]
+        earlier = [each for each in others if _is_before(each, run)]
+        later = [each for each in others if not _is_before(each, run)]
+        unstored = StoredRun(run.info, "", len(run.tests), run.parts, (), thinned=False, given_id=run.info.id)
+        return listing._replace(runs=[*earlier, unstored, *later])
+
+    plans = Timeline(with_the_run(recent), lambda: with_the_run(archive.listing()), settings)
+    position = next(at for at in reversed(range(len(plans))) if any(info is run.info for info in plans[at].runs))
+    replay = _Replay(archive, plans, settings, progress)
     ledger = replay.state_after(position, save=False)
     for problem in replay.problems.values():
         progress.warn(problem)
-    return step(ledger, msgspec.structs.replace(plan, runs=[run.info]), [run], replay.rules).all_runs[0]
+    return step(ledger, msgspec.structs.replace(plans[position], runs=[run.info]), [run], replay.rules).all_runs[0]
 
 
 def _is_before(stored: StoredRun, run: MaskedRun) -> bool:
@@ -99,24 +106,13 @@ def _log_name(position: int) -> str:
 
 
 class _Replay:
-    def __init__(self, archive: Archive, runs: Sequence[StoredRun], settings: Settings, progress: Progress) -> None:
+    def __init__(self, archive: Archive, plans: Timeline, settings: Settings, progress: Progress) -> None:
         self._archive, self._progress = archive, progress
-        self._stored = {run.info.id: run for run in runs}
-        infos = [run.info for run in runs]
-        self._default_branch = default_branch_of(infos, settings.default_branch)
-        self.plans = plan_builds(infos, [run.given_id for run in runs], self._default_branch, settings.branches)
+        self.plans, self._stored, self._key = plans, plans.runs, plans.key
         self.rules = Rules(settings)
         self.problems: dict[str, str] = {}  # By the id of a damaged run.
         self._logs: dict[str, Log] = {}
         self._judged: dict[int, JudgedBuild] = {}
-
-        judging = (settings.time_zone, settings.modules, settings.causes, settings.known_issues)
-        # The key at each position stands for all the builds before it.
-        self._keys = [digest(code_digest(), self._default_branch, judging, length=32)]
-        for plan in self.plans:
-            runs_in = "\n".join(f"{info.id} {self._stored[info.id].content}" for info in plan.runs)
-            facts = f"{self._keys[-1]} {plan.id} {plan.tracked} {plan.by_setting} {plan.is_target} {runs_in}"
-            self._keys.append(sha256(facts.encode()).hexdigest()[:32])
 
     def state_after(self, builds: int, *, save: bool, from_at_most: int | None = None) -> Ledger:
         index = self._read(_INDEX, Index) or {}
@@ -144,7 +140,7 @@ class _Replay:
 
     def __getitem__(self, position: int) -> JudgedBuild:
         if position not in self._judged:
-            if raw := self._log(position).get(self._keys[position + 1]):
+            if raw := self._log(position).get(self._key(position + 1)):
                 self._judged[position] = msgspec.msgpack.decode(raw, type=JudgedBuild)
             else:
                 self.state_after(len(self.plans), save=True, from_at_most=position)
@@ -153,18 +149,18 @@ class _Replay:
     def _checkpoint(self, index: Index, at_most: int, needs_log: bool) -> Ledger:
         """The furthest state that can be trusted."""
         for name, (builds, key) in sorted(index.items(), key=lambda entry: -entry[1][0]):
-            if builds > at_most or self._keys[builds] != key:
+            if builds > at_most or self._key(builds) != key:
                 continue
             self._archive.prefetch_caches([name, _log_name(builds - 1)])
             # The log that it is part of will be written again, so what comes before it there must be at hand.
             in_same_log = range(builds - builds % _BUILDS_PER_LOG, builds) if needs_log else ()
-            if not all(self._keys[position + 1] in self._log(position) for position in in_same_log):
+            if not all(self._key(position + 1) in self._log(position) for position in in_same_log):
                 continue
             saved = self._read(name, tuple[str, Ledger])
             # If a run that was damaged can be read now, everything since was judged without it.
             if saved and saved[0] == key and all(self._load(run_id) is None for run_id in saved[1].damaged):
                 return saved[1]
-        return Ledger(self._default_branch)
+        return Ledger(self.plans.default_branch)
 
     def _save(self, ledger: Ledger, last: int, index: Index) -> None:
         done = ledger.builds
@@ -174,11 +170,11 @@ class _Replay:
             if done % stride == 0 and last - done < stride * kept
         ]
         for name in names:
-            self._write(name, (self._keys[done], ledger))
-            index[name] = (done, self._keys[done])
+            self._write(name, (self._key(done), ledger))
+            index[name] = (done, self._key(done))
         if done % _BUILDS_PER_LOG == 0 or done == last:
             positions = range(done - 1 - (done - 1) % _BUILDS_PER_LOG, done)
-            log = {self._keys[at + 1]: self._judged.get(at) or self._log(at)[self._keys[at + 1]] for at in positions}
+            log = {self._key(at + 1): self._judged.get(at) or self._log(at)[self._key(at + 1)] for at in positions}
             self._write(_log_name(positions.start), log)
 
     def _log(self, position: int) -> Log:

@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
-from functools import cached_property
 from typing import Literal, Protocol
 
 from msgspec import Struct
@@ -45,7 +44,8 @@ class Memory(Protocol):
 
     def holds(self, run: Run) -> bool: ...
 
-    def stored_runs(self) -> Iterable[RunInfo]: ...
+    def stored_runs(self, beside: RunInfo | None, /) -> Iterable[RunInfo]:
+        """All of them, or at least those that share the start of `beside`."""
 
 
 def override(info: RunInfo, by: RunInfo | Labels) -> None:
@@ -87,7 +87,8 @@ class HostVariables:
     def __init__(self, environ: Mapping[str, str], memory: Memory | None) -> None:
         self._host = hosts.from_host(environ)
         self._is_stored = memory.holds if memory else lambda _: False
-        self._stored_runs = memory.stored_runs if memory else tuple
+        self._stored_runs = memory.stored_runs if memory else lambda _: ()
+        self._by_start: defaultdict[datetime | None, dict[object, RunInfo]] = defaultdict(dict)
 
     def apply_to_single(self, run: Run, *, is_run_folder: bool) -> Run:
         # Results that state no start look the same in every build, so nothing shows that they were stored before.
@@ -95,6 +96,7 @@ class HostVariables:
             return _completed(run, self._host)
         # The same loose files under another build or attempt are a re-run. A run folder stays the run that it was.
         any_build = not run.info.start_is_guessed and (is_run_folder or not self._host)
+        self._recall(beside=run.info)
         if known := self._as_stored(run, any_build=any_build):
             return known
         was_pruned = any_build and self._host and run.info.id_from == "content" and self._is_stored(run)
@@ -104,6 +106,7 @@ class HostVariables:
         """The first new run waits until it is known whether it is the only one."""
         waiting = None
         host = self._host
+        self._recall(beside=None)
         for run in runs:
             if known := self._as_stored(run, any_build=True, among_new=not host):
                 yield known
@@ -136,13 +139,10 @@ class HostVariables:
                     return known
         return None
 
-    @cached_property
-    def _by_start(self) -> dict[datetime | None, dict[object, RunInfo]]:
-        by_start: defaultdict[datetime | None, dict[object, RunInfo]] = defaultdict(dict)
-        for info in self._stored_runs():
+    def _recall(self, beside: RunInfo | None) -> None:
+        for info in self._stored_runs(beside):
             origin = (info.build, info.job, info.attempt, info.shard, info.kind, info.environment)
-            by_start[info.started][info.id if info.id_from == "source" else origin] = info
-        return by_start
+            self._by_start[info.started][info.id if info.id_from == "source" else origin] = info
 
 
 def _agree(info: RunInfo, stored: RunInfo) -> bool:
