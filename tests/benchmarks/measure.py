@@ -34,7 +34,7 @@ class Cost(NamedTuple):
     megabytes: float  # Peak resident memory, with that of each process it started.
 
     def __str__(self):
-        return f"{self.seconds:.2f} s, {self.megabytes:.0f} MB"
+        return f"{self.seconds:.{3 if self.seconds < 1 else 2}f} s, {self.megabytes:.0f} MB"
 
 
 def once(*command, cwd, exits=(0,)):
@@ -73,6 +73,8 @@ def table(*headings):
 
 def main(sections):
     """Run the sections named on the command line, or all, each in a folder of its own."""
+    if not sections.keys() >= set(sys.argv[1:]):
+        raise SystemExit(f"Name any of these sections, or none for all: {' '.join(sections)}")
     for name in sys.argv[1:] or sections:
         with tempfile.TemporaryDirectory() as folder:
             sections[name](Path(folder))

@@ -1,15 +1,16 @@
 """Unusual inputs and every other command, at one size and ten times that.
 
-`python -m tests.benchmarks.shapes [inputs] [histories] [readers] [commands] [api] [pages]`
+`python -m tests.benchmarks.shapes [inputs] [histories] [readers] [commands] [api] [pages] [memory] [workers]`
 """
 
 import json
 import shutil
 from functools import partial
+from tempfile import TemporaryDirectory
 
 import testledger
 from tests.benchmarks import formats, workloads
-from tests.benchmarks.measure import TESTLEDGER, main, median, once, row, table, timed
+from tests.benchmarks.measure import TESTLEDGER, main, median, megabytes, once, row, table, timed
 from tests.browser.chromium import launched
 
 HEADINGS = ("A tenth", "Full size", "Growth")
@@ -55,6 +56,33 @@ def histories(folder):
         ),
     }
     _builds(folder, shapes)
+
+
+def memory(folder):
+    table("Peak memory", "`report`", "`add`", "`build`")
+    shapes = {
+        "840,000 tests": partial(workloads.junit, tests=840_000),
+        "590,000 tests, 9% failing": partial(workloads.junit, tests=590_000, failing=0.008, outage=0.083),
+        "117,000 tests, each with a log": partial(workloads.junit, tests=117_000, logging=1),
+        "300 tests, each with a log of 1 MB": partial(workloads.long_logs, tests=300),
+    }
+    for name, make in shapes.items():
+        results, costs = make(folder / "junit.xml"), []
+        for command in ("report", "add", "build"):
+            with TemporaryDirectory() as work:
+                costs.append(once(TESTLEDGER, command, results, cwd=work))
+        row(f"{megabytes(results):.0f} MB: {name}", *costs)
+
+
+def workers(folder):
+    table("`build` of 100 stored runs of 10,000 tests", "All processes")
+    workloads.run_folders(folder / "runs", range(100), 10_000)
+    once(TESTLEDGER, "add", "runs", cwd=folder)
+    for processes in (1, 4):
+        for made in ("test-site", "test-archive/.cache"):
+            shutil.rmtree(folder / made, ignore_errors=True)
+        (folder / "testledger.toml").write_text(f"processes = {processes}")
+        row(f"`processes = {processes}`", once(TESTLEDGER, "build", cwd=folder))
 
 
 def readers(folder):
@@ -114,6 +142,4 @@ def _open_a_test(page, path):
 
 
 if __name__ == "__main__":
-    main(
-        {"inputs": inputs, "histories": histories, "readers": readers, "commands": commands, "api": api, "pages": pages}
-    )
+    main({section.__name__: section for section in (inputs, histories, readers, commands, api, pages, memory, workers)})

@@ -134,6 +134,18 @@ def long_log(path, megabytes):
     return path
 
 
+def long_logs(path, tests):
+    """Each log is another, and just short of the length at which it would be shortened."""
+    rng = random.Random("long logs")
+    with path.open("w", encoding="utf-8") as file:
+        file.write('<testsuite name="soak">')
+        for number in range(tests):
+            output = "\n".join(rng.sample(_logs(), 500))[:990_000].rpartition("\n")[0]
+            file.write(f'<testcase classname="soak" name="night_{number}"><system-out>{output}</system-out></testcase>')
+        file.write("</testsuite>")
+    return path
+
+
 def flows(folder, total):
     """A ronsel run whose every flow answers with about 20 KB."""
     rng = random.Random("flows")
