@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from statistics import median_high
 from typing import NamedTuple
+lazy from statistics import median_high
 
 from msgspec.structs import replace
 

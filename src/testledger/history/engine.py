@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from testledger.history import analysis, streaks
+from testledger.history import analysis
 from testledger.history.analysis import Coverage
-from testledger.history.bugs import BugTracker
 from testledger.history.builds import BuildPlan, plan_builds, start_of
 from testledger.history.causes import Past, group_failures
 from testledger.history.flaky import Ended, flaky_tests, note_recoveries
@@ -30,11 +29,13 @@ from testledger.history.model import (
 from testledger.history.results import RunResults, StreamResults
 from testledger.history.rules import Rules
 from testledger.history.state import Ledger, Row, StreamState, TrackedBug
-from testledger.history.streaks import Sighting
 from testledger.model import MaskedRun, Stream, Verdict
 from testledger.model.run import default_branch_of, stream_of
 from testledger.model.wording import count, day_and_time, run_label
 from testledger.settings import Settings
+lazy from testledger.history import streaks
+lazy from testledger.history.bugs import BugTracker
+lazy from testledger.history.streaks import Sighting
 
 _SIDE_BRANCH_REMEMBERED = timedelta(days=30)
 _MESSAGE_LENGTH = 300

@@ -95,7 +95,7 @@ _OUTAGES = (
 _GATEWAY_STATUSES = (502, 503, 504)
 _WANTED_NO_ERROR = r"unexpected (?:error|exception)|(?:expected|want) (?:no (?:error|exception)|nil)"
 # The lines of a trace that state an error, as opposed to those that show source code.
-_ERROR_LINE = r"(?m)^(?:E +|Caused by: | *---> | *\[cause\]: )?[\w.:]*(?:Error|Exception|error)\b[^:\n]{0,20}: .*"
+_ERROR_LINE = r"\n((?:E +|Caused by: | *+---> | *+\[cause\]: )?[\w.:]*(?:Error|Exception|error)\b[^:\n]{0,20}: .*)"
 
 
 @lru_cache(maxsize=4096)
@@ -108,7 +108,7 @@ def outage_of(signature: FailureSignature, test_name: str) -> Outage | None:
         # Whatever else a comparison mentions is only a value that it compared.
         return GATEWAY if _got_gateway_status(signature) else None
     if not is_assertion:
-        text = "\n".join([text, signature.summary, *re.findall(_ERROR_LINE, signature.trace)])
+        text = "\n".join([text, signature.summary, *re.findall(_ERROR_LINE, f"\n{signature.trace}")])
     if len(test_name) > len("refused"):
         text = text.replace(test_name, "")
     if found := _signs(is_assertion).Match(text.lower()):

@@ -26,7 +26,7 @@ def error_status_in(message: str) -> int | None:
 
 
 def compared_status(message: str) -> int | None:
-    for pattern in _COMPARISONS:
+    for pattern in _COMPARISONS if len(re.findall(_CODE, message)) > 1 else ():
         # Any two numbers may look like statuses, but few tests expect 200 of anything else.
         if (found := re.search(pattern, message)) and (found["wanted"] < "3" or re.search(_ABOUT_HTTP, message)):
             return int(found["got"])

@@ -39,7 +39,7 @@ _EXTENSIONS = _words(
 )
 _TEST_AFFIX = r"^(?:[Tt]ests?[_ -]|Test(?=[A-Z]))|(?:[._ -](?i:tests?|specs?|cy|e2e)|Tests?|TestCase|Specs?|IT)+$"
 _FILLERS = _CONVENTIONAL | _words("should can the when does has check checks verify")
-_PREFIXED_NAME = re.compile(r"([^\W\d][\w+-]*)(?::|\.(?=\w{3,}(?:\W|$)))(?=\S)")
+_PREFIXED_NAME = r"([^\W\d][\w+-]*)(?::|\.(?=\w{3,}(?:\W|$)))(?=\S)"
 _LONGEST_PATH = 500
 _MANY = 30
 
@@ -95,7 +95,7 @@ def default_module(name: str, suite: str, file: str) -> str:
         return inner
     # CTest gives only a name, such as `Solver:sparse`, and may repeat it as the class.
     if suite in ("", name) and not file:
-        prefixed = _PREFIXED_NAME.match(name)
+        prefixed = re.match(_PREFIXED_NAME, name)
         if prefixed and prefixed[1].lower() not in _CONVENTIONAL:
             return _stem(prefixed[1])
     return _default(suite, file)

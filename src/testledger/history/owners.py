@@ -18,9 +18,9 @@ from testledger.settings import Settings
 _LOCATIONS = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS", ".gitlab/CODEOWNERS", ".bitbucket/CODEOWNERS")
 _MOST_NAMED = 30
 # GitLab's `^[Name][2] @default`: optional or not, the approvals that it needs, and the owners of lines that name none.
-_SECTION = re.compile(r"\^?\[(?P<name>[^]]+)](?:\[\d*])?(?:\s+(?P<owners>.*))?")
-_ENTRY = re.compile(r"(?P<pattern>(?:\\.|\S)+)(?P<owners>.*)")
-_COMMENT = re.compile(r"(?:^|(?<!\\)\s)#.*")
+_SECTION = r"\^?\[(?P<name>[^]]+)](?:\[\d*])?(?:\s+(?P<owners>.*))?"
+_ENTRY = r"(?P<pattern>(?:\\.|\S)+)(?P<owners>.*)"
+_COMMENT = r"(?:^|(?<!\\)\s)#.*"
 
 type _Place = tuple[str, str, str, str | None]
 
@@ -120,15 +120,15 @@ def same_names(typed: str, owners: Iterable[str]) -> set[str]:
 
 def _sections_of(text: str, folder: str) -> list[_Section]:
     """The library matches paths. It knows neither sections with owners of their own, nor exclusions, nor comments."""
-    lines = [line for written in text.splitlines() if (line := _COMMENT.sub("", written).strip())]
-    is_gitlab = folder == ".gitlab" or (folder != ".github" and any(map(_SECTION.fullmatch, lines)))
+    lines = [line for written in text.splitlines() if (line := re.sub(_COMMENT, "", written).strip())]
+    is_gitlab = folder == ".gitlab" or (folder != ".github" and any(re.fullmatch(_SECTION, line) for line in lines))
     entries: dict[str, list[str]] = {}
     spellings: dict[str, str] = {}  # Hosts ignore the case of an owner's name.
     section, default_owners = "", ""
     for line in lines:
-        if is_gitlab and (heading := _SECTION.fullmatch(line)):
+        if is_gitlab and (heading := re.fullmatch(_SECTION, line)):
             section, default_owners = heading["name"].strip().casefold(), heading["owners"] or ""
-        elif (entry := _ENTRY.match(line)) and (pattern := _pattern(entry["pattern"], is_gitlab)):
+        elif (entry := re.match(_ENTRY, line)) and (pattern := _pattern(entry["pattern"], is_gitlab)):
             names = (entry["owners"].strip() or default_owners).split()
             owners = [spellings.setdefault(name.casefold(), name) for name in names]
             entries.setdefault(section, []).append(" ".join([pattern, *owners]))

@@ -32,7 +32,7 @@ _NOISE = re.compile(
     r"|[-+] (?:Expected|Received|actual|expected)\b[-+\s\d]*(?:expected|actual)?$|\W*$"
 )
 # pytest opens with the whole docstring, numbered; the last example in it is the one that failed.
-_DOCTEST = re.compile(r"(?m)^\d{3,} +>>> (.+)\n(?:\d{3,} +\.\.\..*\n)*(?:Expected|Differences|UNEXPECTED EXCEPTION)")
+_DOCTEST = r"(?m)^\d{3,} +>>> (.+)\n(?:\d{3,} +\.\.\..*\n)*(?:Expected|Differences|UNEXPECTED EXCEPTION)"
 # Hurl and compilers give a heading, the line at fault, and the reason after carets under that line.
 _POINTED_AT = r"(?m)^ *\| +\^+ (\S.*)"
 # What the first test to meet a fault in shared set-up says, and what the tests after it say.
@@ -194,7 +194,13 @@ def _wrapper(error_type: str, lines: str) -> tuple[str, bool]:
 
 @lru_cache(maxsize=1024)
 def _pattern(summary: str) -> str:
-    return _RUN_OF_VALUES.sub("#", _VARYING.sub("#", summary))
+    return _RUN_OF_VALUES.sub("#", " ".join(map(_word_pattern, summary.split(" "))))
+
+
+@lru_cache(maxsize=4096)
+def _word_pattern(word: str) -> str:
+    """Nothing that varies holds a space, and an outage's messages differ in only a word or two."""
+    return _VARYING.sub("#", word)
 
 
 @lru_cache(maxsize=1024)
@@ -234,7 +240,7 @@ def _is_long(name: str) -> bool:
 
 
 def _type_and_summary(stated_type: str, message: str, trace: str, name: str) -> tuple[str, str]:
-    if example := _DOCTEST.search(message):
+    if ">>> " in message and (example := re.search(_DOCTEST, message)):
         return "", f"Doctest: {example[1]}"
     if "^ " in (text := f"{message}\n{trace}") and (pointed := re.search(_POINTED_AT, text)):
         heading = text.strip().partition("\n")[0]

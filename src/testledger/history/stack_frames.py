@@ -1,7 +1,6 @@
 """Finding the `file:line` places in a stack trace, and the one where the project's own code failed."""
 
 import re
-import sys
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import chain
@@ -54,13 +53,13 @@ _FOREIGN_PATH = (
     "/__cypress/runner/",
     "/sandbox-script.js",
 )
-_FOREIGN_CODE = re.compile(
+_FOREIGN_CODE = (
     r"\bat (?:\S*/)?(?:javax?|jakarta|jdk|sun|com\.sun|kotlinx?|scala|groovy|junit|okhttp3|reactor|System|Microsoft"
     r"|NUnit|Xunit|FluentAssertions|Shouldly|Moq|io\.(?:cucumber|restassured|netty|kotest|qameta)|com\.(?:google\.common"
     r"|fasterxml)|org\.(?:junit|testng|opentest4j|assertj|hamcrest|mockito|spockframework|codehaus|gradle|openqa"
     r"|springframework|hibernate|awaitility|scalatest|apache\.(?:maven|http|commons|tools)))\.|\(internal/|at internal/"
 )
-_NAME_BEFORE = re.compile(r"\bat (?:async |new )?(?:\S*/)?([^\s(/]+)(?: \[as \w+\])? ?\(")
+_NAME_BEFORE = r"\bat (?:async |new )?(?:\S*/)?([^\s(/]+)(?: \[as \w+\])? ?\("
 _NAME_AFTER = re.compile(r"(?:, in |: in |:in [`'](?:block (?:\(\d+ levels\) )?in )?)([\w.#?!<>]+)")
 _NAME_ABOVE = re.compile(r"\.(\w+)\([^()]*\)\n\t$")
 # Compilers wrap the name that a person wrote: `<Pay>d__3.MoveNext`, `lambda$pay$0`.
@@ -96,9 +95,14 @@ def _last_in_project(trace: str) -> StackFrame:
     end = len(trace)
     while True:
         start = trace.rfind("\n", 0, end) + 1
-        if found := [frame for frame in _scan(trace, start, end) if frame.in_project]:
-            return found[-1]
+        if frame := _last_of_line(trace[start:end]):
+            return StackFrame(start + frame.start, start + frame.end, frame.file, frame.line, in_project=True)
         end = start - 1
+
+
+@lru_cache(maxsize=4096)  # The same lines of a library end every trace that passes through it.
+def _last_of_line(line: str) -> StackFrame | None:
+    return next((frame for frame in reversed(frames(line)) if frame.in_project), None)
 
 
 def places(trace: str) -> set[str]:
@@ -119,9 +123,9 @@ def _base_name(frame: StackFrame) -> str:
     return frame.file.replace("\\", "/").rpartition("/")[2]
 
 
-def _scan(trace: str, start: int = 0, end: int = sys.maxsize) -> Iterator[StackFrame]:
-    floor = start
-    for found in _FILE_END.finditer(trace, start, end):
+def _scan(trace: str) -> Iterator[StackFrame]:
+    floor = 0
+    for found in _FILE_END.finditer(trace):
         dot = found.start()
         before = trace[max(floor, dot - _LONGEST_PATH) : dot].rpartition("\n")[2]
         floor = found.end()
@@ -129,7 +133,7 @@ def _scan(trace: str, start: int = 0, end: int = sys.maxsize) -> Iterator[StackF
         # Several extensions are also the endings of host names.
         if path and (not (host := path.partition("://")[2]) or "/" in host):
             file = f"{path}.{found[1]}"
-            foreign = _is_foreign(file) or ("at " in before and _FOREIGN_CODE.search(before))
+            foreign = _is_foreign(file) or ("at " in before and re.search(_FOREIGN_CODE, before))
             yield StackFrame(dot - len(path), floor, file, int(found[2]), not foreign)
 
 
@@ -151,8 +155,8 @@ def _is_foreign(file: str) -> bool:
 
 def _function(trace: str, frame: StackFrame) -> str:
     line_start = trace.rfind("\n", 0, frame.start) + 1
-    named = _NAME_AFTER.match(trace, frame.end) or _NAME_BEFORE.search(
-        trace[max(line_start, frame.start - _LONGEST_PATH) : frame.start]
+    named = _NAME_AFTER.match(trace, frame.end) or re.search(
+        _NAME_BEFORE, trace[max(line_start, frame.start - _LONGEST_PATH) : frame.start]
     )
     if not named and frame.file.endswith(".py"):
         # pytest prints the function's source above the place.

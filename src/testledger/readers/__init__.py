@@ -190,7 +190,7 @@ def _read_xml(source: XmlSource, label: str) -> list[Run]:
         return run
 
     first = XmlDocument(source, label)
-    if run := unreadable.unsupported_xml(first.opening, label):
+    if run := unreadable.unsupported_xml(first.root, first.opening, label):
         return [run]
     if not any(reader.recognises(first) for reader in _xml_readers()):
         return _as_list(unreadable.unknown_xml(first.opening, label))

@@ -6,24 +6,25 @@ from testledger.model import Run
 from testledger.readers.parsing.document import Document
 from testledger.readers.parsing.errors import cut_off_reason
 
-# Each pattern matches from the root element on. Reports that a runner always writes beside its JUnit XML are not here.
+# By root element: the format, and a pattern for what follows the root's name. Reports that a runner always writes
+# beside its JUnit XML are not here.
 _UNSUPPORTED_XML = {
-    "Allure 1 XML": r"<[\w:]*test-suite[^>]*urn:model\.allure",
-    "Android CTS XML": r"<Result\s[^>]*suite_name=",
-    "Boost.Test XML": r"<(?:TestLog|TestResult)>",
-    "Catch2 XML": r"<Catch(?:2TestRun)?[\s>]",
-    "Check XML": r"<testsuites[^>]*check\.sourceforge\.net",
-    "CppUnit XML": r"<TestRun>\s*<FailedTests",
-    "CTest dashboard XML": r"(?s:<Site\s.*<Testing>)",
-    "CUnit XML": r"<CUNIT_TEST_RUN_REPORT",
-    "doctest XML": r"<doctest\s",
-    "Gallio XML": r"<report[^>]*gallio\.org",
-    "IntelliJ test XML": r"<testrun[\s>]",
-    "JMeter or FitNesse XML": r"<testResults[\s>]",
-    "MSpec XML": r"<MSpec[\s>]",
-    "Qt Test XML": r"(?s:<TestCase\s.*<(?:Environment|TestFunction)[\s>])",
-    "SonarQube test execution XML": r"<testExecutions[\s>]",
-    "UnitTest++ XML": r"<unittest-results[\s>]",
+    "test-suite": ("Allure 1 XML", r"[^>]*urn:model\.allure"),
+    "Result": ("Android CTS XML", r"\s[^>]*suite_name="),
+    **dict.fromkeys(("TestLog", "TestResult"), ("Boost.Test XML", ">")),
+    **dict.fromkeys(("Catch", "Catch2TestRun"), ("Catch2 XML", r"[\s>]")),
+    "testsuites": ("Check XML", r"[^>]*check\.sourceforge\.net"),
+    "TestRun": ("CppUnit XML", r">\s*<FailedTests"),
+    "Site": ("CTest dashboard XML", r"(?s)\s.*<Testing>"),
+    "CUNIT_TEST_RUN_REPORT": ("CUnit XML", ""),
+    "doctest": ("doctest XML", r"\s"),
+    "report": ("Gallio XML", r"[^>]*gallio\.org"),
+    "testrun": ("IntelliJ test XML", r"[\s>]"),
+    "testResults": ("JMeter or FitNesse XML", r"[\s>]"),
+    "MSpec": ("MSpec XML", r"[\s>]"),
+    "TestCase": ("Qt Test XML", r"(?s)\s.*<(?:Environment|TestFunction)[\s>]"),
+    "testExecutions": ("SonarQube test execution XML", r"[\s>]"),
+    "unittest-results": ("UnitTest++ XML", r"[\s>]"),
 }
 _UNSUPPORTED_JSON = {
     "events that are not one to a line": (
@@ -55,9 +56,10 @@ _FIRST_KEYS = (
 _FIRST_KEYS_OF_A_FEATURE = ("uri", "id", "line", "keyword", "description", "elements")
 
 
-def unsupported_xml(opening: str, label: str) -> Run | None:
+def unsupported_xml(root: str, opening: str, label: str) -> Run | None:
     """Asked before the readers are, since some of these formats share a root element with one that we read."""
-    return _unsupported(next((name for name, start in _UNSUPPORTED_XML.items() if re.match(start, opening)), ""), label)
+    name, following = _UNSUPPORTED_XML.get(root, ("", ""))
+    return _unsupported(name, label) if name and re.match(following, opening.partition(root)[2]) else None
 
 
 def unknown_xml(opening: str, label: str) -> Run | None:

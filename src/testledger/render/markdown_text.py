@@ -6,15 +6,15 @@ from testledger.model.text import one_line, plain
 from testledger.views.evidence import elided
 
 # An underscore inside a word marks nothing.
-_PUNCTUATION = re.compile(r"[\\`*{}\[\]()<>#+!|~&$]|^[-=]|(?<![^\W_])_|_(?![^\W_])")
-_LIST_NUMBER = re.compile(r"^(\d+)\.(?= |$)")
+_PUNCTUATION = r"[\\`*{}\[\]()<>#+!|~&$]|^[-=]|(?<![^\W_])_|_(?![^\W_])"
+_LIST_NUMBER = r"^(\d+)\.(?= |$)"
 # Hosts turn mentions, references and bare addresses into links even when escaped; an invisible joiner stops them.
-_LINK_LIKE = re.compile(r"@|#(?=\w)|:(?=//)|www(?=\.)")
+_LINK_LIKE = r"@|#(?=\w)|:(?=//)|www(?=\.)"
 
 
 def text(value: object) -> str:
-    line = _LINK_LIKE.sub("\\g<0>\u2060", one_line(str(value), 400))
-    return _LIST_NUMBER.sub(r"\1\\.", _PUNCTUATION.sub(r"\\\g<0>", line))
+    line = re.sub(_LINK_LIKE, "\\g<0>\u2060", one_line(str(value), 400))
+    return re.sub(_LIST_NUMBER, r"\1\\.", re.sub(_PUNCTUATION, r"\\\g<0>", line))
 
 
 def code(value: str) -> str:

@@ -27,7 +27,7 @@ _LOGO_TYPES = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".gif": "gif", ".
 _CSS_PADDING = re.compile(r"/\*.*?\*/|\n\s*", re.DOTALL)
 _ORDINARY = bytes(range(0x20, 0x7F)) + b"\t\n\r"
 # Stops at markup, which an unfinished escape sequence would otherwise swallow.
-_FROM_UNUSUAL = re.compile(r'[^ -~\t\n\r][^<>"&\n\r]*')
+_FROM_UNUSUAL = r'[^ -~\t\n\r][^<>"&\n\r]*'
 PIECES_PER_CHUNK = 2000
 
 
@@ -184,7 +184,7 @@ def _printable(rendered: str) -> bytes:
     unusual = content.translate(None, _ORDINARY).decode()
     if text.plain(unusual) == unusual:
         return content
-    return _FROM_UNUSUAL.sub(lambda found: text.plain(found[0]), rendered).encode()
+    return re.sub(_FROM_UNUSUAL, lambda found: text.plain(found[0]), rendered).encode()
 
 
 def _filters(settings: Settings) -> dict[str, Any]:

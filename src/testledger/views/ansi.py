@@ -10,10 +10,10 @@ from markupsafe import Markup, escape
 from testledger.model.results import MASK
 from testledger.model.text import plain
 
-_STYLE_CODE = re.compile(r"\x1b\[([0-9;]{0,64})m")
+_STYLE_CODE = r"\x1b\[([0-9;]{0,64})m"
 # In the terminal's order. Black and white keep the page's own colour, which suits both themes.
 _COLOURS = ("", "red", "green", "yellow", "blue", "magenta", "cyan", "")
-_URL = re.compile(r"""(?<![^\s(])https?://[^\s<>"]*[^\s<>".,;:!?)']""")
+_URL = r"""(?<![^\s(])https?://[^\s<>"]*[^\s<>".,;:!?)']"""
 
 
 class LinkSpan(NamedTuple):
@@ -48,13 +48,13 @@ def coloured(text: str, links: Sequence[LinkSpan] = ()) -> Markup:
 
 def with_links(text: str) -> Markup:
     """Like `coloured`, and a URL that stands as a word of its own is a link, unless part of it was masked."""
-    urls = _URL.finditer(plain(text)) if "://" in text else ()
+    urls = re.finditer(_URL, plain(text)) if "://" in text else ()
     return coloured(text, [LinkSpan(*url.span(), url[0]) for url in urls if MASK not in url[0]])
 
 
 def _pieces(text: str) -> Iterator[tuple[str, AnsiStyle]]:
     style = AnsiStyle()
-    for position, part in enumerate(_STYLE_CODE.split(text)):
+    for position, part in enumerate(re.split(_STYLE_CODE, text)):
         if position % 2:
             style = _apply(style, part)
         elif piece := plain(part):

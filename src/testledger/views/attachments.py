@@ -28,9 +28,9 @@ _ENDINGS = {
 }
 _VIDEOS = frozenset(("webm", "mp4", "mov", "ogv"))
 _HARMLESS = frozenset((*_ENDINGS.values(), "7z", "avi", "bmp", "dmp", "docx", "mkv", "pcap", "tar", "tgz", "xlsx"))
-_PLAYWRIGHT_TRACE = re.compile(r"(?:.*[-_./])?trace(?:-\d+)?(?:\.zip)?")
+_PLAYWRIGHT_TRACE = r"(?:.*[-_./])?trace(?:-\d+)?(?:\.zip)?"
 _NOT_EMBEDDED = "A report embeds only images. The run's page on the site has this file."
-_IMAGE_NAME = re.compile(r"(?i)\.(?:png|jpe?g|gif|webp)$")
+_IMAGE_NAME = r"(?i)\.(?:png|jpe?g|gif|webp)$"
 
 
 class ShownFile(NamedTuple):
@@ -72,9 +72,9 @@ class EvidenceFiles:
     def shown(self, attachment: Attachment) -> ShownFile:
         name, ending = attachment.name, _ending(attachment)
         kind: Literal["image", "video", "trace", "other"] = "video" if ending in _VIDEOS else "other"
-        if attachment.media_type.startswith("image/") or (not attachment.data and _IMAGE_NAME.search(name)):
+        if attachment.media_type.startswith("image/") or (not attachment.data and re.search(_IMAGE_NAME, name)):
             kind = "image"
-        elif ending == "zip" and _PLAYWRIGHT_TRACE.fullmatch(name):
+        elif ending == "zip" and re.fullmatch(_PLAYWRIGHT_TRACE, name):
             kind = "trace"
         url = self._url(attachment) if attachment.data else ""
         reason = self._no_image if is_image(attachment) else _NOT_EMBEDDED if attachment.data else ""

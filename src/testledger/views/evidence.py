@@ -23,7 +23,7 @@ from testledger.views.values import DiffLine, diff, diff_in_message
 LONGEST_NAME = 2000
 LONGEST_SUMMARY = 200
 PARAMETERS_IN_A_ROW = 60  # Characters.
-_PYTEST_ERROR_LINES = re.compile(r"(?m)^E  .*(?:\nE(?:  .*)?$)*")
+_PYTEST_ERROR_LINES = r"(?m)^E  .*(?:\nE(?:  .*)?$)*"
 _NO_TRACE = Markup()
 _WITHOUT_A_MESSAGE = {
     Status.FAILED: "The runner reported a failure but gave no message. Its own log may say more.",
@@ -172,4 +172,4 @@ def linked_trace(trace: str, message: str, file: str, commit: str | None, reposi
     html = coloured(trace, links)
     if "\x1b" in trace or "E  " not in trace:
         return html
-    return Markup(_PYTEST_ERROR_LINES.sub(r'<span class="ansi-red">\g<0></span>', str(html)))
+    return Markup(re.sub(_PYTEST_ERROR_LINES, r'<span class="ansi-red">\g<0></span>', str(html)))

@@ -35,13 +35,13 @@ _REMOTE_TO_PAGE = [
     (r"/projects/~([^/]+)/repos/", r"/users/\1/repos/"),
     (r"(/repos/[^/]+)/browse$", r"\1"),
 ]
-_BUILD_PAGE = re.compile(r"(.+?)/(actions/runs|-/pipelines|-/jobs)/\d")
+_BUILD_PAGE = r"(.+?)/(actions/runs|-/pipelines|-/jobs)/\d"
 # Where the CI hosts check a repository out.
-_CHECKOUT = re.compile(
+_CHECKOUT = (
     r"/(?:work|_work|__w|a)/([^/]+)/\1/|/(?:work|_work|a)/\d+/s/|^/builds/[^/]+/[^/]+/|/workspace/[^/]+/"
     r"|/circleci/project/|/pipelines/agent/build/"
 )
-_ABSOLUTE = re.compile(r"/|\w+:")
+_ABSOLUTE = r"/|\w+:"
 
 
 class Commit(NamedTuple):
@@ -58,7 +58,7 @@ class Repository(NamedTuple):
 
     @classmethod
     def of(cls, info: RunInfo, settings: Settings) -> Self:
-        build = _BUILD_PAGE.match(info.build_url or "")
+        build = re.match(_BUILD_PAGE, info.build_url) if info.build_url else None
         stated = settings.repository_url or info.repository_url or (build[1] if build else "")
         url, paths = _page_and_paths(stated, build[1] if build and build[2].startswith("-") else "")
         return cls(url, paths, info.source_folder or "")
@@ -92,7 +92,9 @@ _quoted = lru_cache(maxsize=4096)(quote)
 def _page_and_paths(stated: str, gitlab_project: str) -> tuple[str, HostPaths]:
     """The host is known by its name or by the shape of its URLs, never by a word in the repository's name."""
     url = web_url(stated).rstrip("/").removesuffix(".git")
-    if url and url == gitlab_project:
+    if not url:
+        return "", _GITHUB
+    if url == gitlab_project:
         return url, _GITLAB
     for remote, page in _REMOTE_TO_PAGE:
         url = re.sub(remote, page, url)
@@ -113,7 +115,7 @@ def _path_from_root(repository: Repository, file: str, beside: str) -> str:
     path, folder = file.replace("\\", "/").removeprefix("file://").removeprefix("./"), repository.source_folder
     if beside.endswith(f"/{path}"):
         return _path_from_root(repository, beside, "")
-    if not _ABSOLUTE.match(path):
+    if not re.match(_ABSOLUTE, path):
         # The JVM names a frame's file without its folder, which is too little to find it.
         if not path or ("/" not in path and path.endswith((".java", ".kt", ".scala", ".groovy"))):
             return ""
@@ -123,6 +125,6 @@ def _path_from_root(repository: Repository, file: str, beside: str) -> str:
     project = "/" + unquote(repository.url.partition("://")[2].partition("/")[2]) + "/"
     if repository.paths is _GITLAB and project in path:
         return path.partition(project)[2]
-    if checkout := _CHECKOUT.search(path):
+    if checkout := re.search(_CHECKOUT, path):
         return path[checkout.end() :]
     return _path_from_root(repository, beside, "") if beside and path.endswith(f"/{beside}") else ""

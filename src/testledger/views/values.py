@@ -19,14 +19,14 @@ MOST_DIFF_LINES = 2000
 # difflib is quadratic; past this the changed middle is shown as one block.
 MOST_LINES_TO_ALIGN = 400
 # How JUnit, NUnit, xUnit, Jest, Playwright and RSpec word a failed comparison.
-_COMPARISON = re.compile(
+_COMPARISON = (
     r"(?i)\bexpected: ?<(.{0,2000}?)> ?but was: ?<(.{0,2000})>"
     r"|(?m:^[ \t]*expected(?: string| value)?:[ \t]+(.{1,2000})\n"
     r"[ \t]*(?:received(?: string| value)?|actual|but was|got):[ \t]+(.{1,2000})$)"
 )
 # Unicode has a picture for each control character. Line feeds and tabs show themselves.
 _CONTROL_PICTURES = {code: 0x2400 + code for code in range(0x20) if chr(code) not in "\n\t"} | {0x7F: 0x2421}
-_INVISIBLE = re.compile("[\x80-\xa0\xad\u200b\u200e\u200f\u2028-\u202f\u2060-\u2069\ufeff]")
+_INVISIBLE = "[\x80-\xa0\xad\u200b\u200e\u200f\u2028-\u202f\u2060-\u2069\ufeff]"
 
 
 class DiffLine(NamedTuple):
@@ -61,7 +61,7 @@ def as_body(value: Json) -> str:
 
 def diff_in_message(message: str) -> list[DiffLine]:
     """For formats that give the two values only inside the message."""
-    found = _COMPARISON.search(plain(message[:10_000])) if "xpected" in message else None
+    found = re.search(_COMPARISON, plain(message[:10_000])) if "xpected" in message else None
     if not found:
         return []
     expected, actual = found.group(1, 2) if found[1] is not None else found.group(3, 4)
@@ -96,7 +96,7 @@ def _lines(value: Json) -> list[str]:
     if not isinstance(value, str):
         # Without commas, a key that is added at the end does not also change the line before it.
         text = json.dumps(_sorted(value), indent=2, separators=("", ": "), ensure_ascii=False, default=str)
-    return _INVISIBLE.sub(lambda found: f"\\u{ord(found[0]):04x}", text.translate(_CONTROL_PICTURES)).split("\n")
+    return re.sub(_INVISIBLE, lambda found: f"\\u{ord(found[0]):04x}", text.translate(_CONTROL_PICTURES)).split("\n")
 
 
 def _sorted(value: Json) -> Json:

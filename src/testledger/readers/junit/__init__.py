@@ -194,7 +194,7 @@ class _JunitReader:
     def _qualify_repeated_names(self) -> None:
         """Flank, for one, writes a suite for each device. Only the suite's name tells its tests from the others."""
         tests = self.run.tests
-        if len(self.innermost) < 2 or len({test.name for test in tests}) == len(tests):
+        if len(self.innermost) < 2 or not dialects.may_repeat_a_name(tests):
             return
         first_paths: dict[tuple[str, str, str], tuple[str, TestResult]] = {}
         for path, start, end in self.innermost:

@@ -6,6 +6,7 @@ Every function takes the test cases that are directly inside one `testsuite`.
 import re
 from collections import Counter
 from collections.abc import Sequence
+from operator import attrgetter
 
 from testledger.model import FAILING, Attempt, Run, Status, TestResult
 from testledger.readers.parsing.failures import paragraphs
@@ -144,10 +145,14 @@ def fold_retries(tests: list[TestResult], *, has_unique_names: bool, is_gradle: 
     return _folded(tests, {key: group for key, group in repeats.items() if is_unique(group[0])})
 
 
+def may_repeat_a_name(tests: Sequence[TestResult]) -> bool:
+    """Most suites repeat none, which hashes show much faster than counting the pairs does."""
+    return len(set(map(hash, map(attrgetter("suite", "name"), tests)))) < len(tests)
+
+
 def _repeats(tests: Sequence[TestResult]) -> dict[tuple[str, str], list[TestResult]]:
     """The cases of each name that occurs more than once."""
-    # Most suites have none, which hashes show much faster than counting the pairs does.
-    if len({hash(test.suite) - hash(test.name) for test in tests}) == len(tests):
+    if not may_repeat_a_name(tests):
         return {}
     counts = Counter((test.suite, test.name) for test in tests)
     groups: dict[tuple[str, str], list[TestResult]] = {key: [] for key, times in counts.items() if times > 1}
