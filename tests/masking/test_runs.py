@@ -343,3 +343,10 @@ def test_a_parameter_that_only_a_failure_gives_away_is_masked_with_a_warning():
     assert (passed.notices, failed.tests[0].id) == ((), "test_export[csv-[masked]]")
     assert ["pytest.param" in notice for notice in failed.notices] == [True]
     assert masker().remask(failed) is None
+
+
+def test_a_seed_phrase_and_the_codes_that_a_test_is_named_after_go():
+    phrase = "ripple lunar oyster cactus velvet marble dune fossil hazard ivory jungle kite"
+    test = result("makes backup codes", message="expected [ '7hk2-9xq4' ] to have 10", output=f'"seed": "{phrase}"')
+    masked = mask(test).tests[0]
+    assert (masked.message, masked.output) == ("expected [ '[masked]' ] to have 10", '"seed": "[masked]"')

@@ -36,7 +36,7 @@ _CODE_USES = "recovery backup auth authorization device"
 _PIN_USES = "security verification mfa sms otp totp 2fa pin access reset time"
 _PINS = "pin otp totp cvv cvc"
 _SHORT_PASSWORDS = f"pass pw psw psk {_PINS}"
-_HINTS = "auth authentication session sessionid sessid sid csrf xsrf signature hmac pepper pat"
+_HINTS = "auth authentication session sessionid sessid sid csrf xsrf signature hmac pepper pat salt sk community"
 
 # How forms in other languages label the field. re2 folds only ASCII, so both cases of a first letter are spelled.
 _FOREIGN_LABEL = (
@@ -45,7 +45,7 @@ _FOREIGN_LABEL = (
 PASSWORD_LABEL = rb"pass(?:wor[dt]|wd|phrase|code)s?|pwd|" + _FOREIGN_LABEL
 _LABEL = PASSWORD_LABEL + (
     rb"|_pw\b|_pass\b|secrets?|tokens?|credentials?|authorization|jwt"
-    rb"|(?:api|access|private|licen[cs]e)[ _-]?keys?|(?:recovery|backup)[ _-]?codes?"
+    rb"|(?:api|access|private|licen[cs]e)[ _-]?keys?|(?:recovery|backup)[ _-]?codes?|security[ _-]?answer"
 )
 
 LOG_IN = (
@@ -74,7 +74,7 @@ _DESCRIBING = """
     errors message status state valid enabled required prefix format algorithm alg method mode version provider source
     store selector input regex pattern rate usage used stdin scope scopes issuer audience description title user
     username login email host port region domain owner sock helper class service manager index position line
-    fingerprint sha sha256 exception profile driver tenant project environment namespace
+    fingerprint sha sha256 exception hasher encoder strength profile driver tenant project environment namespace
 """
 
 
@@ -132,13 +132,14 @@ class Keys:
             b"code_?verifier",
         )
         nouns.append(any_of(_PHRASE_USES) + rb"[ _-]?phrase")
+        nouns.append(rb"security[ _-]?answer")
         self.trigger = rb"(?i:(?:%b)[\w.-]*|%b\d?)" % (b"|".join(nouns), any_of(_SHORT_PASSWORDS))
         """Matches from a secret word to the end of its key."""
         stems = b"|".join(
             [any_of(f"{_PASSWORDS} {_TOKENS} {_SHORT_PASSWORDS} authorization cookie code_?verifier"), *own]
         )
-        self._loose_trigger = rb"(?i:(?:%b|(?:[a-z\d]+[ _.-]?)(?:key|code|phrase))[\w.-]*)" % stems
-        self.hint_trigger = rb"(?i:%b(?:[_.-]?(?:id|data|\d+))?)" % any_of(f"{_HINTS} key")
+        self._loose_trigger = rb"(?i:(?:%b|(?:[a-z\d]+[ _.-]?)(?:key|code|phrase|answer))[\w.-]*)" % stems
+        self.hint_trigger = rb"(?i:%b(?:[_.-]?(?:id|data|\d+))?)" % any_of(f"{_HINTS} key seed")
         self.label_trigger = rb"(?i:%b)" % b"|".join([_LABEL, *own])
         """A shorter pattern than `trigger`, for rules that go on to ask `labels`."""
         self._label_kind = lru_cache(maxsize=4096)(self._kind_of_label)
@@ -154,7 +155,7 @@ class Keys:
 
     def labels(self, data: bytes, start: int, end: int) -> Iterator[SecretLabel]:
         """The words that name a secret, such as `Password`, `API key` or the id `login-password-input`."""
-        words = compile_re(rb"((?i:%b))|\w[\w-]*+(?: (?i:key|code|phrase)\b)?" % _FOREIGN_LABEL)
+        words = compile_re(rb"((?i:%b))|\w[\w-]*+(?: (?i:key|codes?|phrase|answer)\b)?" % _FOREIGN_LABEL)
         for word in words.finditer(data, start, end):
             # As a word of its own, "pass" is a verb or a status.
             is_status = word[0].lower() == b"pass" and data[word.start() - 1 : word.start()] not in (
@@ -234,6 +235,8 @@ def _kind_of_last(words: list[str], *, shouted: bool) -> KeyKind | None:
     one = last if last.endswith(("ss", "creds")) else last.removesuffix("s")
     if one.endswith(_PASSWORD_ENDS) or (one == "phrase" and before in _PHRASE_USES.split()):
         return KeyKind.HINT if before in ("has", "is", "use") else KeyKind.PASSWORD
+    if (before, last) in (("security", "answer"), ("secret", "answer")):
+        return KeyKind.PASSWORD
     if last in _SHORT:
         alone = KeyKind.PIN if last in _PINS.split() else KeyKind.HINT
         return None if before in _NO_PASS else KeyKind.PASSWORD if before else alone
@@ -245,6 +248,8 @@ def _kind_of_last(words: list[str], *, shouted: bool) -> KeyKind | None:
         return KeyKind.COOKIE
     if one == "key" and before not in _NO_KEY:
         return KeyKind.HINT if shouted and before else KeyKind.WEAK
+    if last == "seed":
+        return KeyKind.HINT if before in ("totp", "otp", "mfa", "wallet") else KeyKind.WEAK
     if last in ("signature", "hmac"):
         return KeyKind.HINT if before else KeyKind.WEAK
     if (one == "code" and before in _CODE_USES.split()) or (before, last) == ("code", "verifier"):

@@ -33,6 +33,8 @@ def is_searchable(value: bytes) -> bool:
     if MASK_BYTES in value or len(set(value)) < 3:
         return False
     if len(value.decode(errors="replace")) < SHORTEST:
+        if value.isdigit():  # A one-time code is long enough not to turn up by chance, unless it is a favourite.
+            return len(value) >= 6 and len(set(value)) > 3 and value not in b"01234567890 9876543210"
         return values.is_credential_like(value) and not values.is_digest(value)
     is_path = values.is_location(value) and not (b"://" in value and values.is_random(value))
     return not (is_path or values.is_placeholder(value) or values.is_common_word(value))

@@ -10,8 +10,9 @@ from testledger.masking import values, walk
 from testledger.masking.keys import CERTAIN, LOG_IN, KeyKind, Keys
 from testledger.masking.regex import PatternSet, compile_re, to_bytes, to_text
 from testledger.masking.rules.comparisons import printed_values
-from testledger.masking.rules.context import CREDENTIAL_TALK
+from testledger.masking.rules.free_values import CREDENTIAL_TALK, has_own_key
 from testledger.masking.structured import DataMasker
+from testledger.masking.value_spans import literals
 from testledger.model import MASK, Attachment, Check, Json, Step, TestResult
 
 _QUOTING = ("message", "trace", "expected", "actual")
@@ -104,10 +105,12 @@ def compared_in_test(call: str, keys: Keys) -> Iterator[bytes]:
     """The values that a test compared, if its name says that it is about a secret and they look like one."""
     name, _, message = to_bytes(call).partition(b"\n")
     if message and (kind := keys.label_in(name.replace(b"_", b" "))):
-        for start, end, sure in printed_values(message, 0, len(message)):
+        are_codes = compile_re(rb"(?i)(?:backup|recovery)[ _]?codes?").search(name)
+        for start, end, sure in [*printed_values(message, 0, len(message)), *literals(message, 0, len(message))]:
             value = message[start:end]
-            fits = kind is KeyKind.PASSWORD or values.is_generated(value)
-            if sure and fits and values.is_distinct_password(value):
+            fits = (kind is KeyKind.PASSWORD or values.is_generated(value)) and values.is_distinct_password(value)
+            is_code = are_codes and values.is_chosen_password(value)
+            if sure and (fits or is_code) and not has_own_key(message, start, end):
                 yield value
 
 

@@ -14,7 +14,7 @@ from testledger.masking.keys import Keys
 from testledger.masking.known_values import KnownValueMatcher, quoted_copies
 from testledger.masking.matches import MaskRule, Match, apply_masks
 from testledger.masking.regex import PatternSet, Searcher, compile_re2, options, to_bytes, to_text
-from testledger.masking.rules import commands, pytest_ids, token_formats
+from testledger.masking.rules import commands, free_values, pytest_ids, token_formats
 from testledger.masking.rules.comparisons import ComparisonRules
 from testledger.masking.rules.context import ContextRules
 from testledger.masking.rules.key_nearby import KeyNearbyRules
@@ -46,7 +46,7 @@ class Scanner:
         groups = [
             [*token_formats.RULES, *commands.RULES, *TypedValueRules(keys).rules()],
             [*KeyValueRules(keys).rules(), *KeyNearbyRules(keys).rules(), *TableRules(keys).rules()],
-            [*ComparisonRules(keys).rules(), *ContextRules(keys).rules(), *pytest_ids.RULES],
+            [*ComparisonRules(keys).rules(), *ContextRules(keys).rules(), *free_values.rules(keys), *pytest_ids.RULES],
         ]
         self._rules = [rule for group in groups for rule in group]
         self._own = [_own_pattern(pattern, number) for number, pattern in enumerate(patterns, start=1)]

@@ -114,17 +114,17 @@ def _names_a_secret(value: bytes) -> bool:
 
 
 def is_secret(value: bytes, kind: KeyKind) -> bool:
+    if values.is_seed_phrase(value):
+        return True
     if kind is KeyKind.WEAK:
         mixed_case = len(compile_re(rb"[a-z0-9][A-Z]").findall(value, 0, 100)) > 1 and not value.isupper()
         return len(value) >= 16 and mixed_case and values.is_random(value) and not values.is_location(value)
     if kind is KeyKind.PIN and compile_re(rb"\d{3,10}|\d{3}[ -]\d{3}").fullmatch(value):
         return True
+    if kind is KeyKind.HINT and (values.is_uuid(value) or values.is_invented(value)):
+        return True
     if kind in (KeyKind.HINT, KeyKind.SESSION, KeyKind.PIN):
-        return (
-            kind is KeyKind.HINT
-            if values.is_uuid(value)
-            else values.is_password_like(value) and not values.is_label(value)
-        )
+        return not values.is_uuid(value) and values.is_password_like(value) and not values.is_label(value)
     if len(value) > values.LONGEST_JUDGED:
         return True
     if values.is_placeholder(value) or values.is_location(value) or values.is_message(value):

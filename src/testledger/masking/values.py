@@ -8,7 +8,7 @@ LONGEST_JUDGED = 300
 """A longer value is judged by its start."""
 
 PLACEHOLDER = (
-    rb"\$\{\{[^{}\n]{1,120}\}\}|\{\{[^{}\n]{1,120}\}\}|[$#%]?\{[A-Za-z_.\[\]'\"!]{0,60}\d?(?::?[-?])?\}|\$\{[\w.:]{1,80}\}"
+    rb"\$\{\{[^{}\n]{1,120}\}\}|\{\{[^{}\n]{1,120}\}\}|[$#%]?\{(?:[A-Za-z_.\[][A-Za-z_.\[\]'\"!]{0,60})?\d?(?::?[-?])?\}|\$\{[\w.:]{1,80}\}"
     rb"|\$\([^()\n]{1,120}\)|\$(?:env:)?(?:[A-Z][A-Z_]+[A-Z0-9_]*|[a-z_]+(?:[A-Z][a-z]+)*|[A-Z][a-z]+|\d)|%[A-Z_]+%"
     rb"|%(?:\(\w+\))?[svqdr]|<[A-Za-z][A-Za-z_ .-]{0,60}>|<[\w.]+ (?:object|id=|name=)[^<>\n]{0,120}>|<%=[^%\n]{1,80}%>"
     rb"|<(?:class|function|module|bound method|built-in|coroutine|[a-z]+\.[\w.]+:) [^<>\n]{1,120}>"
@@ -22,7 +22,7 @@ _WORD = rb"(?:[A-Z]{2,}+|[A-Za-z][a-z]*+)\d?"
 _NAME = rb"[$@_]*%b(?:(?:\??\._*|_+|::|->)%b|[A-Z][a-z]{2,}+)++" % (_WORD, _WORD)
 _TECHNICAL = (
     rb"(?i)v?\d[\d.,:_/+TZ-]*(?:[a-z%]{1,5}|-\w+)?|0x[\da-f]{1,16}|(?-i:[\w./-]+\.[a-z]{1,5}|[A-Z\d_./-]+\.[A-Z]{1,5})(?::\d+)*"
-    rb"|(?:sha|md|[hre]s|aes|rsa|base|utf|oauth|argon|pbkdf|x|pkcs|ed|ipv|u?int|http|tls|rfc|iso|latin|cp)[-_#]?\d+[a-z]{0,2}(?:[-_/]\w+)*"
+    rb"|(?:(?:[a-z]+_)?sha|md|[hre]s|aes|chacha|poly|blake|curve|secp|rsa|base|utf|oauth|argon|pbkdf|x|pkcs|ed|ipv|u?int|http|tls|rfc|iso|latin|cp)[-_#]?\d+[a-z]{0,2}(?:[-_/]\w+)*"
 )
 _NOT_A_CREDENTIAL = (
     rb"[A-Z]{1,6}[-_#]?\d[A-Z\d_-]{0,10}|[A-Z\d]+(?:_[A-Z\d]+)+"  # An order's number, a constant.
@@ -38,9 +38,10 @@ _NOT_A_CREDENTIAL = (
     rb"|(?:[Tt]est|should)_?[A-Za-z]+(?:_?[A-Z_][a-z]+\d*){2,}"
 )
 _ERROR_CODE = rb"(?i)(?:[a-z]+[._])*(?:too[_-]?(?:short|long|weak|common)|m(?:in|ax)[_-]?length|required|mismatch)"
-# Signs that belong to a syntax: inner classes, issue numbers, percent escapes and entities.
+# Signs that belong to a syntax: inner classes, issue numbers, percent escapes, entities, pointers and products.
 _SIGNED_NAME = (
-    rb"\w+(?:\$+[A-Za-z_]\w*)*\$\d{1,2}(?:\$\w+)*|[A-Za-z]+#\d{1,2}|(?:\w*%[0-9A-F]{2})+\w*|.*&#\d+|[!%_][\w$]+%?"
+    rb"\w+(?:\$+[A-Za-z_]\w*)*\$+\d{1,2}(?:\$\w+)*|[A-Za-z]+#\d{1,2}|(?i:invoice|issue|order|ticket|build|bug|case)#\d+"
+    rb"|(?:\w*%[0-9A-F]{2})+\w*|.*&#\d+|[!%_*&][\w$]+%?|[a-z][A-Za-z]+\*\d+"
 )
 # The parts of passwords that everybody knows, and a few ways in which people decorate a word.
 _WELL_KNOWN = (
@@ -48,6 +49,7 @@ _WELL_KNOWN = (
     rb"|s3cr[e3]t|secr3t|(?:pass(?:word)?|secret|admin|welcome|changeme)[_.-]?(?:123|20\d\d))"
     rb"|^(?:[A-Z][a-z]++){2,}!$"
 )
+_LETTERS = bytes.maketrans(b"01345", b"oieas")
 
 
 def is_placeholder(value: bytes) -> bool:
@@ -143,6 +145,38 @@ def is_likely_password(value: bytes) -> bool:
     """For a place that points at a password, where a name with a digit in it is one too."""
     is_decorated = compile_re(rb"[A-Z][a-z]++[_.-]\d{3,4}|[a-z]{4,}+\d[-_][a-z]{3,}+").fullmatch(value)
     return is_credential_like(value) or is_passphrase(value) or is_decorated is not None
+
+
+def is_numbered_name(value: bytes) -> bool:
+    """As `omar1987` or `Contoso365`: what people choose for a name and for a password alike."""
+    return compile_re(rb"[A-Za-z._-]++\d++").fullmatch(value) is not None
+
+
+def is_invented(value: bytes) -> bool:
+    """Uncommon words, decorated as people decorate a password: with digits or signs after them, or digits in them."""
+    if not 8 <= len(value) <= 32 or compile_re(rb"\d@[a-z]++$").search(value):  # The last is a host's name.
+        return False
+    if numbered := compile_re(rb"([A-Za-z][a-z]{5,}+-[A-Za-z][a-z]{2,}+)-\d{2,4}").fullmatch(value):
+        return not any(map(is_common_word, numbered[1].split(b"-")))
+    if not is_likely_password(value) or is_generated(value):
+        return False
+    as_letters = compile_re(rb"(?:(?<=[A-Za-z])|^)[01345]{1,2}(?=[a-z])")
+    spelled = as_letters.sub(lambda digits: digits[0].translate(_LETTERS), value)
+    if not compile_re(rb"(?:[A-Za-z][a-z]++|[!@#$%^&*?_.-]|\d{1,4}+(?![a-z]))++[a-z]?").fullmatch(spelled):
+        return False
+    words = compile_re(rb"[A-Za-z][a-z]{3,}+").findall(spelled)
+    if not all(compile_re(rb"(?i)(?!.*[^aeiouy]{5}).*[aeiouy]").match(word) for word in words):
+        return False
+    if spelled != value:
+        return any(len(word) >= 5 and word not in value for word in words)
+    is_decorated = compile_re(rb"\d\d|[!@#$%^&*?]").search(value) is not None
+    return is_decorated and not all(map(is_common_word, words))
+
+
+def is_seed_phrase(value: bytes) -> bool:
+    """The twelve or more unrelated words from which a wallet's keys are derived."""
+    words = value.split() if compile_re(rb"[a-z]{3,8}+(?: [a-z]{3,8}+){11,23}").fullmatch(value) else []
+    return sum(map(is_common_word, words)) * 3 < len(words)
 
 
 def is_strong_password(value: bytes) -> bool:
@@ -245,7 +279,9 @@ def is_name(value: bytes) -> bool:
 
 
 def is_listed_message(value: bytes) -> bool:
-    """In a list under `password`, words in sentence case are a form's errors, in any language."""
+    """In a list under `password`, words in sentence case, in any language, and codes are a form's errors."""
+    if compile_re(rb"[a-z]++(?:[_.][a-z\d]++)++").fullmatch(value):
+        return not MESSAGE.isdisjoint(compile_re(rb"[a-z]++").findall(value))
     return compile_re(rb"[A-Z\xc3][a-z\x80-\xff']*+(?: [a-z\x80-\xff',]++)++[.!]?").fullmatch(value) is not None
 
 

@@ -19,7 +19,7 @@ MESSAGE = _words("""
     must should cannot can't can’t couldn't doesn't don't isn't required invalid incorrect missing expired blank
     enter confirm forgot forgotten reset change choose please least characters match short weak wrong failed
     provided found allowed denied valid empty error show hide updated changed unable not ensure
-    too needs contain contains
+    too needs contain contains min max
 """)
 """Any of these makes a run of plain words a message about a secret."""
 

@@ -13,7 +13,7 @@ _VALUE_FOLLOWS = (
     rb"""|</(?i:name|key|td|th|dt)>\s*<(?i:value|string|td|dd)>|>\s*<value>|";s:\d+:)"""
 )
 _NAME_BEFORE = (
-    rb"""(?i:name|key|field|header|id)["']?\s*(?:=>|[:=])\s*["']?(?:[\w/]+[ \[:/]|/)?$"""
+    rb"""(?i:name|key|field|header|id|<input[^<>]* type)["']?\s*(?:=>|[:=])\s*["']?(?:[\w/]+[ \[:/]|/)?$"""
     rb"""|[<>](?:\w+ )?$|s:\d+:"$"""
 )
 _PART_FOLLOWS = rb"""\]?["']?\r?\n(?: *(?i:content)-[^\n]*\n)* *\r?\n"""
@@ -24,7 +24,7 @@ _VALUE_FIRST = (
 _ELEMENT = rb"""["']?(?: [\w:]+=["'][^"'<>\n]*["'])*>\s*"""
 _WRAPPING = rb"""(?: ?\(|\{)(?:value ?[=:] ?)?["']?"""
 _LINK = (
-    rb"(?:(?:is|was|to|be|of|as|now|set|being|used|value|for [\w@.-]+|changed|reset|updated|provided|equals?"
+    rb"(?:(?:is|was|from|to|be|of|as|now|set|being|used|value|for [\w@.-]+|changed|reset|updated|provided|equals?"
     rb"|\xe2\x80[\x93\x94]|\xe2\x94\x82):? +)*"  # The last are dashes and a table's drawn border.
 )
 _TAKES_SECRET = rb"(?i:fill|type|send_?keys|set_?(?:text|value)|to_?(?:be|equal)|is_?equal_?to|equals?|should\(\)\.be)"
@@ -44,7 +44,9 @@ class KeyNearbyRules:
     def rules(self) -> list[MaskRule]:
         key = self._keys.trigger
         any_key = b"(?:%b|%b)" % (key, self._keys.hint_trigger)
-        unusual = rb"""(?:["'`]|[a-z]+-[a-z]+-|\xe2\x80|[^\s=]*(?:[A-Za-z][0-9!@#$]|[0-9][A-Za-z]|[a-z][A-Z]))"""
+        unusual = (
+            rb"""(?:["'`]|[A-Za-z]+-(?:[a-z]+-|\d{3})|\xe2\x80|[^\s=]*(?:[A-Za-z][0-9!@#$]|[0-9][A-Za-z]|[a-z][A-Z]))"""
+        )
         return [
             MaskRule("name and value", any_key + b"(?:%b|%b)" % (_VALUE_FOLLOWS, _PART_FOLLOWS), self._pair),
             MaskRule("name and value", _VALUE_FIRST + key, self._reversed_pair),
@@ -52,8 +54,9 @@ class KeyNearbyRules:
             MaskRule(
                 "argument", key + rb"""(?:["']\)?, ?|["']?\)*\.%b\(|\(|,<<)b?["']""" % _TAKES_SECRET, self._argument
             ),
+            MaskRule("argument", rb"""[A-Z]_KEY["'],\s+["']""", self._listed_key),
             MaskRule("flag", rb"(?:^|[^\w-])--?(?:[\w.-]*?)" + any_key + rb"[ \t]+[^\s-]", self._flag),
-            MaskRule("prose", key + rb"(?:,|\*\*)?[ \t]+" + _LINK + unusual, self._prose),
+            MaskRule("prose", key + rb"""(?:,|\*\*|["'] (?:is|to|as))?[ \t]+""" + _LINK + unusual, self._prose),
             # The text ends at no colon, unlike the file's name in a stack frame.
             MaskRule("argument", key + _WRAPPING + rb"[\w+/-]{16}[\w+/=.-]*(?:[^\w+/=.:-]|$)", self._wrapped),
             MaskRule("prose", _DIRECTIVE % key, self._directive),
@@ -107,6 +110,7 @@ class KeyNearbyRules:
             is_value = (
                 compile_re(rb"(?i).*\.[a-z]{0,14}|(?:.*\.)?(?:set|with)[a-z_]{0,24}").fullmatch(key.name) is not None
             )
+            is_value |= key.kind is KeyKind.PASSWORD and values.could_be_password(value) and not values.is_name(value)
             # With more arguments, the first may say whose password it is.
             is_only = data[closed : closed + 1] != b"," or values.is_chosen_password(value)
             is_value = (
@@ -122,6 +126,13 @@ class KeyNearbyRules:
             yield from value_spans.secrets_in(data, span, key.kind)
         elif key.kind in CERTAIN:
             yield from value_spans.secrets_in(data, span, KeyKind.HINT)
+
+    def _listed_key(self, data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
+        """A variable's name and then its value, as in `stubEnv("MAPS_KEY", "…")`."""
+        if key := key_at(self._keys, data, start):
+            yield from value_spans.secrets_in(
+                data, value_spans.value_at(data, end - 1), KeyKind.HINT if key.kind in CERTAIN else key.kind
+            )
 
     def _wrapped(self, data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
         """As in `AccessToken(…)` and `your API key (…)`."""
@@ -144,7 +155,7 @@ class KeyNearbyRules:
 
     def _prose(self, data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
         key = key_at(self._keys, data, start)
-        link = key and compile_re(rb"(?:,|\*\*)?[ \t]++" + _LINK).match(data, key.end)
+        link = key and compile_re(rb"""(?:,|\*\*|["'] (?:is|to|as))?[ \t]++""" + _LINK).match(data, key.end)
         if not key or not link or key.kind not in CERTAIN:
             return
         if link[0].startswith(b",") and not key.before.endswith(b"["):
@@ -158,8 +169,8 @@ class KeyNearbyRules:
             yield span if values.is_random(value) else ValueSpan(span.end, span.end)
         elif values.is_uuid(value):
             yield from [span] if key.name.lower().endswith((b"token", b"key", b"password")) else []
-        elif is_quoted and key.name.lower().endswith(b"key") and len(value) >= 10 and values.is_plain_word(value):
-            yield from [] if values.is_common_word(value) else [span]
+        elif is_quoted and _is_words_as_key(key.name, link[0], value):
+            yield span
         elif key.kind is not KeyKind.PASSWORD:
             is_digest = (
                 len(value) in (7, 8, 40)
@@ -177,8 +188,10 @@ class KeyNearbyRules:
         elif is_quoted:
             if not (values.is_common(value) or values.is_name(value) or key.name.startswith(b"test")):
                 yield from value_spans.secrets_in(data, span, key.kind)
-        elif values.is_passphrase(value) or (
-            b"=" not in value.rstrip(b"=") and b"(" not in value and value_spans.is_secret(value, KeyKind.HINT)
+        elif (
+            values.is_passphrase(value)
+            or (link[0].split() == [b"is"] and _is_coded(value))
+            or (b"=" not in value.rstrip(b"=") and b"(" not in value and value_spans.is_secret(value, KeyKind.HINT))
         ):
             yield span
 
@@ -188,6 +201,20 @@ class KeyNearbyRules:
         span = value_spans.value_at(data, end - 1)
         if key and not values.is_common_word(data[span.start : span.end]):
             yield from value_spans.secrets_in(data, span, key.kind)
+
+
+def _is_words_as_key(key: bytes, link: bytes, value: bytes) -> bool:
+    """People choose keys and secrets too. But `secret "db-main"` names one, where `secret is "…"` gives it."""
+    if len(value) < 10 or values.is_common(value):
+        return False
+    if key.lower().endswith(b"secret") and link.strip():
+        return compile_re(rb"[a-z-]++").fullmatch(value) is not None
+    return key.lower().endswith(b"key") and values.is_plain_word(value)
+
+
+def _is_coded(value: bytes) -> bool:
+    """As temporary passwords are: `Tmp-8842-xk`."""
+    return compile_re(rb"(?=.*\d{3})[A-Za-z]{2,}+(?:-[A-Za-z\d]{2,}+){1,4}").fullmatch(value) is not None
 
 
 def _takes_value(flag: bytes) -> bool:

@@ -22,6 +22,8 @@ _WRAPPERS = (
 _TYPE = rb"(?:[a-z_.]+\d*\.)?[A-Z]\w*(?:(?:Private|Public)Key\w*|Credentials?)|Secret(?:Str|Bytes)"
 _VARIABLE = rb"[a-z]{1,3}|tokens?|password|credentials|creds|lambda"
 _NO_SCALAR = rb"$|[\[{#*&]|[\w.]+[(\[]|.*,$"
+_CUT_KEY = rb"(?:s?s?word|ord|e?cret|o?ken|p?i_key)"
+_HINTED = rb"(?:(?:\w+[ :=])?[\w+/%.!#-]{12}|[A-Za-z]+\d[\w!#]{4}|(?:[a-z]+ ){4})"
 _DEEPEST = 3
 _MOST_LINES = 200
 
@@ -37,8 +39,9 @@ class KeyValueRules:
         return [
             MaskRule("key", self._keys.trigger + gap + value, self._read),
             MaskRule("key", rb"(?i:password|passwd|pwd|cv[vc]2?|security_?code)" + gap + rb"\d", self._read),
+            MaskRule("key", rb"""\.\.\.%b['"]: ['"]""" % _CUT_KEY, _after_cut_key),
             MaskRule("key", rb"(?:KEY|AUTH)=[a-z:]{10}|(?i:key): [|>]", self._read),
-            MaskRule("key", self._keys.hint_trigger + gap + rb"""b?["']?(?:\w+[ :=])?[\w+/%.!#-]{12}""", self._read),
+            MaskRule("key", self._keys.hint_trigger + gap + rb"""b?["']?""" + _HINTED, self._read),
         ]
 
     def _read(self, data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
@@ -53,7 +56,8 @@ class KeyValueRules:
             return
         if not gap[3] and compile_re(rb"[A-Za-z0-9+/]{24}==").fullmatch(data, max(0, key.end - 24), key.end + 2):
             return  # Base64 that happens to end in a secret word.
-        if separator in (b"==", b"===", b"!=", b"!==", b"->") and kind is KeyKind.TOKEN:
+        ends_sentence = data[key.end] in b"\"'" and compile_re(rb"[A-Za-z] $").search(key.before)
+        if separator in (b"==", b"===", b"!=", b"!==", b"->") and (kind is KeyKind.TOKEN or ends_sentence):
             kind = KeyKind.HINT
         if quoted := value_spans.quoted_at(data, at):
             yield from _in_quotes(data, key._replace(kind=kind), quoted[0])
@@ -76,6 +80,12 @@ class KeyValueRules:
         elif not (separator == b"=" and gap[3] and not gap[1] and _is_next_setting(data, key, at)):
             separator = b"=" if gap[0].endswith(b" = ") else separator  # After a type.
             yield from _bare(data, key._replace(kind=kind), separator, bool(gap[3]), value_spans.bare_at(data, at))
+
+
+def _after_cut_key(data: bytes, _: int, end: int) -> Iterator[ValueSpan]:
+    """A long repr loses its middle, and with it the start of a key: `{'host': 'db', ...sword': '…'}`."""
+    span = value_spans.value_at(data, end - 1)
+    yield from [span] if values.could_be_password(data[span.start : span.end]) else []
 
 
 def _is_part_of_address(data: bytes, key: Key, at: int) -> bool:
@@ -178,7 +188,8 @@ def _is_code(key: Key, separator: bytes, spaced: bool, value: bytes, after: byte
         rb"(?:\[[BC]|[\w.$]+\.[A-Z][\w$]+)@[0-9a-f]{4,8}|0x[0-9a-f]{6,16}|[:@]\w*(?i:pass|token|secret)\w*"
     ).fullmatch(value):
         return True
-    if key.name.isupper() and not spaced:
+    is_in_settings = separator == b"=" and compile_re(rb"(?:^| )\w++=[^\s,(]++ $").search(key.before)
+    if (key.name.isupper() or is_in_settings) and not spaced:
         return False
     if key.before.endswith((b":param ", b":type ", b"@param ")) or (spaced and compile_re(_TYPE).fullmatch(value)):
         return True
@@ -211,10 +222,16 @@ def _is_prose(key: Key, value: bytes, after: bytes) -> bool:
     if value.isdigit():
         return goes_on and len(value) < 4
     if not values.is_plain_word(value.replace(b"'", b"")):
-        return key.kind is KeyKind.TOKEN and in_sentence and not values.is_password_like(value) and len(value) < 20
+        is_short_word = not values.is_password_like(value) and len(value) < 20
+        return key.kind is KeyKind.TOKEN and in_sentence and (is_short_word or _is_path(value))
     if key.kind is KeyKind.TOKEN:
         return values.is_common_word(value) or (len(value) < 8 and (in_sentence or goes_on))
     return goes_on and (values.is_common_word(value) or (values.is_message(value + after[:20]) and len(value) < 6))
+
+
+def _is_path(value: bytes) -> bool:
+    """Where a vault keeps a secret, as in `prod/payments/stripe`."""
+    return b"/" in value and values.is_label(value)
 
 
 def _further_words(key: Key, spaced: bool, after: bytes) -> int:

@@ -94,7 +94,8 @@ class TypedValueRules:
     def _judged(self, data: bytes, span: ValueSpan, statement: bytes, start: int) -> Iterator[ValueSpan]:
         """Anything typed into a secret field is secret. Elsewhere it must look like a password."""
         value = data[span.start : span.end]
-        kind = self._keys.label_in(statement)
+        shows_dots = "••••".encode() in statement or b"****" in statement  # As a password field's placeholder does.
+        kind = KeyKind.PASSWORD if shows_dots else self._keys.label_in(statement)
         if not kind and compile_re(rb"""[\s\dE>|.-]*+\w++\(["'] ["']\)\s*""").fullmatch(statement):
             # A call log, or a chain of calls, names the element on the line before.
             statement = data[max(0, start - _REACH) : start].rstrip().rpartition(b"\n")[2]
