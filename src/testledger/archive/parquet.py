@@ -104,15 +104,21 @@ def _is_one_short_value(values: list[Any]) -> bool:
 
 def _batches(columns: dict[str, list[Any]]) -> Iterator[RecordBatch]:
     """At least one. Each holds about a megabyte of evidence, so that a run's logs are never in memory twice."""
-    types = {"flaky": DataType.bool(), "duration": DataType.float64()}
     start, total = 0, len(columns["name"])
     while True:
         part = {name: values[start : start + _ROWS_WRITTEN_AT_ONCE] for name, values in columns.items()}
         rows = _evidence_to_json(part[_EVIDENCE], part[_PASS_EVIDENCE])
-        arrays = {name: Array(values[:rows], types.get(name, DataType.large_string())) for name, values in part.items()}
+        arrays = {name: _array(name, values[:rows]) for name, values in part.items()}
         yield RecordBatch.from_pydict(arrays)  # type: ignore[arg-type]
         if (start := start + rows) == total:
             return
+
+
+def _array(column: str, values: list[Any]) -> Array:
+    if column in ("flaky", "duration"):
+        return Array(values, DataType.bool() if column == "flaky" else DataType.float64())
+    # With no text at all an array has no memory, and some processors are ten times slower to compare its values.
+    return Array([".", *values], DataType.large_string()).slice(1)
 
 
 def _evidence_to_json(evidence: list[Any], pass_evidence: list[Any]) -> int:

@@ -1,6 +1,6 @@
 """Our own JSON format, which `report --format json` writes and any script may."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from functools import cache
 from math import isfinite
@@ -67,27 +67,36 @@ def _tests(document: Document) -> list[TestResult]:
     entries = document.data.get("tests")
     if not isinstance(entries, list | None):
         raise LedgerError(f"{document.label}: `tests` must be a list. Correct the file and run again.")
-    tests = []
-    for number, entry in enumerate(entries or (), start=1):
-        try:
-            tests.append(_test(entry, f"{document.label}, test {number}"))
-        except LedgerError:
-            if number < len(entries or ()) or not document.json.cut_off:
-                raise
+    entries = entries or []
+    try:
+        tests = msgspec.convert(list(map(_normaliser(TestResult), entries)), list[TestResult], strict=False)
+    except msgspec.ValidationError:
+        tests = list(_until_the_fault(entries, document))
+    for test, entry in zip(tests, entries, strict=False):
+        _complete(test, entry)
+    _drop_impossible_durations(tests)
+    _drop_impossible_durations([*test.attempts for test in tests])
     return tests
 
 
-def _test(entry: Any, where: str) -> TestResult:
-    test = _converted(entry, TestResult, where)
+def _until_the_fault(entries: list[Any], document: Document) -> Iterator[TestResult]:
+    """Raises an error that names the faulty test, unless that is where the file breaks off."""
+    for number, entry in enumerate(entries, start=1):
+        try:
+            yield _converted(entry, TestResult, f"{document.label}, test {number}")
+        except LedgerError:
+            if number < len(entries) or not document.json.cut_off:
+                raise
+
+
+def _complete(test: TestResult, entry: Any) -> None:
     if not entry.keys() <= _TEST_KEYS:
         others = {key: value for key, value in entry.items() if key not in _TEST_KEYS and value is not None}
         test.properties = {**others, **(test.properties or {})} or None
-    if test.status is Status.PASSED and any(attempt.status in FAILING for attempt in test.attempts):
+    if test.attempts and test.status is Status.PASSED and any(attempt.status in FAILING for attempt in test.attempts):
         test.flaky = True
-    if "load_error" not in entry:
+    if test.status in FAILING and "load_error" not in entry:
         test.load_error = is_named_like_a_load_error(test)
-    _drop_impossible_durations((test, *test.attempts))
-    return test
 
 
 def is_named_like_a_load_error(test: TestResult) -> bool:
@@ -101,7 +110,8 @@ def _drop_impossible_durations(parts: Sequence[TestResult | Attempt | Step]) -> 
     for part in parts:
         if part.duration is not None and not (isfinite(part.duration) and part.duration >= 0):
             part.duration = None
-        _drop_impossible_durations(part.steps)
+        if part.steps:
+            _drop_impossible_durations(part.steps)
 
 
 def _converted[Shape: Struct](raw: object, shape: type[Shape], where: str) -> Shape:
@@ -161,11 +171,17 @@ def _normaliser(kind: Any) -> _Normaliser:
 
 def _struct_normaliser(shape: type[msgspec.Struct]) -> _Normaliser:
     fields = {field.name: _normaliser(field.type) for field in msgspec.structs.fields(shape)}
+    # Most values are text or numbers that stay as they are, and a call for each would be most of the reading.
+    kinds = {field.name: without_none(field.type) for field in msgspec.structs.fields(shape)}
 
     def normalise(raw: Any) -> Any:
         if not isinstance(raw, dict):
             return raw
-        return {name: fields[name](value) for name, value in raw.items() if value is not None and name in fields}
+        return {
+            name: value if type(value) is kinds[name] else fields[name](value)
+            for name, value in raw.items()
+            if value is not None and name in fields
+        }
 
     return normalise
 
