@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from testledger.api import maintenance
-from testledger.archive import Archive, parquet
+from testledger.archive import Archive, Listing, parquet
 from testledger.errors import LedgerError
 from testledger.model import Attempt, Check, Request, Response, Run, RunInfo, Status, Step, TestResult, Upload
 from testledger.model.ids import assign_test_ids
@@ -177,7 +177,7 @@ def test_a_checkout_that_converts_line_ends_does_no_harm(tmp_path, dot_files):
 def test_an_archive_begins_only_in_a_folder_of_its_own(tmp_path):
     (tmp_path / "branch/.git").mkdir(parents=True)
     (tmp_path / "branch/README.md").touch()
-    assert Archive(tmp_path / "branch", create=True).listing() == ([], [])
+    assert Archive(tmp_path / "branch", create=True).listing() == Listing([], [])
     with pytest.raises(LedgerError, match="holds other files"):
         Archive(tmp_path, create=True)
     with pytest.raises(LedgerError, match="no archive in"):
