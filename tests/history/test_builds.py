@@ -83,6 +83,11 @@ def test_a_job_that_passes_when_run_again_makes_the_build_pass_and_the_test_flak
     assert [test.id for test in history.flaky] == ["t1"]
 
 
+def test_many_tests_that_pass_together_when_their_job_is_run_again_are_not_flaky():
+    history = fold([job(0, "p" + "a" * 12), job(20, "p" * 13, attempt=2)])
+    assert (history.builds[0].verdict, history.flaky) == ("passed", [])
+
+
 def test_a_job_that_is_run_again_after_an_outage_shows_no_flaky_test():
     history = fold([job(0, "ee"), job(20, attempt=2)])
     assert (history.builds[0].verdict, history.flaky) == ("passed", [])

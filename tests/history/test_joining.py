@@ -3,7 +3,8 @@
 import pytest
 
 from testledger.history import judge_alone
-from testledger.history.signature import signature_of
+from testledger.history.signature import function_of, signature_of
+from testledger.model import Attempt, Status
 from tests.history.stories import DEFAULTS, events, fold, result, run_of, story
 
 WORDS = ("anchor", "bridge", "candle", "dragon", "engine", "forest")
@@ -98,6 +99,30 @@ def denied(share):
 def test_a_service_that_turns_its_tests_away_again_and_again_has_one_bug(shares):
     history = fold(nights(lambda night: denied(shares[night]), len(shares)))
     assert ([bug.title[:23] for bug in history.bugs], history.flaky) == (["Requests get status 401"], [])
+
+
+def test_an_outage_that_retries_once_outlasted_is_one_bug_when_they_do_not():
+    def tests(night):
+        struck = [result(f"{word}.test_{at}", "prpap"[night]) for word in WORDS for at in range(2)]
+        for test in struck:
+            test.attempts = tuple(Attempt(Status.FAILED, 1, "assert False") for _ in test.attempts)
+        return struck + [result(f"{word}.test_sound") for word in WORDS]
+
+    history = fold(nights(tests, 5))
+    assert (history.runs[3].verdict, [len(bug.tests) for bug in history.bugs]) == ("feature_bug", [12])
+
+
+@pytest.mark.parametrize(
+    ("name", "function"),
+    [
+        ("test_rate[a (b)]", "test_rate"),
+        ("rounds the total [EUR]", "rounds the total"),
+        ("adds (1, 2) in place", "adds … in place"),
+        ("TestRate/eur_(net)_only", "TestRate"),
+    ],
+)
+def test_the_cases_of_a_test_share_its_name_without_their_values(name, function):
+    assert function_of(name) == function
 
 
 def test_one_test_that_three_regressions_break_in_turn_is_not_flaky():

@@ -40,6 +40,7 @@ def module_of(suite="", file="", name="works", rules=(), **fields):
         ("GET /users > paging", "", "GET /users"),
         ("github.com/acme/shop/v2/internal/billing/tax", "", "billing"),
         ("github.com/acme/shop", "", "shop"),
+        ("github.com/acme/shop/v5", "", "shop"),
         ("Invoice#total", "./spec/billing/invoice_spec.rb", "billing"),
         ("Shop > Billing > Tax", "shop/billing/tax.robot", "Billing"),
         ("Paying by card", "features/checkout/card.feature", "checkout"),

@@ -62,8 +62,9 @@ def test_a_go_test_that_runs_again_is_a_retry(tmp_path):
     ("verdict", "status", "message"), [("fail", "failed", "panic: timed out"), ("pass", "passed", "")]
 )
 def test_a_go_test_without_a_verdict_follows_its_package(tmp_path, verdict, status, message):
-    [test] = read(tmp_path, stream(event("run", "TestA"), said("", message), event(verdict))).tests
-    assert (test.status, test.message) == (status, message)
+    run = read(tmp_path, stream(event("run", "TestA"), said("", message), event(verdict)))
+    [test] = run.tests
+    assert (test.status, test.message, run.stopped_early) == (status, message, verdict == "fail")
 
 
 @pytest.mark.parametrize(

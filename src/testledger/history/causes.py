@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from testledger.history.builds import same_commit
 from testledger.history.environment_errors import Outage, outage_of
-from testledger.history.flaky import BROKEN_AFTER, LEAST_TOGETHER, flaky_because, has_recovered_from
+from testledger.history.flaky import BROKEN_AFTER, LEAST_TOGETHER, NEVER_BY_CHANCE, flaky_because, has_recovered_from
 from testledger.history.marks import mark_in
 from testledger.history.model import PASSES, KnownLabel, Mark, ModuleTotals, RunRef
 from testledger.history.rules import Rules
@@ -110,6 +110,7 @@ def group_failures(
         elif not group.reason:
             group.kind, group.reason = _flaky_or_bug(group, past)
         group.known = rules.known_label([(failure.test, failure.signature) for failure in group.failures])
+    _note_flaky_together([group for group in groups if group.kind == "flaky" and not group.kind_is_stated], past)
     return groups
 
 
@@ -225,6 +226,16 @@ def _flaky_or_bug(group: CauseGroup, past: Past) -> tuple[FailureKind, str]:
     if len(group.failures) == 1:
         return "flaky", f"The test {evidence}."
     return "flaky", f"All {count(len(group.failures), 'test')} are flaky; one {evidence}."
+
+
+def _note_flaky_together(flaky: Sequence[CauseGroup], past: Past) -> None:
+    """Flaky tests fail on their own. Many that last recovered in one build, and now all fail, have a common reason."""
+    recovered_at = {each.number: past.flakiness.recoveries[each.number][-1].at for each in [*g.failures for g in flaky]}
+    company = Counter(recovered_at.values())
+    for group in flaky:
+        if (tests := company[recovered_at[group.failures[0].number]]) >= NEVER_BY_CHANCE:
+            group.kind = "feature_bug"
+            group.reason = f"{tests:,} tests that last recovered together now fail together, which is not chance."
 
 
 def _record(group: CauseGroup, past: Past) -> str:

@@ -12,6 +12,8 @@ BROKEN_AFTER = 5
 """So many failures in a row are a bug, whatever the test did before."""
 LEAST_TOGETHER = 5
 """Fewer tests than this may well fail at once by chance."""
+NEVER_BY_CHANCE = 10
+"""So many tests do not fail at once, and pass at the next try, without a common reason."""
 _LEAST_FLIPS = 4
 
 

@@ -155,12 +155,16 @@ def title_of(tests: Sequence[tuple[TestInfo, str]], causes: Mapping[str, CauseFa
         others = sum(causes[key].wording != lead.wording for key in sizes)
         return f"{lead.title.rstrip('.')}, and {count(others, 'other cause')}" if others else lead.title
     if len(names) == 1:
-        return f"{names[0]} fails" + (" in several cases" if len(tests) > 1 else "")
+        return f"{_quoted(names[0])} fails" + (" in several cases" if len(tests) > 1 else "")
     if error_type := shared(lambda cause: cause.error_type):
         return f"{error_type} in {where}"
     if len(names) == 2 and len("".join(names)) < 1.5 * _NAME_LENGTH:
-        return f"{names[0]} and {names[1]} fail"
+        return f"{_quoted(names[0])} and {_quoted(names[1])} fail"
     return f"Tests fail in {where}, such as “{names[0]}”"
+
+
+def _quoted(name: str) -> str:
+    return f"“{name}”" if " " in name else name
 
 
 def _shared_group(suites: set[str]) -> str:

@@ -153,11 +153,12 @@ def _from_path(path: str) -> str:
 
 def _from_import_path(parts: list[str]) -> str:
     """Go's `github.com/acme/shop/internal/billing`, or `shop/billing`."""
+    parts = [part for part in parts if not re.fullmatch(r"v\d+", part)] or parts
     if "." in parts[0]:
         inside = parts[3:] if parts[0].startswith(("github.", "gitlab.", "bitbucket.", "golang.")) else parts[2:]
     else:
         inside = parts[1:]
-    return next((part for part in _distinctive(inside) if not re.fullmatch(r"v\d+", part)), parts[-1] or UNGROUPED)
+    return next(iter(_distinctive(inside)), parts[-1] or UNGROUPED)
 
 
 def _from_qualified_name(parts: list[str]) -> str:

@@ -12,6 +12,7 @@ from operator import attrgetter, or_
 from testledger.history.builds import job_of
 from testledger.history.causes import CauseGroup, Failure
 from testledger.history.environment_errors import outage_of
+from testledger.history.flaky import NEVER_BY_CHANCE
 from testledger.history.marks import (
     CHECKED,
     TestSet,
@@ -180,6 +181,9 @@ class StreamResults:
             self.row = with_marks(self.row, passes, unrepeated.bit_length())
         retries = self._reruns | {number: retry for run in self.runs for number, retry in run.retries.items()}
         self.retries = {number: retry for number, retry in retries.items() if mark_in(self.row, number) in PASSES}
+        rerun = [number for number, (evidence, _) in self.retries.items() if evidence is Evidence.RERUN]
+        for number in rerun if len(rerun) >= NEVER_BY_CHANCE else ():
+            del self.retries[number]
         if self._reruns:
             self.row = with_marks(self.row, ((number, Mark.RETRIED) for number in self.retries))
 

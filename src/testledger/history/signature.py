@@ -132,6 +132,8 @@ def signature_of(test: TestResult, attempt: Attempt | None = None) -> FailureSig
 def function_of(name: str) -> str:
     """The name that the cases of a parametrised test share."""
     base_name = name.partition("[")[0].partition("(")[0].strip() or name
+    if " " in name[: len(base_name) + 1] and not name.endswith(("]", ")")):
+        base_name = re.sub(r"\[[^][]*\]|\([^()]*\)", "…", name)  # A sentence goes on after its values.
     # A Go test and its subtests are one function.
     return base_name.partition("/")[0] if base_name.startswith("Test") else base_name
 

@@ -36,6 +36,11 @@ def describe(tests: Sequence[TestResult]) -> None:
     _explain_parents(tests)
 
 
+def has_panic(tests: Sequence[TestResult]) -> bool:
+    """A panic ends its package, and the tests after it leave no trace."""
+    return any(test.error_type == "panic" for test in tests)
+
+
 def without_framing(output: str) -> str:
     return re.sub(_FRAMING, "", output).rstrip()
 

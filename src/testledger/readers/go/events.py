@@ -157,6 +157,7 @@ class _GoEvents:
         started, ended = parse_datetime(self.first_time), parse_datetime(self.last_time)
         info = RunInfo(started=started, duration=elapsed(started, ended))
         run = Run([*tests, *self.errors.values()], info, output="\n".join(self.stray))
+        run.stopped_early = go.has_panic(tests)
         if self.running or self.damaged or self.is_building or self.failed_builds:
             run.crashed = f"{label} is cut off or damaged: not every package in it has its final result."
         return run

@@ -181,7 +181,7 @@ class _JunitReader:
             # Old versions, whose times are numbers, do not mark a test that was skipped on purpose.
             dialects.read_playwright(tests, self.run)
         elif dialects.is_go(tests, properties):
-            return dialects.read_go(tests)
+            return dialects.read_go(tests, self.run)
         if not suite.has_failure:
             return tests
         stated = sum(parse_int(element.get(name)) or 0 for name in ("failures", "errors"))

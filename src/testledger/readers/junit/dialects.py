@@ -102,7 +102,7 @@ def is_go(tests: Sequence[TestResult], properties: Sequence[tuple[str, str]]) ->
     return has_go_output and all(re.fullmatch(_GO_TEST_NAME, test.name) for test in tests)
 
 
-def read_go(tests: list[TestResult]) -> list[TestResult]:
+def read_go(tests: list[TestResult], run: Run) -> list[TestResult]:
     """gotestsum and go-junit-report give "Failed" as every message, and the test's output as its text."""
     cases = [test for test in tests if re.fullmatch(_GO_TEST_NAME, test.name) and test.name != "TestMain"]
     for test in tests:
@@ -120,6 +120,7 @@ def read_go(tests: list[TestResult]) -> list[TestResult]:
     retried = {key for key, group in repeats.items() if _is_retried(group, may_pass_again=key[1] in parents)}
     tests = _folded(tests, {key: repeats[key] for key in retried})
     go.fail_parents_of_failures(tests)
+    run.stopped_early |= go.has_panic(tests)
     return tests
 
 
