@@ -77,6 +77,14 @@ def frames(trace: str) -> list[StackFrame]:
     return list(_scan(trace))
 
 
+def project_frames(trace: str) -> Iterator[StackFrame]:
+    start = 0
+    for line in trace.split("\n"):
+        for frame in _project_frames_of_line(line):
+            yield _moved(frame, start)
+        start += len(line) + 1
+
+
 def origin(trace: str) -> Origin | None:
     """The innermost frame in the project."""
     # In Java the root cause comes last, each with its innermost frame first.
@@ -95,19 +103,23 @@ def _last_in_project(trace: str) -> StackFrame:
     end = len(trace)
     while True:
         start = trace.rfind("\n", 0, end) + 1
-        if frame := _last_of_line(trace[start:end]):
-            return StackFrame(start + frame.start, start + frame.end, frame.file, frame.line, in_project=True)
+        if found := _project_frames_of_line(trace[start:end]):
+            return _moved(found[-1], start)
         end = start - 1
 
 
-@lru_cache(maxsize=4096)  # The same lines of a library end every trace that passes through it.
-def _last_of_line(line: str) -> StackFrame | None:
-    return next((frame for frame in reversed(frames(line)) if frame.in_project), None)
+@lru_cache(maxsize=4096)  # The traces of an outage share most of their lines.
+def _project_frames_of_line(line: str) -> tuple[StackFrame, ...]:
+    return tuple(frame for frame in _scan(line) if frame.in_project)
+
+
+def _moved(frame: StackFrame, by: int) -> StackFrame:
+    return StackFrame(frame.start + by, frame.end + by, frame.file, frame.line, frame.in_project)
 
 
 def places(trace: str) -> set[str]:
     """Every function of the project's code in the trace, named as `Origin.place` names one."""
-    return {_place(frame, _function(trace, frame)) for frame in _scan(trace) if frame.in_project}
+    return {_place(frame, _function(trace, frame)) for frame in project_frames(trace)}
 
 
 def _place(frame: StackFrame, function: str) -> str:

@@ -13,6 +13,7 @@ import jinja2
 from jinja2.bccache import Bucket, FileSystemBytecodeCache
 from jinja2.compiler import CodeGenerator, Frame
 from jinja2.nodes import Template
+from jinja2.runtime import Context, Macro
 from markupsafe import Markup, escape
 
 from testledger.errors import LedgerError
@@ -28,7 +29,7 @@ _CSS_PADDING = re.compile(r"/\*.*?\*/|\n\s*", re.DOTALL)
 _ORDINARY = bytes(range(0x20, 0x7F)) + b"\t\n\r"
 # Stops at markup, which an unfinished escape sequence would otherwise swallow.
 _FROM_UNUSUAL = r'[^ -~\t\n\r][^<>"&\n\r]*'
-PIECES_PER_CHUNK = 2000
+PIECES_PER_CHUNK = 250
 
 
 class Logo(NamedTuple):
@@ -70,6 +71,7 @@ class Renderer:
             bytecode_cache=_compiled_templates(),
         )
         self._environment.code_generator_class = _QuickEscaping
+        self._environment.context_class = _QuickMacros
         self._environment.filters.update(_filters(settings))
         tables = {name: value for name, value in vars(labels).items() if name.isupper()}
         self._environment.globals.update(tables, site_title=settings.title)
@@ -78,7 +80,7 @@ class Renderer:
         try:
             pieces = self._environment.get_template(template).generate(context)
             while batch := list(islice(pieces, PIECES_PER_CHUNK)):
-                yield _printable("".join(batch))
+                yield _printable(b"".join(map(str.encode, batch)))
         except Exception as error:
             raise self._explained(error, template, jinja2.TemplateError) from None
 
@@ -158,6 +160,15 @@ class _QuickEscaping(CodeGenerator):
         self.writeline(f"from {__name__} import escape_output as escape")
 
 
+class _QuickMacros(Context):
+    """Jinja works out anew for every call what the callee wants to be passed. A macro always wants the same."""
+
+    def call(self, callee: Callable[..., Any], /, *arguments: Any, **named: Any) -> Any:
+        if type(callee) is Macro and not named:
+            return callee(self.eval_ctx, *arguments)
+        return super().call(callee, *arguments, **named)
+
+
 class _ForgivingCache(FileSystemBytecodeCache):
     """A cache that cannot be read or written is only an empty one."""
 
@@ -178,13 +189,12 @@ def _compiled_templates() -> FileSystemBytecodeCache | None:
         return None
 
 
-def _printable(rendered: str) -> bytes:
+def _printable(content: bytes) -> bytes:
     """Without control characters, whichever field brought them. Most pages need only a look at their few odd bytes."""
-    content = rendered.encode()
     unusual = content.translate(None, _ORDINARY).decode()
     if text.plain(unusual) == unusual:
         return content
-    return re.sub(_FROM_UNUSUAL, lambda found: text.plain(found[0]), rendered).encode()
+    return re.sub(_FROM_UNUSUAL, lambda found: text.plain(found[0]), content.decode()).encode()
 
 
 def _filters(settings: Settings) -> dict[str, Any]:

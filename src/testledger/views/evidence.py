@@ -10,7 +10,7 @@ from markupsafe import Markup
 from msgspec.structs import replace
 
 from testledger.history.model import JudgedRun, RunRef
-from testledger.history.stack_frames import frames
+from testledger.history.stack_frames import project_frames
 from testledger.model import FAILING, Check, Status, Step, TestResult
 from testledger.model.text import one_line, plain
 from testledger.views.ansi import LinkSpan, coloured
@@ -166,8 +166,8 @@ def linked_trace(trace: str, message: str, file: str, commit: str | None, reposi
         return _NO_TRACE
     links = []
     if commit and repository.url:
-        for frame in frames(plain(trace)):
-            if frame.in_project and (url := repository.line(commit, frame.file, frame.line, file)):
+        for frame in project_frames(plain(trace)):
+            if url := repository.line(commit, frame.file, frame.line, file):
                 links.append(LinkSpan(frame.start, frame.end, url))
     html = coloured(trace, links)
     if "\x1b" in trace or "E  " not in trace:

@@ -45,7 +45,7 @@ _COULD_NOT_START = {"Unable to find executable", "Required Files Missing"}
 _ATTACHMENT = (
     r"\[\[ATTACHMENT\|([^\[\]\n|]{1,1000}(?:\[[^\[\]\n]{0,200}\][^\[\]\n|]{0,200}){0,4})(?:\|[^\]\n]{0,1000})?\]\]"
 )
-_EMPTY_PYTEST_SECTION = r"(?m)^-{20,40} Captured \w+ -{20,40}\s*+(?=-{20,40} Captured |\Z)"
+_EMPTY_PYTEST_SECTION = r"\n-{20,40}+ Captured \w++ -{20,40}+\s*(?=\n-{20,40}+ Captured |\Z)"
 
 
 def read_children(case: Element, test: TestResult) -> None:
@@ -184,7 +184,7 @@ def _log(text: str, test: TestResult) -> str:
         test.attachments += tuple(map(_attachment, dict.fromkeys(re.findall(_ATTACHMENT, text))))
         text = re.sub(_ATTACHMENT, "", text).strip()
     if text.startswith("-----"):
-        text = re.sub(_EMPTY_PYTEST_SECTION, "", text).rstrip()
+        text = re.sub(_EMPTY_PYTEST_SECTION, "", f"\n{text}").strip()
     return text
 
 
