@@ -6,7 +6,7 @@ from typing import Any
 
 from testledger.files import decode, encoding_and_text
 from testledger.readers.parsing.errors import invalid_bytes_notice
-lazy from testledger.readers.parsing.json import ParsedJson
+lazy from testledger.readers.parsing.json import ParsedJson, parse_json
 
 _HEAD_BYTES = 8 * 1024
 
@@ -31,8 +31,6 @@ class Document:
 
     @cached_property
     def json(self) -> ParsedJson:
-        from testledger.readers.parsing.json import parse_json
-
         return parse_json(self.text, self.label)
 
     @property
