@@ -42,7 +42,7 @@ def add(inputs: tuple[str, ...], labels: Labels, grouping: Grouping, settings: S
 
     INPUT takes result files, folders, zips and globs, or - for standard input.
     """
-    job = Job(settings, terminal)
+    job = Job(options.with_processes(settings), terminal)
     added = add_inputs(inputs, labels, grouping, job)
     # A back-fill has no one verdict to tell, so judging it is left to the command that needs it.
     if (len(added) == 1 or job.is_saved or on_github()) and (stored := read_history(job)):

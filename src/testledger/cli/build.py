@@ -1,8 +1,6 @@
 """The `build` command."""
 
-import os
 import sys
-from dataclasses import replace
 
 import click
 
@@ -16,7 +14,6 @@ from testledger.intake import Grouping, Labels
 from testledger.model.wording import count
 from testledger.settings import Settings
 
-MOST_PROCESSES = 4  # Unless the settings say more: each holds a run in memory.
 EXAMPLE = """\b
 Example:
   testledger build results/
@@ -59,9 +56,7 @@ def build(
     """
     if not steps["check"]:
         refuse_gate_flags()
-    # Only here, as a program that starts processes must guard its main module, and the API cannot know if it does.
-    settings = replace(settings, processes=settings.processes or min(os.process_cpu_count() or 1, MOST_PROCESSES))
-    job = Job(settings, terminal)
+    job = Job(options.with_processes(settings), terminal)
     built, stored = api.take_steps(inputs, api.Steps(**steps), labels, grouping, job)
     if stored and built.added:
         conclude(built.added, stored, terminal, built.checked)

@@ -1,5 +1,6 @@
 """Flags that several commands share, and how flags become settings."""
 
+import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -14,13 +15,14 @@ from testledger.api.job import masker_for
 from testledger.cli.terminal import Terminal
 from testledger.errors import LedgerError
 from testledger.intake import Labels
-from testledger.settings import load_settings
+from testledger.settings import Settings, load_settings
 from testledger.settings.loading import PREFIX
 
 type Command = Callable[..., Any]
 type Decorator = Callable[[Command], Command]
 
 PATH = click.Path(path_type=Path)
+_MOST_PROCESSES = 4  # Unless the settings say more: each holds a run in memory.
 _SETTING = "setting__"
 _LABELS = {
     "run_id": ("ID", "Jobs that pass the same id add parts to one run."),
@@ -146,3 +148,8 @@ def _parse_time(text: str | None) -> datetime | None:
         if (moment := datetime.fromisoformat(text)).year in range(1970, 3000):
             return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
     raise LedgerError("--started is not a time. Write it as ISO 8601, such as 2026-12-09T14:30:00Z.")
+
+
+def with_processes(settings: Settings) -> Settings:
+    """A program that starts processes must guard its main module. The command does, but the API cannot know."""
+    return replace(settings, processes=settings.processes or min(os.process_cpu_count() or 1, _MOST_PROCESSES))

@@ -20,7 +20,7 @@ from testledger.site.pages import Frame, Pages
 from testledger.site.run_files import RunSiteFiles
 from testledger.views.links import FROM_FOLDER, FROM_ROOT
 from testledger.views.run_line import run_line
-lazy from testledger.site.processes import in_processes
+lazy from testledger.processes import in_processes
 
 # Starting processes takes about as long as listing 25,000 tests.
 WORK_WORTH_SHARING = 40_000
