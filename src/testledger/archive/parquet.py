@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from hashlib import sha256
 from io import BytesIO
-from itertools import compress, count, repeat
-from operator import attrgetter, is_not
+from itertools import compress, repeat
+from operator import attrgetter
 from typing import Any, Literal
 
 import msgspec
@@ -37,9 +37,8 @@ _FOOTER = "testledger.run"
 _HASH_PREFIX = "sha256:"
 _HASH_LENGTH = 64
 _ROWS_AT_ONCE = 2048
-_ROWS_WRITTEN_AT_ONCE = 4096
-_BYTES_WRITTEN_AT_ONCE = 1024**2
-_SHORT_VALUE = 1000  # Bytes.
+_ROWS_WRITTEN_AT_ONCE = 16_384
+_BYTES_WRITTEN_AT_ONCE = 4 * 1024**2
 
 _FIELDS = fields(TestResult)
 _REST_FIELDS = [field for field in _FIELDS if field.name not in _COLUMNS]
@@ -62,12 +61,12 @@ _encode = msgspec.json.Encoder().encode
 
 def encode(run: Run, stem: str) -> bytes:
     """Everything but the run's info and uploads, which its record and notes hold."""
-    columns = _columns(run.tests)
-    # A dictionary holds a constant column in a few bytes, and setting up a compressor for it would take longer.
-    constant = [name for name, values in columns.items() if _is_one_short_value(values)]
+    batches = _batches(run.tests)
+    first = next(batches)
+    constant = _constant_columns(first) if first.num_rows == len(run.tests) else []
     about = b64encode(zlib.compress(_encode(replace(run, tests=[], info=RunInfo(), uploads=())))).decode()
     file = BytesIO()
-    with _as_stream(_batches(columns)) as stream:
+    with _as_stream(first, batches) as stream:
         write_parquet(
             stream,
             file,
@@ -84,33 +83,23 @@ def encode(run: Run, stem: str) -> bytes:
     return b"".join((view[:at], _hash(content, at, stem), view[at + _HASH_LENGTH :]))
 
 
-def _columns(tests: list[TestResult]) -> dict[str, list[Any]]:
-    """Evidence is not yet JSON here, so that no log is copied."""
-    columns: dict[str, list[Any]] = {name: list(map(attrgetter(name), tests)) for name in _COLUMNS}
-    columns["id"] = [None if test.id == default_test_id(test) else test.id for test in tests]
-    columns[_EVIDENCE], columns[_PASS_EVIDENCE] = [None] * len(tests), [None] * len(tests)
-    for row, values in enumerate(map(_rest_of, tests)):
-        if values != _NO_REST:
-            is_plain_pass = tests[row].status is Status.PASSED and not (tests[row].flaky or tests[row].passed_on_rerun)
-            columns[_PASS_EVIDENCE if is_plain_pass else _EVIDENCE][row] = _Rest(*values)
-    return columns
+def _constant_columns(batch: RecordBatch) -> list[str]:
+    """A dictionary holds these in a few bytes, and setting up a compressor for them would take longer."""
+    columns = zip(batch.column_names, batch.columns, strict=True)
+    return [name for name, column in columns if _is_constant(column) and column.nbytes < _BYTES_WRITTEN_AT_ONCE]
 
 
-def _is_one_short_value(values: list[Any]) -> bool:
-    if not values or values[-1] != values[0]:
-        return False
-    return len(_encode(values[0])) < _SHORT_VALUE and values.count(values[0]) == len(values)
-
-
-def _batches(columns: dict[str, list[Any]]) -> Iterator[RecordBatch]:
-    """At least one. Each holds about a megabyte of evidence, so that a run's logs are never in memory twice."""
-    start, total = 0, len(columns["name"])
+def _batches(tests: list[TestResult]) -> Iterator[RecordBatch]:
+    """At least one. Each holds a few megabytes of evidence, so that a run's logs are never in memory twice."""
+    start = 0
     while True:
-        part = {name: values[start : start + _ROWS_WRITTEN_AT_ONCE] for name, values in columns.items()}
-        rows = _evidence_to_json(part[_EVIDENCE], part[_PASS_EVIDENCE])
-        arrays = {name: _array(name, values[:rows]) for name, values in part.items()}
-        yield RecordBatch.from_pydict(arrays)  # type: ignore[arg-type]
-        if (start := start + rows) == total:
+        evidence, pass_evidence = _evidence(tests[start : start + _ROWS_WRITTEN_AT_ONCE])
+        rows = tests[start : start + len(evidence)]
+        columns: dict[str, list[Any]] = {name: list(map(attrgetter(name), rows)) for name in _COLUMNS}
+        columns["id"] = [None if test.id == default_test_id(test) else test.id for test in rows]
+        columns |= {_EVIDENCE: evidence, _PASS_EVIDENCE: pass_evidence}
+        yield RecordBatch.from_pydict({name: _array(name, values) for name, values in columns.items()})
+        if (start := start + len(rows)) == len(tests):
             return
 
 
@@ -121,29 +110,30 @@ def _array(column: str, values: list[Any]) -> Array:
     return Array([".", *values], DataType.large_string()).slice(1)
 
 
-def _evidence_to_json(evidence: list[Any], pass_evidence: list[Any]) -> int:
-    """In place, until there is enough for a batch. Returns how many rows that is."""
-    size = 0
-    # The other rows have None in both.
-    for row in compress(count(), map(is_not, evidence, pass_evidence, strict=True)):
-        column = pass_evidence if evidence[row] is None else evidence
-        rest = _encode(column[row])
-        _decode_rest(rest)  # What could not be read back must fail now, not in a year.
-        column[row] = rest.decode()
-        if (size := size + len(rest)) > _BYTES_WRITTEN_AT_ONCE:
-            return row + 1
-    return len(evidence)
+def _evidence(tests: list[TestResult]) -> tuple[list[str | None], list[str | None]]:
+    """The two columns of evidence, for as many of the first tests as fill a batch."""
+    evidence: list[str | None] = [None] * len(tests)
+    pass_evidence, size = evidence[:], 0
+    for row, values in enumerate(map(_rest_of, tests)):
+        if values != _NO_REST:
+            rest = _encode(_Rest(*values))
+            _decode_rest(rest)  # What could not be read back must fail now, not in a year.
+            is_plain_pass = tests[row].status is Status.PASSED and not (tests[row].flaky or tests[row].passed_on_rerun)
+            (pass_evidence if is_plain_pass else evidence)[row] = rest.decode()
+            if (size := size + len(rest)) > _BYTES_WRITTEN_AT_ONCE:
+                return evidence[: row + 1], pass_evidence[: row + 1]
+    return evidence, pass_evidence
 
 
 @contextmanager
-def _as_stream(batches: Iterator[RecordBatch]) -> Iterator[RecordBatchReader]:
+def _as_stream(first: RecordBatch, others: Iterator[RecordBatch]) -> Iterator[RecordBatchReader]:
     """The library would turn whatever is raised while it asks for a batch, even Ctrl-C, into an error of its own."""
-    first, raised = next(batches), []
+    raised = []
 
     def each() -> Iterator[RecordBatch]:
         try:
             yield first
-            yield from batches
+            yield from others
         except (Exception, KeyboardInterrupt) as error:
             raised.append(error)
 

@@ -6,6 +6,8 @@ from itertools import groupby
 from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
+import msgspec
+
 from testledger.history.model import ModuleTotals
 from testledger.model import Status, TestResult, Totals
 from testledger.model.text import plain
@@ -156,13 +158,13 @@ class FinderIndex:
         self._newly_failing = newly_failing
         self._pages: dict[str, int] = {}
         self._places: dict[tuple[str, str, str], int] = {}
-        self._tests: list[tuple[str, int, str, int, str, str, str, tuple[str, ...], str]] = []
+        self._tests = bytearray(b"[]")  # As JSON, which takes a third of the memory.
 
     def add(self, test: TestResult, module: str, page: str, test_anchor: str) -> None:
         classes, note, name = "p", "", full_name(test)
         if test.status is not Status.PASSED or test.flaky:
             classes, note = _classes(test, self._newly_failing), summary_of(test)
-        self._tests.append(
+        entry = msgspec.json.encode(
             (
                 name if name.isprintable() else plain(name),
                 self._places.setdefault((test.suite, test.file, module), len(self._places)),
@@ -175,7 +177,8 @@ class FinderIndex:
                 "" if test.name in test.id else test.id,
             )
         )
+        self._tests[-1:] = (b",%b]" if len(self._tests) > len(b"[]") else b"%b]") % entry
 
     def value(self) -> dict[str, object]:
         places = [place if "".join(place).isprintable() else list(map(plain, place)) for place in self._places]
-        return {"pages": list(self._pages), "places": places, "tests": self._tests}
+        return {"pages": list(self._pages), "places": places, "tests": msgspec.Raw(self._tests)}

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from testledger.model import FAILING, Attachment, Attempt, Status, TestResult
 from testledger.readers.parsing.failures import (
@@ -183,9 +184,12 @@ def _log(text: str, test: TestResult) -> str:
     if "[[ATTACHMENT|" in text:
         test.attachments += tuple(map(_attachment, dict.fromkeys(re.findall(_ATTACHMENT, text))))
         text = re.sub(_ATTACHMENT, "", text).strip()
-    if text.startswith("-----"):
-        text = re.sub(_EMPTY_PYTEST_SECTION, "", f"\n{text}").strip()
-    return text
+    return _without_empty_sections(text) if text.startswith("-----") else text
+
+
+@lru_cache(maxsize=16)  # Most tests print nothing, and so have the very same headings.
+def _without_empty_sections(log: str) -> str:
+    return re.sub(_EMPTY_PYTEST_SECTION, "", f"\n{log}").strip()
 
 
 def _attachment(path: str) -> Attachment:
