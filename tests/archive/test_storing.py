@@ -18,7 +18,7 @@ from testledger.api import maintenance
 from testledger.archive import Archive, Listing, parquet
 from testledger.errors import LedgerError
 from testledger.model import Attempt, Check, Request, Response, Run, RunInfo, Status, Step, TestResult, Upload
-from testledger.model.ids import assign_test_ids
+from testledger.model.ids import assign_test_ids, digest, digest_of_list
 from tests.archive.samples import (
     START,
     a_part,
@@ -94,10 +94,17 @@ def test_loading_failures_leaves_out_only_the_evidence_of_plain_passes(tmp_path)
 def test_a_run_written_in_batches_comes_back_whole(monkeypatch):
     monkeypatch.setattr(parquet, "_ROWS_WRITTEN_AT_ONCE", 4)
     monkeypatch.setattr(parquet, "_BYTES_WRITTEN_AT_ONCE", 100)
+    monkeypatch.setattr(parquet, "_STORED_BYTES_READ_AT_ONCE", 500)
     statuses = (Status.PASSED, Status.FAILED)
     tests = [TestResult(f"t{n}", statuses[n % 2], output="log " * n * (n % 3)) for n in range(30)]
     assign_test_ids(tests)
-    assert parquet.decode(parquet.encode(Run(tests), "stem"), "stem", "all").tests == tests
+    assert parquet.decode(parquet.encode(Run(tests), "stem"), "stem", "all", len(tests)).tests == tests
+
+
+@pytest.mark.parametrize("length", [0, 1, 25, 60])
+def test_a_digest_made_in_pieces_is_that_of_the_whole_list(length):
+    lines = [f"line {number}" for number in range(length)]
+    assert digest_of_list(lines, length=16) == digest(lines)
 
 
 def test_a_fault_in_a_later_batch_is_raised_as_it_is(monkeypatch):

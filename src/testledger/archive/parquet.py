@@ -37,6 +37,7 @@ _FOOTER = "testledger.run"
 _HASH_PREFIX = "sha256:"
 _HASH_LENGTH = 64
 _ROWS_AT_ONCE = 2048
+_STORED_BYTES_READ_AT_ONCE = 128 * 1024
 _ROWS_WRITTEN_AT_ONCE = 16_384
 _BYTES_WRITTEN_AT_ONCE = 4 * 1024**2
 
@@ -148,9 +149,11 @@ def check(content: bytes, stem: str) -> None:
         raise layout.DamagedRun(stem + layout.TABLE, layout.ALTERED)
 
 
-def decode(content: bytes, stem: str, evidence: Evidence) -> Run:
+def decode(content: bytes, stem: str, evidence: Evidence, rows: int = 0) -> Run:
+    """If the number of `rows` is known, large ones are read a few at a time."""
     check(content, stem)
-    reader = read_parquet(content, batch_size=_ROWS_AT_ONCE)
+    share = rows * _STORED_BYTES_READ_AT_ONCE // len(content) + 1 if rows else _ROWS_AT_ONCE
+    reader = read_parquet(content, batch_size=min(share, _ROWS_AT_ONCE))
     about = reader.schema.metadata_str[_FOOTER].partition(" ")[0]
     run = msgspec.json.decode(zlib.decompress(b64decode(about)), type=Run)
     for batch in reader:

@@ -24,6 +24,7 @@ from testledger.archive.layout import (
 )
 from testledger.archive.storage import Store
 from testledger.model import FAILING, Run, TestResult
+from testledger.model.ids import json_in_pieces
 from testledger.model.run import attachments_of
 lazy from testledger.archive import parquet
 
@@ -194,7 +195,7 @@ def run_of(record: Record) -> tuple[str, ...]:
 
 
 def load(record: Record, read: Callable[[str], bytes], evidence: parquet.Evidence) -> Run:
-    run = parquet.decode(read(record.name + TABLE), record.name, evidence)
+    run = parquet.decode(read(record.name + TABLE), record.name, evidence, record.tests)
     run.info = copy(record.info)
     if record.format == 1 and record.failed:
         for test in run.tests:
@@ -210,7 +211,8 @@ def _is_named_as_load_error(test: TestResult) -> bool:
 def results_digest(run: Run) -> str:
     hashed = sha256(msgspec.json.encode(replace(run, tests=[], info=replace(run.info, added=None))))
     for start in range(0, len(run.tests), 1000):
-        hashed.update(msgspec.json.encode(run.tests[start : start + 1000]))
+        for piece in json_in_pieces(run.tests[start : start + 1000]):
+            hashed.update(piece)
     return hashed.hexdigest()[:16]
 
 

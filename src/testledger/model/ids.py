@@ -1,9 +1,9 @@
 """Ids of tests and runs. Masking comes first, or a secret could be guessed from its hash."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC
 from hashlib import sha256
-from itertools import groupby, repeat
+from itertools import chain, groupby, repeat
 from operator import attrgetter
 
 import msgspec
@@ -11,7 +11,7 @@ import msgspec
 from testledger.model.results import TestResult
 from testledger.model.run import Run
 
-_ITEMS_AT_ONCE = 1000
+_ITEMS_AT_ONCE = 25  # Each may be a test with a megabyte of logs.
 
 
 def digest(*values: object, length: int = 16) -> str:
@@ -20,11 +20,17 @@ def digest(*values: object, length: int = 16) -> str:
 
 def digest_of_list(items: Sequence[object], *, length: int) -> str:
     """What `digest` gives for this one list, whose JSON may be too large to hold."""
-    hashed = sha256(b"[[")
-    for start in range(0, len(items), _ITEMS_AT_ONCE):
-        hashed.update((b"," if start else b"") + msgspec.json.encode(items[start : start + _ITEMS_AT_ONCE])[1:-1])
-    hashed.update(b"]]")
+    hashed = sha256()
+    for piece in chain([b"["], json_in_pieces(items), [b"]"]):
+        hashed.update(piece)
     return hashed.hexdigest()[:length]
+
+
+def json_in_pieces(items: Sequence[object]) -> Iterator[bytes]:
+    yield b"["
+    for start in range(0, len(items), _ITEMS_AT_ONCE):
+        yield (b"," if start else b"") + msgspec.json.encode(items[start : start + _ITEMS_AT_ONCE])[1:-1]
+    yield b"]"
 
 
 def default_test_id(test: TestResult) -> str:
