@@ -92,11 +92,19 @@ def fetched(archive):
 
 
 def test_a_job_lists_every_run_and_fetches_only_what_it_loads(url, job):
-    job(url, a_run(failed("a", attachments=picture(b"image"))), a_run(passed("b"), day=1), history=b"state", pages=b"x")
+    job(
+        url,
+        a_run(failed("a", attachments=picture(b"image"))),
+        a_run(passed("b"), day=1),
+        history_1=b"state",
+        pages=b"x",
+        history=b"0.1",
+    )
     second = job(url, a_run(passed("c"), day=2))
     runs = second.listing().runs
     assert (len(runs), fetched(second)) == (3, [])
-    assert (second.read_cache("history"), second.read_cache("pages")) == (b"state", None)
+    assert (second.read_cache("history_1"), second.read_cache("pages")) == (b"state", None)
+    assert second.read_cache("history") is None
     assert second.add(a_run(passed("b"), day=1)).outcome == "duplicate"
     second.prefetch(runs[:1], attachments=True)
     assert fetched(second) == [".gz", ".parquet"]
@@ -105,19 +113,19 @@ def test_a_job_lists_every_run_and_fetches_only_what_it_loads(url, job):
 
 
 def test_nothing_is_sent_before_saving(url, job, tmp_path):
-    job(url, a_run(passed("a")), history=b"old")
+    job(url, a_run(passed("a")), history_1=b"old")
     pull_request = Archive(tmp_path / "pr", remote=open_remote(url))
     pull_request.add(a_run(failed("a"), day=1))
-    pull_request.write_cache("history", b"new")
-    assert (len(loaded(pull_request)), Archive(pull_request.path).read_cache("history")) == (2, b"new")
+    pull_request.write_cache("history_1", b"new")
+    assert (len(loaded(pull_request)), Archive(pull_request.path).read_cache("history_1")) == (2, b"new")
     Archive(pull_request.path).save()
     after = job(url)
-    assert (len(loaded(after)), after.read_cache("history")) == (1, b"old")
+    assert (len(loaded(after)), after.read_cache("history_1")) == (1, b"old")
 
 
 def test_eight_jobs_at_once_lose_nothing(url, job):
     with ThreadPoolExecutor(8) as pool:
-        list(pool.map(lambda n: job(url, a_part(passed(f"t{n}"), shard=str(n)), history=b"%d" % n), range(8)))
+        list(pool.map(lambda n: job(url, a_part(passed(f"t{n}"), shard=str(n)), history_1=b"%d" % n), range(8)))
     assert statuses(job(url)) == [[f"t{n} passed" for n in range(8)]]
 
 
@@ -182,7 +190,7 @@ def test_requests_to_a_bucket_do_not_grow_with_the_history(s3_server, job, tmp_p
         requests.append(len(s3_server.requests))
     assert requests[0] == requests[1] < 12
     s3_server.refuse = lambda method, path: method == "PUT" and "403 Forbidden"
-    assert len(job(url, history=b"x").listing().runs) == 31
+    assert len(job(url, history_1=b"x").listing().runs) == 31
     with pytest.raises(RemoteDenied):
         job(url, a_run(failed("a"), day=99))
 

@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+from base64 import b64encode
 from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 
@@ -234,3 +235,14 @@ def test_a_late_job_fetches_each_later_build_in_one_request(jobs, bucket, long_h
     assert jobs.build(jobs.folder(9, RED, environment="d"), check=True).build.label == "#9"
     assert sum(name.startswith("history-tables") for name in fetched(bucket)) == 4
     assert len(bucket.files("GET")) == (3 if is_spoiled else 0)
+
+
+def test_a_published_site_gains_a_shard_through_a_remote_whose_url_holds_its_token(jobs, origin):
+    writer = f"Basic {b64encode(b'ci:made-up-token').decode()}"
+    with served(git_host(origin.parent, readers=[], writers=[writer])) as port:
+        jobs.settings |= {"remote": f"git+http://ci:made-up-token@127.0.0.1:{port}/origin.git#h", "changes_only": True}
+        jobs.build(first := jobs.folder(1, GREEN[:1], shard="1"), site=True)
+        (site := jobs.folder(1, GREEN[1:], shard="2") / "test-site").mkdir()
+        shutil.copy(first / "test-site/testledger-site.json", site)
+        built = jobs.build(site.parent, site=True)
+    assert [path.stem for path in site.glob("runs/*.html")] == [built.added[0].id]

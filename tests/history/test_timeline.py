@@ -96,3 +96,10 @@ def test_any_mix_of_stale_damaged_and_missing_caches_gives_the_same_history(tmp_
             if chance.random() < 0.3:
                 content = chance.choice(versions[path])
                 path.unlink() if content is None else path.write_bytes(content)
+
+
+def test_the_first_branch_stored_stays_the_default_when_it_is_in_the_summary(tmp_path):
+    runs = [run_of(number, branch="develop" if number < 3 else "topic") for number in range(1, 10)]
+    history_of(archive_of(tmp_path, *runs), SETTINGS)
+    history = history_of(Archive(tmp_path), SETTINGS)
+    assert (history.default_branch, len(history.recent)) == ("develop", 3)

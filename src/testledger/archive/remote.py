@@ -31,6 +31,7 @@ POINTER = "testledger-remote.json"
 _SNAPSHOT = "remote-listing"
 _FETCHED = "remote-files"
 _SHARED_CACHES = ("history", "index")
+_CACHES_OF_FORMAT_1 = {"history", "history-even", "history-odd"}  # They are large, and nothing reads them.
 _LARGEST_BUNDLED = 100_000  # For a larger file, the request is no longer most of the cost.
 
 
@@ -292,7 +293,7 @@ class ReadThrough(Store):
 
     def _send_caches(self) -> None:
         snapshot, remote = self._snapshot, self._remote
-        own = {name for name in self._folder.cache_names() if name.startswith(_SHARED_CACHES)}
+        own = {name for name in self._folder.cache_names() if name.startswith(_SHARED_CACHES)} - _CACHES_OF_FORMAT_1
         unsent = () if self._keeps_runs_back else own & self._unsent_caches | own - snapshot.caches
         caches = {name: self._folder.read_cache(name) for name in unsent}
         # A new generation means that runs were pruned or masked since we read them.

@@ -3,9 +3,12 @@
 The older runs are listed and planned only when one of them is asked for, so a CI job seldom pays for them.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import UTC, datetime
 from functools import cached_property
 from hashlib import sha256
+from heapq import merge
 from typing import overload
 
 from msgspec import Struct
@@ -15,8 +18,9 @@ from testledger.archive.packing import pack, unpack
 from testledger.errors import LedgerError
 from testledger.files import code_digest
 from testledger.history.builds import BuildPlan, Planned, plan_after, plan_builds
+from testledger.model import RunInfo
 from testledger.model.ids import digest
-from testledger.model.run import default_branch_of
+from testledger.model.run import default_branch_of, run_order
 from testledger.settings import Settings
 
 RECENT_BUILDS = 48  # At least so many are left out of the summary, for late jobs and the latest builds' windows.
@@ -27,6 +31,7 @@ class _Summary(Struct):
     rules: str  # A digest of the code and settings that it was made with.
     key: str
     planned: Planned
+    samples: list[RunInfo]  # Enough of the older runs to tell the default branch.
 
 
 class Timeline(Sequence[BuildPlan]):
@@ -41,15 +46,13 @@ class Timeline(Sequence[BuildPlan]):
     def _plan(self, listing: Listing) -> bool:
         """False if the summary does not fit these runs."""
         settings, infos = self._settings, [run.info for run in listing.runs]
-        self.default_branch = default_branch_of(infos, settings.default_branch)
+        summary, now = unpack(listing.summary, _Summary), datetime.now(UTC)
+        with_samples = merge(summary.samples, infos, key=lambda info: run_order(info, now)) if summary else infos
+        self.default_branch = default_branch_of(list(with_samples), settings.default_branch)
         labels = (infos, [run.given_id for run in listing.runs], self.default_branch, settings.branches)
         if not listing.summary:
-            self._first, self._plans, self._keys = 0, plan_builds(*labels), [self._first_key(self.default_branch)]
-        elif (
-            (summary := unpack(listing.summary, _Summary))
-            and summary.rules == self._rules(self.default_branch)
-            and (plans := plan_after(summary.planned, *labels))
-        ):
+            self._first, self._plans, self._keys = 0, plan_builds(*labels), [self._first_key()]
+        elif summary and summary.rules == self._rules() and (plans := plan_after(summary.planned, *labels)):
             self._first, self._plans, self._keys = len(summary.planned.ids), plans, [summary.key]
         else:
             return False
@@ -61,14 +64,13 @@ class Timeline(Sequence[BuildPlan]):
             self._keys.append(sha256(facts.encode()).hexdigest()[:32])
         return True
 
-    def _first_key(self, default_branch: str) -> str:
+    def _first_key(self) -> str:
         settings = self._settings
         judging = (settings.time_zone, settings.modules, settings.causes, settings.known_issues)
-        return digest(code_digest(), default_branch, judging, length=32)
+        return digest(code_digest(), self.default_branch, judging, length=32)
 
-    def _rules(self, default_branch: str) -> str:
-        """Where the older and the recent runs each give one default branch, all together give it too."""
-        return digest(self._first_key(default_branch), self._settings.branches)
+    def _rules(self) -> str:
+        return digest(self._first_key(), self._settings.branches)
 
     def __len__(self) -> int:
         return self._first + len(self._plans)
@@ -102,8 +104,7 @@ class Timeline(Sequence[BuildPlan]):
             ids = {info.id for plan in self[:builds] for info in plan.runs}
             older = [run for run in self.runs.values() if run.info.id in ids]
             recent = [run for run in self.runs.values() if run.info.id not in ids]
-            rules = self._rules(default_branch_of([run.info for run in older], self._settings.default_branch))
-            summary = pack(_Summary(rules, self.key(builds), Planned.of(self[:builds])))
+            summary = pack(_Summary(self._rules(), self.key(builds), Planned.of(self[:builds]), _samples(older)))
             if (
                 Timeline(Listing(recent, [], summary), lambda: Listing([], []), self._settings)[builds:]
                 == self[builds:]
@@ -122,6 +123,14 @@ class Timeline(Sequence[BuildPlan]):
         """The whole listing was made later, and may have runs that this timeline lacks."""
         wanted = {info.id for plan in self for info in plan.runs}
         return {run_id: run for run_id, run in self._whole.listed.items() if run_id in wanted} | self.listed
+
+
+def _samples(runs: Sequence[StoredRun]) -> list[RunInfo]:
+    """The first and the last of those that say the same about branches."""
+    places = defaultdict(list)
+    for place, info in enumerate(run.info for run in runs):
+        places[info.default_branch, info.branch, info.target_branch, bool(info.pull_request or info.tag)].append(place)
+    return [runs[place].info for place in sorted({*(alike[0], alike[-1]) for alike in places.values()})]
 
 
 class _Runs(Mapping[str, StoredRun]):

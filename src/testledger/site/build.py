@@ -31,4 +31,4 @@ def write_site(
         write_bug_pages(pages, history, progress)
         write_run_lists(pages, history)
         write_dashboards(pages, history, health, progress)
-        write_scripts(pages, history, health)
+        write_scripts(pages, archive, history, health)

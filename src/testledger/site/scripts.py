@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from datetime import tzinfo
 
+from testledger.archive import Archive
 from testledger.history.history import History
 from testledger.history.model import Bug, JudgedBuild, JudgedRun, StreamHealth
 from testledger.model import Stream
@@ -27,10 +28,10 @@ type Entry = tuple[str, str, str, str, list[str]]
 """A tone, a name, a line about it, a page, and other words by which it is found."""
 
 
-def write_scripts(pages: Pages, history: History, health: Mapping[Stream, StreamHealth]) -> None:
+def write_scripts(pages: Pages, archive: Archive, history: History, health: Mapping[Stream, StreamHealth]) -> None:
     folder, settings = pages.folder, pages.settings
     histories = TestHistories(history, health, settings)
-    test_files = write_test_data(pages, history, health, histories)
+    test_files = write_test_data(pages, archive, history, health, histories)
     write_test_pages(pages, history, health, histories)
     if pages.names_owners and not folder.has("owners.html"):
         pages.write("owners.html", "no-owners.html", "owners")

@@ -43,7 +43,7 @@ class TestFiles(NamedTuple):
 
 
 def write_test_data(
-    pages: Pages, history: History, health: Mapping[Stream, StreamHealth], histories: TestHistories
+    pages: Pages, archive: Archive, history: History, health: Mapping[Stream, StreamHealth], histories: TestHistories
 ) -> TestFiles:
     per_range = max(FEWEST_TESTS_PER_RANGE, 1 << (len(history.tests) // MOST_RANGES).bit_length())
     owners_file = history.owners.file and history.owners.file.read_bytes()
@@ -59,7 +59,7 @@ def write_test_data(
         make = partial(_result_files, pages, span, runs, per_range, histories)
         for path in pages.folder.write_group(f"results {span}", pages.key(shown, per_range), make):
             results[int(path.split("-")[1])].append(_versioned(pages, path))
-    return TestFiles(per_range, catalogs, results, _write_tags(pages, history, health))
+    return TestFiles(per_range, catalogs, results, _write_tags(pages, archive, history, health))
 
 
 def _versioned(pages: Pages, path: str) -> str:
@@ -106,7 +106,7 @@ def _result_files(pages: Pages, span: int, runs: Sequence[JudgedRun], per_range:
         yield path, data_script(path, {"runs": described, "packed": b64encode(packed).decode()})
 
 
-def _write_tags(pages: Pages, history: History, health: Mapping[Stream, StreamHealth]) -> list[str]:
+def _write_tags(pages: Pages, archive: Archive, history: History, health: Mapping[Stream, StreamHealth]) -> list[str]:
     """History does not know tags, so they are read from each stream's latest build, once."""
     paths = []
     for stream in history.tracked_streams:
@@ -115,12 +115,12 @@ def _write_tags(pages: Pages, history: History, health: Mapping[Stream, StreamHe
         stored = [history.stored[run.info.id] for run in runs]
         path = f"history/tags-{slug(stream_name(stream, with_branch=True))}.js"
         key = pages.key([run.content for run in stored], [run.packed_outcomes for run in runs])
-        paths += pages.folder.write_group(f"tags {stream}", key, partial(_tags_file, pages, path, stored, history))
+        paths += pages.folder.write_group(f"tags {stream}", key, partial(_tags_file, archive, path, stored, history))
     return [_versioned(pages, path) for path in paths]
 
 
-def _tags_file(pages: Pages, path: str, runs: Sequence[StoredRun], history: History) -> Files:
-    archive, numbers = Archive(pages.settings.archive), defaultdict(list)
+def _tags_file(archive: Archive, path: str, runs: Sequence[StoredRun], history: History) -> Files:
+    numbers = defaultdict(list)
     for run in runs:
         with suppress(DamagedRun):  # Its own page reports that.
             for test in archive.load(run).tests:
