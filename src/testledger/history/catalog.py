@@ -60,7 +60,7 @@ class Catalog(Struct, dict=True):
         module_of = {test.id: name for name, tests in modules.items() for test in tests}
         unknown = [test for test in strangers if test.id not in self.numbers]
         moved = self._match(unknown, list(vanished()), run.tests) if unknown and self.tests else {}
-        present, claimed = set(ids), set[int]()
+        present, claimed, known_before = set(ids), set[int](), len(self.tests)
         for test in strangers:
             info = _info(test, module_of[test.id], run)
             number = moved.get(test.id, self.numbers.get(test.id))
@@ -73,7 +73,8 @@ class Catalog(Struct, dict=True):
                 self._rename(number, info)
             else:
                 self.aliases[test.id] = number
-            claimed.add(number)
+            if number < known_before:  # A new test's id is among those present.
+                claimed.add(number)
             self.numbers[test.id] = number
         return list(map(self.numbers.__getitem__, ids))
 

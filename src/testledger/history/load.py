@@ -127,6 +127,7 @@ class _Replay:
             loaded = {info.id: self._load(info.id) for info in plan.runs}
             ledger.damaged += [run_id for run_id, run in loaded.items() if run is None]
             self._judged[position] = step(ledger, plan, [run for run in loaded.values() if run is not None], self.rules)
+            del loaded  # A run may take hundreds of megabytes, and so may saving the state.
             if save:
                 self._save(ledger, builds, index)
         if save:
