@@ -1,11 +1,14 @@
 """Adding results to the archive, and saving them to its remote."""
 
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
+lazy import ctypes
 
 from testledger import intake
 from testledger.api.job import Job, masker_for
@@ -98,8 +101,16 @@ def in_pull_request() -> bool:
 def read_history(job: Job) -> StoredRuns | None:
     """None if it needs files that the remote does not give."""
     job.archive()
+    _return_freed_memory()
     try:
         return StoredRuns(job.settings, job.progress, job)
     except RemoteError as error:
         job.go_offline(error)
         return None
+
+
+def _return_freed_memory() -> None:
+    """glibc keeps what the added run's logs took, where the small objects of history cannot use it."""
+    if sys.platform == "linux":
+        with suppress(ImportError, OSError, AttributeError):  # Other C libraries lack the function.
+            ctypes.CDLL(None).malloc_trim(0)
