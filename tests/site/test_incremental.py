@@ -96,6 +96,19 @@ def test_changed_settings_and_templates_reach_every_page(here):
     assert "Ask the test team" in shown
 
 
+def test_no_page_drops_an_override_of_the_frames_stable_blocks(here):
+    (here / "mine/site").mkdir(parents=True)
+    (here / "mine/site/frame.html").write_text(
+        '{% extends "builtin/site/frame.html" %}'
+        '{% block head %}<meta name="robots" content="noindex">{% endblock %}{% block footer %}Ask us{% endblock %}'
+    )
+    settings = testledger.load_settings(templates="mine", modules=[{"match": "*cart*", "owner": "@shop"}])
+    testledger.build(list(story(here, 4)), grouping="each", settings=settings)
+    pages = {path: path.read_text("utf-8") for path in SITE.rglob("*.html") if path.parent.name != "reports"}
+    assert any(path.parent.name == "owners" for path in pages)
+    assert [path for path, html in pages.items() if "noindex" not in html or "Ask us" not in html] == []
+
+
 def test_a_deleted_or_cut_page_comes_back(here):
     testledger.build(list(story(here, 3)), grouping="each")
     whole = contents(SITE)
