@@ -109,7 +109,14 @@ def test_run_json_gives_metadata(tmp_path):
     assert read_metadata(tmp_path, "{}") is not None
 
 
-@pytest.mark.parametrize("other", [{"flows": [], "environment": "qa"}, {"command": "make"}, *REPORTS.values()])
+@pytest.mark.parametrize("key", ["source_folder", "pull_request", "target_branch", "repository_url"])
+def test_one_key_of_our_own_makes_a_run_json_metadata(tmp_path, key):
+    assert getattr(read_metadata(tmp_path, json.dumps({key: "web"})), key) == "web"
+
+
+@pytest.mark.parametrize(
+    "other", [{"flows": [], "environment": "qa"}, {"command": "make", "id": 7, "duration": 3}, *REPORTS.values()]
+)
 def test_another_file_called_run_json_is_not_metadata(tmp_path, other):
     assert read_metadata(tmp_path, json.dumps(other)) is None
 

@@ -15,7 +15,9 @@ from testledger.readers.parsing.json import parse_json
 from testledger.readers.parsing.values import JsonObject, parse_datetime
 
 _SET_BY_THE_ARCHIVE = {"added"}
-_OUR_KEYS = {"started", "branch", "commit", "environment", "kind", "trigger", "build", "build_url", "tag"}
+# Other tools' files use these names too, so they alone do not show that a run.json is meant for us.
+_COMMON_KEYS = {"id", "duration", "view", "workflow", "job", "job_id", "attempt", "shard"}
+_OUR_KEYS = set(RunInfo.__struct_fields__) - _COMMON_KEYS - _SET_BY_THE_ARCHIVE
 _KEYS_OF_RESULTS = {"flows", "format", "tests", "exitcode"}
 _TYPE_WORDS: dict[object, str] = {
     str: "text",
