@@ -81,10 +81,11 @@ def run(
     settings: Settings,
     terminal: Terminal,
 ) -> None:
-    """Run a test command, add the results that it wrote, and exit with its code.
+    """Run a test command, and add the results that it wrote.
 
-    If the command exits 0 but its results hold a failure, a crash or no test, the exit code is 1. The run is a crash
-    if the command is interrupted, times out, has an internal error, writes no results, or fails although no test did.
+    The exit code is the command's, or 1 in place of 0 if its results hold a failure, a crash or no test. The run is a
+    crash if the command is interrupted, times out, has an internal error, writes no results, or fails although no
+    test did.
     """
     if not check:
         refuse_gate_flags()

@@ -12,7 +12,7 @@ from testledger.settings import Settings
 
 EXAMPLE = """\b
 Example:
-  testledger compare v1.3 v1.4
+  testledger compare v1.3.0 v1.4.0
   testledger compare 412 latest --kind unit -o changes.html
 """
 OUTPUT_HELP = "The file, or - for standard output. [default: standard output; test-comparison.html for html]"

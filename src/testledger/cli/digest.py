@@ -42,7 +42,7 @@ def digest(
     terminal: Terminal,
     **only: Any,
 ) -> None:
-    """Write a period's health as one script-free file, or send it by email."""
+    """Write a period's health as one file, or email it."""
     if send:
         send_digest(since, dry_run=dry_run, settings=settings, progress=terminal, **only)
         return

@@ -49,7 +49,7 @@ def report(
     settings: Settings,
     terminal: Terminal,
 ) -> None:
-    """Write one run, or all the runs of one stored build, as one file, or send it by email.
+    """Write a run or a stored build as one file, or email it.
 
     No archive is needed or changed. With --archive, the report also shows what changed and since when.
     """
