@@ -11,9 +11,12 @@ from testledger.errors import LedgerError
 from testledger.masking import Masker
 from testledger.masking.keys import Keys
 from testledger.masking.regex import PatternSet
+from testledger.masking.rules import commands, free_values
+from testledger.masking.rules.context import ContextRules
 from testledger.masking.rules.key_nearby import KeyNearbyRules
 from testledger.masking.rules.key_value import KeyValueRules
 from testledger.masking.rules.tables import TableRules
+from testledger.masking.rules.typed_values import TypedValueRules
 from testledger.settings.schema import MaskingSettings
 from tests.masking.labelled import SETS, cases
 
@@ -241,3 +244,16 @@ def test_the_screen_passes_every_text_that_a_key_rule_matches(text):
     triggers = [rule.trigger for rules in (KeyValueRules, KeyNearbyRules, TableRules) for rule in rules(keys).rules()]
     screened = PatternSet(triggers, keys.screen_for(triggers))
     assert screened.found_in(text.encode()) == PatternSet(triggers).found_in(text.encode())
+
+
+def test_a_rules_signs_occur_wherever_its_trigger_does():
+    keys = Keys([], [])
+    rules = [*commands.RULES, *free_values.rules(keys), *ContextRules(keys).rules(), *TypedValueRules(keys).rules()]
+    for rule in (rule for rule in rules if rule.signs):
+        triggering = [data for data in map(str.encode, TEXTS) if PatternSet([rule.trigger]).found_in(data)]
+        assert triggering
+        assert [data for data in triggering if len(PatternSet(rule.signs).found_in(data)) < len(rule.signs)] == []
+
+
+def test_a_colour_code_does_not_hide_a_value_with_spaces():
+    assert masked("saw open \x1b[1mthe window", {"DB_PASSWORD": "open the window"}) == "saw [masked]\x1b[1m"

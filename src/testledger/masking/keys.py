@@ -6,6 +6,8 @@ from enum import Enum, auto
 from functools import lru_cache
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from testledger.masking.regex import any_of, compile_re, compile_re2, literal
 
 
@@ -33,16 +35,16 @@ _KEY_USES = """
 """
 _PASS_USES = "db store key require ssh user smtp mail ftp admin root sql"
 _CODE_USES = "recovery backup auth authorization device"
-_PIN_USES = "security verification mfa sms otp totp 2fa pin access reset time"
+_PIN_USES = "security verification mfa sms otp totp 2fa pin access reset time authenticator"
 _PINS = "pin otp totp cvv cvc"
 _SHORT_PASSWORDS = f"pass pw psw psk {_PINS}"
 _HINTS = "auth authentication session sessionid sessid sid csrf xsrf signature hmac pepper pat salt sk community"
 
 # How forms in other languages label the field. re2 folds only ASCII, so both cases of a first letter are spelled.
-_FOREIGN_LABEL = (
+FOREIGN_LABEL = (
     "kennwort|wachtwoord|senha|contrase(?:ñ|n)a|mot de passe|hasło|lösenord|(?:П|п)ароль|密码|パスワード|비밀번호"
 ).encode()
-PASSWORD_LABEL = rb"pass(?:wor[dt]|wd|phrase|code)s?|pwd|" + _FOREIGN_LABEL
+PASSWORD_LABEL = rb"pass(?:wor[dt]|wd|phrase|code)s?|pwd"
 _LABEL = PASSWORD_LABEL + (
     rb"|_pw\b|_pass\b|secrets?|tokens?|credentials?|authorization|jwt"
     rb"|(?:api|access|private|licen[cs]e)[ _-]?keys?|(?:recovery|backup)[ _-]?codes?|security[ _-]?answer"
@@ -109,7 +111,7 @@ def holds_several(key: str) -> bool:
     return key.lower().endswith(("secrets", "passwords", "credentials", "creds", "keys", "tokens"))
 
 
-class SecretLabel(NamedTuple):
+class SecretLabel(Struct, frozen=True):
     start: int
     end: int
     kind: KeyKind
@@ -135,9 +137,10 @@ class Keys:
         nouns.append(rb"security[ _-]?answer")
         self.trigger = rb"(?i:(?:%b)[\w.-]*|%b\d?)" % (b"|".join(nouns), any_of(_SHORT_PASSWORDS))
         """Matches from a secret word to the end of its key."""
-        stems = b"|".join(
-            [any_of(f"{_PASSWORDS} {_TOKENS} {_SHORT_PASSWORDS} authorization cookie code_?verifier"), *own]
-        )
+        # The rest of a key follows each stem, and `pass` covers most of the words for a password.
+        whole = f"{_PASSWORDS} {_TOKENS} {_SHORT_PASSWORDS} authorization cookie".split()
+        starts = {word[:6] for word in whole if not word.startswith(("pass", "pw", "psw", "cred"))}
+        stems = b"|".join([any_of(f"pass pw psw cred code_?verifier {' '.join(sorted(starts))}"), *own])
         self._loose_trigger = rb"(?i:(?:%b|(?:[a-z\d]+[ _.-]?)(?:key|code|phrase|answer))[\w.-]*)" % stems
         self.hint_trigger = rb"(?i:%b(?:[_.-]?(?:id|data|\d+))?)" % any_of(f"{_HINTS} key seed")
         self.label_trigger = rb"(?i:%b)" % b"|".join([_LABEL, *own])
@@ -155,7 +158,7 @@ class Keys:
 
     def labels(self, data: bytes, start: int, end: int) -> Iterator[SecretLabel]:
         """The words that name a secret, such as `Password`, `API key` or the id `login-password-input`."""
-        words = compile_re(rb"((?i:%b))|\w[\w-]*+(?: (?i:key|codes?|phrase|answer)\b)?" % _FOREIGN_LABEL)
+        words = compile_re(rb"((?i:%b))|\w[\w-]*+(?: (?i:key|codes?|phrase|answer)\b)?" % FOREIGN_LABEL)
         for word in words.finditer(data, start, end):
             # As a word of its own, "pass" is a verb or a status.
             is_status = word[0].lower() == b"pass" and data[word.start() - 1 : word.start()] not in (

@@ -1,6 +1,5 @@
 """Finds known secrets by their value, in any of the forms that programs print."""
 
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
@@ -8,6 +7,7 @@ from itertools import compress, count, filterfalse
 from operator import ne
 lazy import json
 lazy from base64 import b64decode, b64encode
+lazy from bisect import bisect_left, bisect_right
 lazy from urllib.parse import quote, quote_plus
 
 import re2
@@ -59,10 +59,14 @@ def secrets_within(value: bytes) -> frozenset[bytes]:
     return frozenset(filter(is_searchable, held))
 
 
-def quoted_copies(data: bytes, matches: Iterable[Match]) -> Iterator[Match]:
-    """A value too short to search the run for, such as a PIN, is still masked in quotes in the text that names it."""
-    short = sorted({match.secret for match in matches if _SHORTEST_HALF <= len(match.secret) < SHORTEST})
-    for secret in filterfalse(values.is_common, short[:_MOST_SHORT]):
+def quoted_copies(data: bytes, matches: Iterable[Match], *, is_late: bool = False) -> Iterator[Match]:
+    """A value that the run is not searched for is still masked in quotes in the text that names it.
+
+    It is too short, as a PIN is, or was found too late, beside another's mask.
+    """
+    found = {match.secret for match in matches if len(match.secret) >= _SHORTEST_HALF}
+    unsearched = sorted(secret for secret in found if is_late or len(secret) < SHORTEST)
+    for secret in filterfalse(values.is_common, unsearched[:_MOST_SHORT]):
         for quoted in (b'"%b"' % secret, b"'%b'" % secret):
             at = 0
             while at := data.find(quoted, at) + 1:

@@ -12,7 +12,6 @@ from msgspec import Struct
 
 from testledger.masking import related_fields, value_spans, values, walk
 from testledger.masking.keys import CERTAIN, Keys
-from testledger.masking.known_values import KnownValueMatcher, is_searchable, secrets_within
 from testledger.masking.matches import ValueSpan
 from testledger.masking.regex import compile_re, to_bytes
 from testledger.masking.structured import DataMasker
@@ -23,6 +22,7 @@ from testledger.model.ids import assign_run_id, assign_test_ids, default_test_id
 from testledger.model.wording import count
 from testledger.progress import SILENT, Progress
 from testledger.settings.schema import MaskingSettings
+lazy from testledger.masking.known_values import KnownValueMatcher, is_searchable, secrets_within
 
 _HOLDS_DATA = frozenset({"body", "expected", "actual"})  # Even as text, which may be JSON.
 _MOST_PASSES = 4

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from operator import itemgetter
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from testledger.model import MASK
 
 MASK_BYTES = MASK.encode()
@@ -15,15 +17,21 @@ class ValueSpan(NamedTuple):
     sure: bool = True  # Sure enough to search for the value through the rest of the run.
 
 
-class MaskRule(NamedTuple):
+class MaskRule(Struct, frozen=True):
     """Wherever `trigger` (re2) matches, `read` gets the text and the match's start and end.
 
-    Many strings are screened joined together, so a trigger has no anchors.
+    Many strings are screened joined together, so a trigger has no anchors. A trigger that is costly to screen for
+    names `signs` instead: simpler patterns that all occur wherever it matches.
     """
 
     name: str
     trigger: bytes
     read: Callable[[bytes, int, int], Iterable[ValueSpan]]
+    signs: tuple[bytes, ...] = ()
+
+    @property
+    def screened_by(self) -> tuple[bytes, ...]:
+        return self.signs or (self.trigger,)
 
 
 class Match(NamedTuple):

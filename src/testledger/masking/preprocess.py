@@ -1,9 +1,9 @@
 """Removes colour codes, escapes and log prefixes for a search, and maps its matches back to the original text."""
 
-from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import compress, count
 from operator import ne
+lazy from bisect import bisect_left, bisect_right
 
 from testledger.masking.matches import Match
 from testledger.masking.regex import compile_re, compile_re2

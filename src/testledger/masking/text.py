@@ -3,15 +3,14 @@
 import itertools
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
-from typing import NamedTuple
 
 import re2
+from msgspec import Struct
 
 from testledger.errors import LedgerError
 from testledger.limits import MAX_TEXT_CHARACTERS
 from testledger.masking import preprocess
 from testledger.masking.keys import Keys
-from testledger.masking.known_values import KnownValueMatcher, quoted_copies
 from testledger.masking.matches import MaskRule, Match, apply_masks
 from testledger.masking.regex import PatternSet, Searcher, compile_re2, options, to_bytes, to_text
 from testledger.masking.rules import commands, free_values, pytest_ids, token_formats
@@ -22,6 +21,7 @@ from testledger.masking.rules.key_value import KeyValueRules
 from testledger.masking.rules.tables import TableRules
 from testledger.masking.rules.typed_values import TypedValueRules
 from testledger.model.wording import count
+lazy from testledger.masking.known_values import KnownValueMatcher, quoted_copies
 
 _DEEPEST_ESCAPING = 3
 _OVERLAP = 64  # How much of a trigger's match may hold the start of the next.
@@ -49,6 +49,7 @@ class Scanner:
             [*ComparisonRules(keys).rules(), *ContextRules(keys).rules(), *free_values.rules(keys), *pytest_ids.RULES],
         ]
         self._rules = [rule for group in groups for rule in group]
+        self._in_parts = [rule for rule in self._rules if rule.signs]
         self._own = [_own_pattern(pattern, number) for number, pattern in enumerate(patterns, start=1)]
         self._escaped = (
             rb"""(?:%b|%b|(?i:bearer|basic)|KEY-+)["' :=|>]*(?:%b)"""
@@ -56,7 +57,7 @@ class Scanner:
             % (keys.trigger, keys.hint_trigger, preprocess.ESCAPE)
         )
         self._opening = preprocess.openings(keys.trigger)
-        by_shape, by_key, by_place = ([rule.trigger for rule in group] for group in groups)
+        by_shape, by_key, by_place = ([sign for rule in group for sign in rule.screened_by] for group in groups)
         by_key += self._escaped, self._opening
         self._by_shape = PatternSet([*by_shape, preprocess.COLOUR])
         self._by_key = PatternSet(by_key, screen=keys.screen_for(by_key))
@@ -78,7 +79,12 @@ class Scanner:
         return self._remembered(data) if len(data) <= 2 * _BATCH_CHARACTERS else self._scan(data)
 
     def _scan(self, data: bytes) -> list[bytes]:
-        return self._by_shape.found_in(data) + self._by_key.found_in(data) + self._by_place.found_in(data)
+        """The triggers that may match."""
+        found = self._by_shape.found_in(data) + self._by_key.found_in(data) + self._by_place.found_in(data)
+        for rule in self._in_parts if found else ():
+            rest = [sign for sign in found if sign not in rule.signs]
+            found = [*rest, rule.trigger] if len(found) - len(rest) == len(rule.signs) else rest
+        return found
 
     def _search(self, data: bytes, depth: int = 0) -> list[Match]:
         return self._run(data, self._fired(data), depth)
@@ -148,7 +154,7 @@ def _apply_own(pattern: Searcher, name: str, data: bytes) -> Iterator[Match]:
         at = max(match.end(), match.start() + 1)
 
 
-class MaskedText(NamedTuple):
+class MaskedText(Struct, frozen=True):
     text: str
     rules: list[str]  # One for each new mask.
     was_shortened: bool = False
@@ -205,6 +211,7 @@ class TextSet:
             rules += new
             # A new mask cannot complete a known value, but it can make a short one a whole word.
             matches = self._all_matches(data, matcher if matcher and matcher.has_short_values else None)
+            matches += list(quoted_copies(data, matches, is_late=True))
         return MaskedText(to_text(data) if rules else text, rules)
 
 

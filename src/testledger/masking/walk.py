@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from enum import Enum
 from itertools import chain, compress
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import astuple
@@ -17,7 +17,7 @@ _CONTAINERS = (dict, list, tuple)
 _BATCH = 1000  # Small enough to stay in the processor's cache while each field is read.
 
 
-class FieldColumn(NamedTuple):
+class FieldColumn(Struct, frozen=True):
     """One field of many facts of a type, where it is filled. Whole columns are handled without a call per string."""
 
     owners: list[Any]

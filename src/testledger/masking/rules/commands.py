@@ -38,6 +38,11 @@ _BEFORE_PASSWORD = (
     rb"::add-mask::",
     rb":5432:[\w*-]+:[\w*-]+:",  # A line of .pgpass.
 )
+_PROGRAM_AND_FLAG = b"(?:%b)%b[-/][A-Za-z-]|%b" % (
+    b"|".join(before.partition(_ARGUMENTS)[0] for before in _BEFORE_PASSWORD if _ARGUMENTS in before),
+    _ARGUMENTS,
+    b"|".join(before for before in _BEFORE_PASSWORD if _ARGUMENTS not in before),
+)
 _BEFORE_LITERAL = (
     rb"(?i:identified (?:with \w+ )?by (?:password )?)",
     rb"(?i:ConvertTo-SecureString (?:-String )?)",
@@ -105,7 +110,7 @@ RULES = (
         rb"""[ "']-[uU]%b["']?[\w.@-]+(?::|["',]* ["']?-[pP]%b["']?)[^\s"'-]""" % (_NEXT, _NEXT),
         _after_user_flag,
     ),
-    MaskRule("command", rb"(?:%b)[^\s-]" % b"|".join(_BEFORE_PASSWORD), _password),
+    MaskRule("command", rb"(?:%b)[^\s-]" % b"|".join(_BEFORE_PASSWORD), _password, signs=(_PROGRAM_AND_FLAG,)),
     MaskRule("command", _BEFORE_USER + rb"""["']?[\w.@/+-]+[:%]""", _after_user),
     MaskRule(
         "command",

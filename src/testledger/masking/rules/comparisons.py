@@ -10,7 +10,7 @@ from testledger.masking.value_spans import STRING
 
 _SIDE = rb"""["'<][^\s"'<>]+["'>]"""
 _HIDDEN_SIDE = rb"""["'<]\[masked\]["'>]"""
-_VERSUS = rb",? (?:[=!]==?|but (?:got|was|found):?|to (?:equal|be)|want:?) b?"
+_VERSUS = rb"(?:,? (?:[=!]==?|but (?:got|was|found):?|to (?:equal|be)|want:?)|\s+Received:) b?"
 _NAMED = rb"(?i:password|passwd|secret|token|api_?key)"
 # A value as assertion libraries print it: after a word, around an operator, or on a line of a diff.
 _PRINTED = (

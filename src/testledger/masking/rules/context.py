@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from testledger.masking import value_spans, values
-from testledger.masking.keys import LOG_IN, PASSWORD_LABEL, KeyKind, Keys, SecretLabel, describes
+from testledger.masking.keys import FOREIGN_LABEL, LOG_IN, PASSWORD_LABEL, KeyKind, Keys, SecretLabel, describes
 from testledger.masking.matches import MASK_BYTES, MaskRule, ValueSpan
 from testledger.masking.regex import compile_re
 from testledger.masking.rules.free_values import BEFORE_VALUE, delimited, has_own_key
@@ -17,12 +17,12 @@ from testledger.masking.rules.typed_values import ORDINARY_FIELD
 _TAKES_ACCOUNT = rb"(?:%b|regist[a-z]+|connect(?:ion)?|user|account|bind|session|database|token)" % LOG_IN
 _PASSWORD_TALK = rb"(?i)(?:(?<![a-z])|(?<=basic))%b(?![a-z])|pass(?:w|ph)|\bpwd?\b|secret|connect[(_']" % LOG_IN
 _LOGIN_CALL = (
-    rb"(?i)%b(?:_?(?:as|with|user(?:name)?|email|and|password|async|ui|via_?(?:ui|api)|page|form))*"
+    rb"(?i)%b(?:_?(?:as|with|user(?:name)?|email|and|password|async|ui|via_?(?:ui|api)|page|form|(?:in)?to_?[a-z]+))*"
     rb"""(?:\.(?:submit|fill|enter|perform|do)\w*)?["']? ?[:=]? ?""" % LOG_IN
 )
 _TAKES_KEY = (
     rb"(?i:hmac(?:\.new)?|(?:en|de|b|s)crypt(?:\.\w+)?|(?:hash|check)pw|pbkdf2\w*|fernet|secretkeyspec"
-    rb"|jwt\.(?:sign|verify|encode|decode)|cookieparser)"
+    rb"|jwt\.(?:sign|verify|encode|decode)|cookieparser|client)"
 )
 _PIN = (
     rb"(?i:pin|t?otp|cv[vc]2?|passcode"
@@ -54,12 +54,16 @@ class ContextRules:
         return [*self._label_rules(), *self._login_rules()]
 
     def _label_rules(self) -> list[MaskRule]:
-        label = self._keys.label_trigger
-        same_line = rb"(?:%b[^\n]*?)?%b%b" % (_AFTER_LABEL, BEFORE_VALUE, _MIXED)
-        next_line = rb"%b(?:[^\n]*?(?:%b|\} ?= ?'?)|[ \t+-]*[\"']?)%b" % (_LABEL_END, BEFORE_VALUE, _MIXED)
+        label = b"(?:%b|(?i:%b))" % (self._keys.label_trigger, FOREIGN_LABEL)
+        further_on = rb"(?:(?:%b|%b)[^\n]*?)?%b" % (_AFTER_LABEL, _LABEL_END, BEFORE_VALUE)
+        next_line = rb"""%b(?:[^\n]*?\} ?= ?'?|[ \t+-]*["']?)""" % _LABEL_END
         return [
-            MaskRule("label nearby", rb"%b(?:%b|%b)" % (label, same_line, next_line), self._after_label),
-            MaskRule("label nearby", rb"""["'#](?i:%b)(?:\}|["'](?:[^:]|$))""" % PASSWORD_LABEL, _before_label),
+            MaskRule("label nearby", rb"%b(?:%b|%b)%b" % (label, further_on, next_line, _MIXED), self._after_label),
+            MaskRule(
+                "label nearby",
+                rb"""["'#](?i:%b)(?:\}|["'](?:[^:]|$))""" % PASSWORD_LABEL,
+                _before_label,
+            ),
         ]
 
     def _login_rules(self) -> list[MaskRule]:
@@ -68,8 +72,13 @@ class ContextRules:
         user = rb"(?:_[a-z]+)*:?(?: [A-Za-z]+)* (?:%b|%b%b)" % (_QUOTED_USER, _BARE_USER, _MIXED)
         return [
             MaskRule("login", rb"(?i:%b)%b" % (_TAKES_ACCOUNT, arguments), _in_arguments),
-            MaskRule("argument", rb"""%b\((?:[^\n()]|\([^\n()]*\))*?["']""" % _TAKES_KEY, _in_key_call),
-            MaskRule("login", rb"\b(?:AUTH|LOGIN|PASS) (?:[\w@.-]+ )?" + _MIXED, _in_protocol),
+            MaskRule(
+                "argument",
+                rb"""%b\((?:[^\n()]|\([^\n()]*\))*?["']""" % _TAKES_KEY,
+                _in_key_call,
+                signs=(_TAKES_KEY + rb"\(",),
+            ),
+            MaskRule("login", rb"\b(?:(?:AUTH|LOGIN) (?:[\w@.-]+ )?|PASS [A-Za-z]+[\d!])\S", _in_protocol),
             MaskRule("login", rb"""(?i:unlock|decrypt)[a-z ]* (?:with|using) ["']""", _quoted_password),
             MaskRule("login", log_in + user, _after_user),
             MaskRule("login", log_in + rb" (?:with|using) [\"']?" + _MIXED, _without_user),
@@ -78,7 +87,7 @@ class ContextRules:
                 _USER_NAME + rb"""(?:,| and | with )\s*(?:[+-] +)?["'][^\s"']{7,}["'](?:[\s,)\]]|$)""",
                 _in_pair,
             ),
-            MaskRule("label nearby", rb"\d{4} (?:is your|to (?:sign in|log in|verify))", _pin_first),
+            MaskRule("label nearby", rb"\d (?:is your|to (?:sign in|log in|verify))", _pin_first),
             MaskRule("label nearby", _PIN + _PIN_LINK + rb"\d{3}", _pin),
         ]
 
@@ -163,11 +172,17 @@ def _in_arguments(data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
 
 
 def _in_key_call(data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
-    """A literal given to a function that signs, encrypts or hashes."""
+    """A literal given to a function that signs, encrypts or hashes, or a token given to an API's client."""
+    is_client = data[start : start + 6].lower() == b"client"
     for span, is_quoted in value_spans.items_at(data, data.index(b"(", start)):
         value = data[span.start : span.end]
         names_itself = compile_re(rb"(?i)[\w-]*(?:secret|key)[\w-]*").fullmatch(value) and not values.is_common(value)
-        if is_quoted and len(value) >= 8 and (names_itself or values.is_likely_password(value)):
+        fits = (
+            value_spans.is_secret(value, KeyKind.WEAK)
+            if is_client
+            else names_itself or values.is_likely_password(value)
+        )
+        if is_quoted and len(value) >= 8 and fits:
             yield span
 
 
@@ -258,5 +273,5 @@ def _pin(data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
 def _pin_first(data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
     """As in `481516 is your code`."""
     message = compile_re(rb"(?<![\w.#-])(\d{4,8}+) (?:to |is your [\w -]{0,30}(?i:code|otp|pin))")
-    if digits := message.search(data, max(0, start - 4), start + 60):
+    if digits := message.search(data, max(0, start - 7), start + 60):
         yield ValueSpan(*digits.span(1))

@@ -41,12 +41,14 @@ _TEXT_REACH = 6000
 
 
 def rules(keys: Keys) -> list[MaskRule]:
-    further_on = rb"(?:(?s:.*?)%b| [\"']?)%b" % (BEFORE_VALUE, _GENERATED)
+    token = rb"(?:%b|(?i: key))" % keys.label_trigger, rb"""(?:%b| ["']?)%b""" % (BEFORE_VALUE, _GENERATED)
+    invented = b"(?:%b|%b)" % (_PASSWORD_USE, _ACCOUNT_USE), _INVENTED
+    further_on = rb"""(?:(?s:.*?)%b| ["']?)%b""" % (BEFORE_VALUE, _GENERATED)
     strong = rb"%b(?:\d%b%b|%b%b\d)%b" % (_WORD, _WORD, _SIGNS, _SIGNS, _WORD, _WORD)
     return [
-        MaskRule("label nearby", rb"(?:%b|(?i: key))%b" % (keys.label_trigger, further_on), _token),
+        MaskRule("label nearby", token[0] + further_on, _token, signs=token),
         MaskRule("password shape", rb"""(?:^|[\s"'`(\[{,|=:>/-]|\\n)%b%b""" % (strong, _WORD_END), _unmistakable),
-        MaskRule("password shape", rb"(?:%b|%b)(?s:.*?)%b" % (_PASSWORD_USE, _ACCOUNT_USE, _INVENTED), _invented),
+        MaskRule("password shape", b"(?s:.*?)".join(invented), _invented, signs=invented),
     ]
 
 

@@ -1,7 +1,7 @@
 """Secrets known by their own shape: private keys, vendors' tokens, webhooks and credentials in URLs."""
 
-from base64 import b64decode
 from collections.abc import Iterator
+lazy from base64 import b64decode
 
 from testledger.masking import value_spans, values
 from testledger.masking.keys import KeyKind
@@ -199,7 +199,7 @@ RULES = (
     MaskRule("JSON web token", rb"eyJ[\w-]{8,}\.(?:[\w-]{8,}|\.[\w-]+)(?:\.[\w-]+)*", _all_of_it),
     MaskRule("vendor token", _PREFIXES + rb"[\w.+/-]{16}", _vendor_token),
     MaskRule("vendor token", _WHOLE_TOKENS, _whole_token),
-    MaskRule("vendor token", rb"\d:AA|\d{8}:[\w-]{35}|\dQ~|[0-9a-f]-us\d", _marked_token),
+    MaskRule("vendor token", rb"\d:AA|\d\d\d:[\w-]{35}|\dQ~|[0-9a-f]-us\d", _marked_token),
     MaskRule("signed URL", rb"/[a-z_-]*%b[a-z_-]*/[\w-]{20}" % _ONE_TIME_PATHS, _one_time_link),
     MaskRule("webhook", _WEBHOOKS, _webhook),
     MaskRule("webhook", rb"/(?:web)?hooks?/[\w-]{20}", _own_webhook),

@@ -33,9 +33,10 @@ class TypedValueRules:
 
     def rules(self) -> list[MaskRule]:
         arguments = rb"""\((?:[^\n()"']*(?:\([^\n()]*\))?, ?)?["'`]"""
+        into_field = rb" \S+ (?:in|into|as) (?:[a-z]+ )*" + self._keys.label_trigger
         return [
             MaskRule("typed text", rb"""%b%b(?:%b|(?: [A-Za-z]+)? ["'`])""" % (_VERB, _FILLER, arguments), self._typed),
-            MaskRule("typed text", _VERB + rb" \S+ (?:in|into|as) (?:[a-z]+ )*" + self._keys.label_trigger, _in_prose),
+            MaskRule("typed text", _VERB + into_field, _in_prose, signs=(into_field,)),
             MaskRule("typed text", rb"""(?:\)\.(?:set|val)\(|fill_in %b, )["'w]""" % value_spans.STRING, self._typed),
             MaskRule("typed text", rb'- (?:textbox|spinbutton) "', self._in_snapshot),
             MaskRule("typed text", rb"""keyDown["'], ?["']value""", self._key_presses),
