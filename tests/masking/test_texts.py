@@ -152,6 +152,12 @@ def test_own_keys():
     )
 
 
+@pytest.mark.parametrize("text", ["token: SESAME_OPEN", '{"token": "SESAME_OPEN"}', "token = 'SESAME_OPEN'"])
+def test_a_token_that_is_an_own_key_is_never_taken_for_a_lexers(text):
+    assert masked(text) == text
+    assert masked(text, keys=("token",)) == text.replace("SESAME_OPEN", "[masked]")
+
+
 def test_own_patterns_mask_the_match_or_its_secret_group():
     patterns = (r"ACME-\d+", r"^badge (?P<secret>\pL+)$", r"x*", "masked")
     assert masked("ACME-42\nbadge blåbær\npassword=Hq2mWv81", patterns=patterns) == (

@@ -101,8 +101,10 @@ def describes(key: str) -> bool:
     return not _DESCRIPTION.isdisjoint(words_of(key)[-1:])
 
 
-def is_plain_token(key: bytes) -> bool:
+def is_plain_token(key: bytes, kind: KeyKind | None) -> bool:
     """Whether the key is one that lexers use too, unlike `access_token` or the variable `TOKEN`."""
+    if kind is KeyKind.PASSWORD:  # As it is when the user lists it in `masking.keys`.
+        return False
     return compile_re(rb"(?:.*\.|(?:expected|actual|next|last|first|current)_?)?[Tt]okens?").fullmatch(key) is not None
 
 

@@ -74,9 +74,9 @@ class DataMasker:
             return value
         if key in ("PWD", "OLDPWD", "env.PWD", "env.OLDPWD") and values.is_location(to_bytes(text)):
             return value
-        if _is_evidence(inner or key, to_bytes(text), is_compared=self._is_compared):
-            return value
         kind = self._keys.kind(inner) or self._keys.kind(key)
+        if _is_evidence(inner or key, kind, to_bytes(text), is_compared=self._is_compared):
+            return value
         if kind is KeyKind.COOKIE and ("=" in text or MASK in text):
             return re.sub(_COOKIE, self._cookie, text)
         self._learn(to_bytes(text), kind, key, inner)
@@ -174,9 +174,9 @@ class DataMasker:
         self.secrets.update(value[start:end] for start, end, sure in spans if sure or kind is KeyKind.TOKEN)
 
 
-def _is_evidence(key: str, value: bytes, *, is_compared: bool) -> bool:
+def _is_evidence(key: str, kind: KeyKind | None, value: bytes, *, is_compared: bool) -> bool:
     """A validation message, a lexer's token or a token's type, which a failure may be about."""
-    if is_plain_token(to_bytes(key)) and values.is_lexeme(value):
+    if is_plain_token(to_bytes(key), kind) and values.is_lexeme(value):
         return is_compared or not value.islower() or values.is_common_word(value)
     if b" " in value and not _MESSAGE_KEYS.isdisjoint(words_of(key)[-1:]):
         return True  # The rules for text still read it.

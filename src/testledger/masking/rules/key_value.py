@@ -118,7 +118,7 @@ def _in_quotes(data: bytes, key: Key, span: ValueSpan) -> Iterator[ValueSpan]:
         return
     if key.kind is KeyKind.TOKEN and _is_lexical(key) and not values.is_password_like(value):
         return
-    if is_plain_token(key.name) and values.is_lexeme(value):
+    if is_plain_token(key.name, key.kind) and values.is_lexeme(value):
         return
     if key.name.lower() in (b"pw", b"psw", b"pass") and values.could_be_password(value):
         yield span
@@ -148,7 +148,7 @@ def _bare(data: bytes, key: Key, separator: bytes, spaced: bool, span: ValueSpan
         return
     if separator == b":" and _is_prose(key, value, after):
         return
-    if is_plain_token(key.name) and not value.islower() and values.is_lexeme(value):
+    if is_plain_token(key.name, key.kind) and not value.islower() and values.is_lexeme(value):
         return
     if key.kind is KeyKind.PASSWORD or key.name.lower().endswith(b"secret"):
         span = ValueSpan(span.start, span.end + _further_words(key, spaced, after))
@@ -283,7 +283,7 @@ def _member(keys: Keys, data: bytes, span: ValueSpan, inner: str, key: Key, *, i
         return
     elif inner and _is_table_of_secrets(key, value) and (is_quoted or not values.is_name(value)):
         yield from value_spans.secrets_in(data, span, outer)
-    elif values.is_common(value) or (is_plain_token(key.name) and values.is_lexeme(value)):
+    elif values.is_common(value) or (is_plain_token(key.name, key.kind) and values.is_lexeme(value)):
         return
     elif outer is KeyKind.COOKIE and inner:
         yield from value_spans.secrets_in(data, span, KeyKind.HINT)
