@@ -29,7 +29,7 @@ Example:
 @options.setting_option(
     "--out", "out", type=options.PATH, metavar="DIR", help="The site's folder. [default: test-site]"
 )
-@click.option("--site/--no-site", default=True, help="Leave out the site, the slow part of a long history.")
+@click.option("--site/--no-site", default=True, help="Whether to build the site, the slow part of a long history.")
 @options.setting_option(
     "--changes-only", "changes_only", is_flag=True, help="Make only the files that differ from the site's manifest."
 )
