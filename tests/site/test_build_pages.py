@@ -90,3 +90,24 @@ def test_the_timeline_shows_known_issues(here):
     build()
     assert "Known issue" in text_of(SITE / "verdicts.html")
     assert "Waits for the new tax tables" in text_of(SITE / "verdicts.html")
+
+
+def test_a_builds_reason_does_not_pass_one_jobs_count_off_as_the_whole(here):
+    write_job(here, 1, [failed("a"), passed("b"), *STEADY], "arm")
+    write_job(here, 1, [passed("a"), failed("b"), *STEADY], "mac")
+    write_job(here, 1, [passed("a"), passed("b"), *STEADY], "x86")
+    assert "2 of 3 runs did not pass. In " in text_of(build()[0])
+
+
+def test_tests_that_join_an_old_cause_are_not_said_to_have_failed_as_long(here):
+    for number, results in enumerate([(passed, passed), (failed, passed), (failed, failed)], 1):
+        write_job(here, number, [results[0]("a"), results[1]("b"), *STEADY])
+    assert "2 tests failed with one cause, some since #2" in text_of(build()[0])
+
+
+def test_the_menu_of_other_branches_has_no_releases(here):
+    write_job(here, 1, STEADY)
+    write_job(here, 2, STEADY, branch="gifts")
+    write_job(here, 3, STEADY, tag="v1.0")
+    build()
+    assert "Other branches 1 " in text_of(SITE / "index.html")

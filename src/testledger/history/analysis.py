@@ -230,7 +230,8 @@ def _failures(bugs: Sequence[RunBug], totals: Totals, run: RunRef) -> str:
     elif tests > 1 and first.kind == "feature_bug" and len(leading) == 1:
         sentence += " through one bug"
     if all(cause.first_bad != run for cause in causes):
-        began = sorted((cause.first_bad for cause in causes), key=lambda first_bad: first_bad.started)
+        later = [onset.first_bad for cause in causes for onset in cause.later_onsets.values()]
+        began = sorted([*(cause.first_bad for cause in causes), *later], key=lambda first_bad: first_bad.started)
         sentence += f", {'since' if began[0] == began[-1] else 'some since'} {began[0].label}"
     if first.kind == "feature_bug":
         sentence += ":" if len(leading) == 1 else f". One of the {len(leading):,} bugs:"

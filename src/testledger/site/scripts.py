@@ -13,8 +13,8 @@ from testledger.settings import Settings
 from testledger.site.pages import Pages, data_script
 from testledger.site.test_data import write_test_data
 from testledger.site.test_pages import write_test_pages
-from testledger.views.bugs import BugLine, BugLists, open_bugs
-from testledger.views.labels import BUG_STATES, VERDICTS, stream_name
+from testledger.views.bugs import BugLine, BugLists, open_bugs, state_label
+from testledger.views.labels import VERDICTS, stream_name
 from testledger.views.links import FROM_ROOT, anchor
 from testledger.views.test_history import STANDINGS, Summary, TestHistories
 
@@ -98,7 +98,7 @@ def _menu_entry(line: BugLine) -> Entry:
 
 
 def _bug_entry(bug: Bug) -> Entry:
-    word, tone = BUG_STATES[bug.state]
+    word, tone = state_label(bug, bug.state)
     about = _line(word, _known(bug), ", ".join(bug.modules[:3]), ", ".join(bug.owners), bug.id)
     ticket = [bug.known.url] if bug.known and bug.known.url else []
     return tone, bug.title, about, FROM_ROOT.bug(bug.id), [bug.id, *bug.aliases, *ticket]

@@ -79,7 +79,7 @@ def bug_line(bug: Bug, links: Links, settings: Settings, now: datetime | None = 
         bug=bug,
         url=links.bug(bug.id),
         kind=VERDICTS[bug.kind],
-        state=_state_label(bug, bug.state),
+        state=state_label(bug, bug.state),
         stream=where_it_fails(bug.streams, bug.passing_streams),
         extent=f"{count(len(bug.tests), 'test')} in {modules}",
         period=_period(bug, settings, now),
@@ -88,12 +88,12 @@ def bug_line(bug: Bug, links: Links, settings: Settings, now: datetime | None = 
     )
 
 
-def _state_label(bug: Bug, state: BugState) -> Label:
+def state_label(bug: Bug, state: BugState) -> Label:
     return _PASSING_AGAIN if state == "fixed" and bug.kind == "flaky" else BUG_STATES[state]
 
 
 def event_label(bug: Bug, state: BugState) -> Label:
-    return Label("Opened", "f") if state == "open" else _state_label(bug, state)
+    return Label("Opened", "f") if state == "open" else state_label(bug, state)
 
 
 def _period(bug: Bug, settings: Settings, now: datetime | None) -> str:
