@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from testledger.history.stack_frames import frames, origin
+from testledger.history.stack_frames import frames, origin, project_frames
 
 TRACES = {
     "python": (
@@ -71,3 +71,4 @@ def test_spans_never_overlap(pieces):
     edges = [edge for frame in frames(trace) for edge in frame[:2]]
     assert edges == sorted(edges)
     assert all(trace[frame.start :].startswith(frame.file) for frame in frames(trace))
+    assert list(project_frames(trace)) == [frame for frame in frames(trace) if frame.in_project]

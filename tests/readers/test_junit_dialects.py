@@ -170,3 +170,10 @@ def test_pytests_internal_and_collection_errors():
 )
 def test_load_errors_are_marked(name, classname, is_load_error):
     assert read(suite(case(name, FAILURE, classname), GRADLE)).tests[0].load_error is is_load_error
+
+
+@pytest.mark.parametrize("printed", [{}, {"Log": "a"}, {"Out": "  b"}, {"Log": "a\n\nb", "Err": "c"}])
+def test_only_pytests_empty_sections_are_left_out(printed):
+    sections = {name: f"{f' Captured {name} ':-^80}\n{printed.get(name, '')}\n" for name in ("Log", "Out", "Err")}
+    run = read(suite(case("adds", f"<system-out>{''.join(sections.values())}</system-out>")))
+    assert run.tests[0].output == "".join(sections[name] for name in printed).rstrip()

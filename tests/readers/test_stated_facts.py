@@ -86,6 +86,8 @@ def test_xml_cut_in_its_opening_is_a_crash_whatever_its_name(name):
     ("content", "named"),
     [
         ('<Catch2TestRun name="a"><TestCase name="b"/></Catch2TestRun>', "Catch2"),
+        ('<ns2:test-suite xmlns:ns2="urn:model.allure.qatools.yandex.ru"/>', "Allure 1"),
+        ("<TestLog><TestSuite/></TestLog>", "Boost"),
         ("<TestRun>\n<FailedTests><FailedTest/></FailedTests></TestRun>", "CppUnit"),
         ('<testsuites xmlns="http://check.sourceforge.net/ns"><suite/></testsuites>', "Check"),
         ('<report><testcase name="a"><failure/></testcase></report>', "unknown root"),
