@@ -125,6 +125,38 @@ def test_the_cases_of_a_test_share_its_name_without_their_values(name, function)
     assert function_of(name) == function
 
 
+def matrix(marks, builds=9):
+    """`marks` has, for a test and an environment, the builds in which it fails."""
+    return fold(
+        run_of(
+            build,
+            [result(name, "a" if build in marks.get((name, place), ()) else "p") for name in "xy"] + STEADY,
+            id=f"{build}-{place}",
+            environment=place,
+        )
+        for build in range(builds)
+        for place in ("linux", "mac", "windows")
+    )
+
+
+def test_a_test_that_fails_now_in_one_environment_and_now_in_another_is_flaky():
+    history = matrix({("x", "linux"): [1], ("x", "mac"): [4], ("x", "windows"): [7], ("y", "linux"): [4]})
+    assert [test.id for test in history.flaky] == ["x"]
+
+
+@pytest.mark.parametrize(
+    "marks",
+    [
+        {("x", "linux"): [1], ("x", "mac"): [4]},
+        {("x", "linux"): [1, 2], ("x", "mac"): [4, 5], ("x", "windows"): [7]},
+        {("x", place): [1, 4, 7] for place in ("linux", "mac")},
+        {(name, place): [build] for name in "xy" for place, build in (("linux", 1), ("mac", 4), ("windows", 7))},
+    ],
+)
+def test_regressions_in_one_environment_or_another_are_not_flaky(marks):
+    assert matrix(marks).flaky == []
+
+
 def test_one_test_that_three_regressions_break_in_turn_is_not_flaky():
     errors = {1: "KeyError: 'vat'", 3: "TypeError: no sender", 5: "ValueError: no rate"}
     history = fold(nights(lambda n: raising("tax", n in errors, errors.get(n), ("tax", "total"))[:1], 7))

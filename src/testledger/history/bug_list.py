@@ -7,11 +7,11 @@ from datetime import tzinfo
 from msgspec.structs import replace
 
 from testledger.history.bugs import Member, members_by_bug
-from testledger.history.flaky import BROKEN_AFTER, flaky_tests
+from testledger.history.flaky import BROKEN_AFTER, ON_ITS_OWN, flaky_tests
 from testledger.history.marks import mark_in
 from testledger.history.model import PASSES, Bug, BugCause, KnownLabel, Mark
 from testledger.history.owners import Owners
-from testledger.history.state import Evidence, Ledger, StreamState, TrackedBug
+from testledger.history.state import Ledger, StreamState, TrackedBug
 from testledger.history.streaks import is_stopped
 from testledger.model.wording import count, day, listed
 
@@ -27,7 +27,7 @@ def describe_bugs(ledger: Ledger, owners: Owners, zone: tzinfo) -> list[Bug]:
             for stream in streams
             for test in flaky_tests(stream)
             for recovery in stream.recoveries[test]
-            if recovery.evidence is Evidence.ALONE and not recovery.was_raised
+            if recovery.evidence in ON_ITS_OWN and not recovery.was_raised
             for fingerprint in recovery.fingerprints
         }
         tracked = [_with_hindsight(bug, flaky) for bug in branch.bugs.values()]

@@ -88,7 +88,7 @@ def step(ledger: Ledger, plan: BuildPlan, runs: Sequence[MaskedRun], rules: Rule
 
     changes: list[BugChange] = []
     if plan.tracked and streams:
-        note_recoveries(ended)
+        note_recoveries(ended, [state for state in ledger.streams.values() if state.stream.branch == plan.branch])
         changes = _follow_bugs(ledger, plan, streams[0].ref, sightings, ended)
     place = {run.info.id: at for at, run in enumerate(runs)}
     drafts.sort(key=lambda draft: place[draft.results.ref.id])

@@ -1,13 +1,15 @@
 """Telling a flaky test from a bug that came back, by how its failures ended."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from testledger.history.builds import same_commit
-from testledger.history.model import RunRef
+from testledger.history.marks import mark_in
+from testledger.history.model import PASSES, RunRef, grouped
 from testledger.history.state import WINDOW, Evidence, Recovery, Streak, StreamState
 
+ON_ITS_OWN = (Evidence.ALONE, Evidence.HERE_AND_THERE)
 BROKEN_AFTER = 5
 """So many failures in a row are a bug, whatever the test did before."""
 LEAST_TOGETHER = 5
@@ -15,6 +17,7 @@ LEAST_TOGETHER = 5
 NEVER_BY_CHANCE = 10
 """So many tests do not fail at once, and pass at the next try, without a common reason."""
 _LEAST_FLIPS = 4
+_LEAST_ACROSS_STREAMS = 3
 
 
 class Ended(NamedTuple):
@@ -50,6 +53,8 @@ def flaky_because(stream: StreamState, test: int, failing: bool = False) -> str 
         return "failed, and passed when its job was run again"
     if commits := [recovery.commit for recovery in recoveries if recovery.evidence is Evidence.SAME_COMMIT]:
         return f"failed and then passed on commit {(commits[-1] or '')[:8]}"
+    if kinds[Evidence.HERE_AND_THERE]:
+        return "failed briefly in one environment after another"
     alone = [recovery for recovery in recoveries if recovery.evidence is Evidence.ALONE]
     # An exception from the project's code that never comes again was a regression.
     times = Counter(recovery.fingerprints[0] for recovery in alone)
@@ -86,13 +91,20 @@ def flaky_tests(stream: StreamState) -> dict[int, str]:
     return found
 
 
-def note_recoveries(ended: Iterable[Ended]) -> None:
-    """Records what the streaks that one build ended say about flakiness, in all its streams at once."""
-    by_start: dict[int, list[Ended]] = defaultdict(list)
-    for each in ended:
-        if each.was_brief:
-            by_start[each.streak.position].append(each)
-    for group in by_start.values():
+def note_recoveries(ended: Iterable[Ended], streams: Sequence[StreamState]) -> None:
+    """Records what the streaks that one build ended say about flakiness, in all the streams of its branch at once."""
+    brief = [each for each in ended if each.was_brief]
+    failed_in = Counter((each.test, each.streak.position) for each in brief)
+
+    def is_local(each: Ended) -> bool:
+        """Whether the test failed in just one of several environments."""
+        passes_in = sum(mark_in(stream.window[-1].marks, each.test) in PASSES for stream in streams if stream.window)
+        return failed_in[each.test, each.streak.position] == 1 and passes_in > 1
+
+    # What fails in one environment has nothing to do with what fails in another, unless a wider failure links them.
+    wide = {each.streak.position for each in brief if not is_local(each)}
+    keys = ((each.streak.position, each.streak.position in wide or each.stream.stream) for each in brief)
+    for group in grouped(zip(keys, brief, strict=True)).values():
         are_many = len({each.test for each in group}) >= LEAST_TOGETHER
         together = _broke_together(group)
         for each in group:
@@ -110,6 +122,21 @@ def note_recoveries(ended: Iterable[Ended]) -> None:
             )
             recovery = Recovery(evidence, each.stream.builds, [streak.fingerprint], *facts)
             each.stream.recoveries.setdefault(each.test, []).append(recovery)
+    for test, fingerprint in {(each.test, each.streak.fingerprint) for each in brief}:
+        _note_here_and_there(test, fingerprint, streams)
+
+
+def _note_here_and_there(test: int, fingerprint: str, streams: Sequence[StreamState]) -> None:
+    """In a matrix, a test may flake often and yet seldom twice in one environment."""
+    alike = [
+        (stream.stream, recovery)
+        for stream in streams
+        for recovery in stream.recoveries.get(test, ())
+        if recovery.evidence in ON_ITS_OWN and recovery.failures == 1 and recovery.fingerprints == [fingerprint]
+    ]
+    if len({each.position for _, each in alike}) >= _LEAST_ACROSS_STREAMS and len({stream for stream, _ in alike}) > 1:
+        for _, recovery in alike:
+            recovery.evidence = Evidence.HERE_AND_THERE
 
 
 def _broke_together(group: Sequence[Ended]) -> bool:

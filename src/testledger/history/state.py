@@ -57,6 +57,7 @@ class Evidence(Enum):
     RERUN = auto()  # Of the CI job.
     SAME_COMMIT = auto()
     ALONE = auto()
+    HERE_AND_THERE = auto()  # Alone, as it also did in other environments at other times.
     TOGETHER = auto()  # With other tests, which is how a bug comes and goes.
 
 
