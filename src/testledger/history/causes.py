@@ -78,8 +78,12 @@ def _common_words(titles: set[str]) -> str:
     rows = [title.split() for title in titles]
     if len(rows) < LEAST_TOGETHER or len(set(map(len, rows))) > 1:
         return ""
-    words = [column[0] if len(set(column)) == 1 else "…" for column in zip(*rows, strict=True)]
-    return " ".join(words) if words.count("…") * 3 <= len(words) else ""
+    columns = [set(column) for column in zip(*rows, strict=True)]
+    if sum(len(words) > 1 for words in columns) * 3 > len(columns):
+        return ""
+    return " ".join(
+        min(words) if len(words) == 1 else "N" if all(map(str.isdigit, words)) else "…" for words in columns
+    )
 
 
 class Past(Struct):
