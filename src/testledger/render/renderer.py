@@ -29,7 +29,7 @@ _CSS_PADDING = re.compile(r"/\*.*?\*/|\n\s*", re.DOTALL)
 _ORDINARY = bytes(range(0x20, 0x7F)) + b"\t\n\r"
 # Stops at markup, which an unfinished escape sequence would otherwise swallow.
 _FROM_UNUSUAL = r'[^ -~\t\n\r][^<>"&\n\r]*'
-PIECES_PER_CHUNK = 250
+PIECES_PER_CHUNK = 50
 
 
 class Logo(NamedTuple):
