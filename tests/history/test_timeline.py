@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 
 from testledger.archive import Archive, open_remote
-from testledger.history import timeline
+from testledger.history import builds, timeline
 from testledger.history.load import history_of, judge_beside
 from testledger.settings import Settings
 from tests.archive.samples import START, a_part, a_run, archive_of, failed, passed
@@ -103,3 +103,16 @@ def test_the_first_branch_stored_stays_the_default_when_it_is_in_the_summary(tmp
     history_of(archive_of(tmp_path, *runs), SETTINGS)
     history = history_of(Archive(tmp_path), SETTINGS)
     assert (history.default_branch, len(history.recent)) == ("develop", 3)
+
+
+def test_a_pull_request_into_a_long_lived_branch_needs_no_older_run(tmp_path, monkeypatch):
+    monkeypatch.setattr(builds, "BUILDS_TO_BE_LONG_LIVED", 4)
+    runs = [run_of(0), *(run_of(number, branch="develop") for number in range(1, 11))]
+    history_of(archive_of(tmp_path / "archive", *runs), SETTINGS)
+    archive, request = Archive(tmp_path / "archive"), run_of(11, pull_request="7", target_branch="develop")
+    expected = judge_beside(request, without_cache(archive.path), SETTINGS)
+    monkeypatch.delattr(Archive, "load")
+    monkeypatch.setattr(Archive, "listing", None)
+    assert judge_beside(request, archive, SETTINGS) == expected
+    assert [since.commit for since in expected.changes.still_failing.values()] == [runs[-1].info.commit]
+    assert expected.changes.new.ids == []

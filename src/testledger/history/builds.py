@@ -13,6 +13,7 @@ from testledger.model.ids import digest
 from testledger.model.run import RunOrder, numbers_in, run_order, short_branch, stream_of
 
 RUNS_TO_BE_TRACKED = 5
+BUILDS_TO_BE_LONG_LIVED = 30
 _RERUN_WITHIN = timedelta(hours=1)
 _PIPELINE_WITHIN = timedelta(hours=12)
 _QUEUED_AT_MOST = timedelta(hours=6)
@@ -29,6 +30,7 @@ class BuildPlan(Struct):
     tracked: bool = False
     by_setting: bool = False  # Whether it is tracked as the default branch or by name, rather than for what it runs.
     is_target: bool = False  # Of a pull request, which needs its results to compare with.
+    is_long_lived: bool = False  # Its branch had so many builds before it that pull requests may come to target it.
 
     @property
     def commit(self) -> str | None:
@@ -36,7 +38,7 @@ class BuildPlan(Struct):
 
 
 type _Ran = dict[tuple[str, str, str | None], int]
-"""How many pushed builds of a branch ran each kind and each environment."""
+"""How many pushed builds of a branch ran each kind and each environment, and how many it has in all."""
 
 
 class Planned(Struct):
@@ -196,9 +198,14 @@ def _mark_branches(
         stated = next((run.target_branch for run in build.runs if run.pull_request and run.target_branch), None)
         build.baseline = short_branch(stated) if stated else default_branch
         targets.add(build.baseline)
-    marks = {name: (name in tracked, name in named, name not in tracked and name in targets) for name in branches}
+    # A new mark makes history judge the branch again. An old branch needs none, as its later builds keep their results.
+    targets = {name for name in targets - tracked if ran[name, "all", None] < 2 * BUILDS_TO_BE_LONG_LIVED}
+    marks = {name: (name in tracked, name in named, name in targets) for name in branches}
+    earlier = {name: ran_before.get((name, "all", None), 0) for name in branches}
     for build in pushed:
         build.tracked, build.by_setting, build.is_target = marks[build.branch]
+        build.is_long_lived = earlier[build.branch] >= BUILDS_TO_BE_LONG_LIVED
+        earlier[build.branch] += 1
     return marks
 
 
@@ -209,6 +216,7 @@ def _pushed(builds: Sequence[BuildPlan]) -> list[BuildPlan]:
 def _ran(builds: Sequence[BuildPlan]) -> Counter[tuple[str, str, str | None]]:
     ran: Counter[tuple[str, str, str | None]] = Counter()
     for build in builds:
+        ran[build.branch, "all", None] += 1
         ran.update({(build.branch, "kind", run.kind) for run in build.runs})
         ran.update({(build.branch, "environment", run.environment) for run in build.runs})
     return ran

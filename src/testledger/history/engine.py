@@ -38,6 +38,7 @@ lazy from testledger.history.bugs import BugTracker
 lazy from testledger.history.streaks import Sighting
 
 _SIDE_BRANCH_REMEMBERED = timedelta(days=30)
+_TARGET_REMEMBERED = timedelta(days=365)
 _MESSAGE_LENGTH = 300
 _SAMPLED_TESTS = 200
 
@@ -180,7 +181,7 @@ def _remember(
         streaks.note_versions(results, own)
         streaks.note_pending(results, own)
     followed = streaks.follow_streaks(results, complete, past, ledger.builds, ledger.catalog)
-    keeps_rows = plan.tracked or plan.is_target
+    keeps_rows = plan.tracked or plan.is_target or plan.is_long_lived
     streaks.add_row(
         own,
         Row(results.ref, ledger.builds, results.row if keeps_rows else "", complete),
@@ -213,10 +214,10 @@ def _follow_bugs(
 
 
 def _forget_side_branches(ledger: Ledger, plan: BuildPlan) -> None:
-    oldest = start_of(plan.runs[0]) - _SIDE_BRANCH_REMEMBERED
+    now = start_of(plan.runs[0])
     for stream, state in list(ledger.streams.items()):
-        latest = state.window[-1]
-        if latest.ref.started < oldest and stream.branch not in ledger.branches and not state.last_in_full:
+        remembered = _TARGET_REMEMBERED if state.last_in_full else _SIDE_BRANCH_REMEMBERED
+        if now - state.window[-1].ref.started > remembered and stream.branch not in ledger.branches:
             del ledger.streams[stream]
 
 
