@@ -10,6 +10,11 @@ GO = '<properties><property name="go.version" value="go1.26"/></properties>'
 GRADLE = 'name="shop.CartTest" hostname="ci"'
 FAILURE = '<failure message="not yet"/>'
 JUNIT_4_FAILURE = '<failure message="not yet">at shop.CartTest.syncs(CartTest.java:4)\nat org.junit.runners.A</failure>'
+# As Gradle leaves the stack of a parameterised or repeated test.
+INVOCATION_FAILURE = (
+    '<failure message="not yet">at java.lang.reflect.Method.invoke(Method.java:5)\n'
+    "at java.util.stream.ForEachOps$ForEachOp.accept(ForEachOps.java:1)</failure>"
+)
 
 
 def case(name, inside="", classname="shop.CartTest", more=""):
@@ -36,8 +41,10 @@ def retried(name, classname="shop.CartTest"):
         f'<testsuites name="All tests">{suite(retried("testSync"))}</testsuites>',
         suite(case("syncs", FAILURE, more='flaky="true"') + case("other"), 'name="Pixel" failures="0" flakes="1"'),
         suite(retried("syncs").replace(FAILURE, JUNIT_4_FAILURE)),
+        suite(retried("syncs(int)[2]").replace(FAILURE, INVOCATION_FAILURE)),
+        f'<testsuites name="PARALLEL_TESTS">{suite(retried("testSync", "CartTests"))}</testsuites>',
     ],
-    ids=["gotestsum", "junit5", "parameterised", "gradle", "pytest", "xcbeautify", "flank", "junit4"],
+    ids=["gotestsum", "junit5", "parameterised", "gradle", "pytest", "xcbeautify", "flank", "junit4", "row", "clones"],
 )
 def test_a_retry_is_folded(report):
     run = read(report)
@@ -53,6 +60,7 @@ def test_a_retry_is_folded(report):
         suite(retried("testRow")),
         suite("<properties/>" + retried("[1] red"), GRADLE),
         suite("<properties/>" + retried("red") + case("adds()"), GRADLE),
+        suite("<properties/>" + retried("syncs(int)").replace(FAILURE, INVOCATION_FAILURE), GRADLE),
         suite(case("syncs()") + case("syncs()", FAILURE)),
         suite(case("syncs()", FAILURE) + case("syncs()", "<skipped/>")),
         suite(retried("syncs()") + case("other")),
@@ -64,6 +72,11 @@ def test_a_retry_is_folded(report):
 def test_a_repeat_that_may_be_another_test_stays_red(report):
     run = read(report)
     assert is_red(run) and not any(test.flaky for test in run.tests)
+
+
+def test_rows_that_share_a_name_do_not_keep_a_retry_apart():
+    run = read(suite("<properties/>" + case("[1] red") * 2 + retried("syncs()"), GRADLE))
+    assert [test.flaky for test in run.tests] == [False, False, True, False]
 
 
 def test_a_go_parent_fails_while_any_subtest_does():
@@ -79,6 +92,8 @@ def test_a_go_parent_fails_while_any_subtest_does():
         (["listening on :80", "the discount was applied twice"], "the discount was applied twice"),
         (["the discount was applied twice", "stopping the server"], "the discount was applied twice"),
         (["seed is 4", "got 2,\n        want 3", "cart: [a b]"], "got 2,\nwant 3"),
+        (["got 3 rows", "want to retry", "connection refused"], "connection refused"),
+        (["should be quick", "\n\tError Trace:\ta.go:2\n\tError: \tNo cart\n\tTest: \tTestCart", "dump"], "No cart"),
         (["set up", "reading config: no such file"], "reading config: no such file"),
     ],
 )
@@ -111,6 +126,13 @@ def test_testify_gives_its_error_and_values():
             "KeyError: 3",
         ),
         ("<failure>thread 'a' panicked at a.rs:1:5:\nleft is 0\nnote: run</failure>", "", "left is 0"),
+        ("<failure/>", "testing error paths\ncart.c:9: got 3, wanted 4\nbye", "cart.c:9: got 3, wanted 4"),
+        ("<failure/>", "3 loaded, 0 failed\nthe cache is stale", "the cache is stale"),
+        ('<failure message="SEGFAULT"/>', "starting", "SEGFAULT"),
+        ('<failure message="Subprocess aborted"/>', "go\nAssertion `n' failed.", "Assertion `n' failed."),
+        ('<failure type="test timeout"/>', "waiting", "test timeout"),
+        ('<failure type="test failure with exit code 3"/>', "running 1 test", "test failure with exit code 3"),
+        ('<failure type="test failure with exit code 3"/>', "no index", "no index"),
         ('<failure message="too slow"/>', "error: something else", "too slow"),
     ],
 )

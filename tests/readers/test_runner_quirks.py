@@ -19,6 +19,16 @@ from tests.readers.markup import outcomes, read, suite
             "  declined (CardError)\n./features/pay.rb:1:in `pay'</failure>",
             "declined (CardError)",
         ),
+        (
+            "<error>Assert status code\n  --> a.hurl:2:6\n   |\n   | GET /a\n 2 | HTTP 200\n"
+            "   |      ^^^ actual value is 404\n   |</error>",
+            "Assert status code\nactual value is 404",
+        ),
+        (
+            "<failure>Assert failure\n  --> a.hurl:4:0\n   |\n   | ...\n 4 | status == 2\n"
+            "   |   actual:   1\n   |   expected: 2\n   |</failure>",
+            "Assert failure\nstatus == 2\nactual:   1\nexpected: 2",
+        ),
         ("<failure>(in test file a.bats, line 2)\n  `false' failed</failure>", "`false' failed"),
         (
             "<failure message='Traceback (most recent call last):&#10;  File \"a.py\", line 1&#10;KeyError: 1'/>",
@@ -37,9 +47,30 @@ def test_phpunit_keeps_its_warning():
     assert (test.status, test.error_output) == ("passed", "deprecated call")
 
 
-def test_a_program_that_ctest_could_not_start_is_an_error():
-    case = '<testcase name="a" status="notrun"><skipped message="Unable to find executable"/></testcase>'
-    assert outcomes(read(suite(case))) == [("a", "error")]
+@pytest.mark.parametrize(
+    ("stated", "reason", "status"),
+    [
+        ("notrun", "Unable to find executable", "error"),
+        ("notrun", "Failed to change working directory", "error"),
+        ("notrun", "Fixture dependency failed", "not_run"),
+        ("notrun", "SKIP_RETURN_CODE=77", "skipped"),
+        ("", "Insufficient resources", "skipped"),
+    ],
+)
+def test_a_program_that_ctest_could_not_start_is_an_error(stated, reason, status):
+    case = f'<testcase name="a" status="{stated}"><skipped message="{reason}"/></testcase>'
+    assert outcomes(read(suite(case))) == [("a", status)]
+
+
+def test_go_output_that_is_marked_as_an_error_is_the_message():
+    events = [
+        {"Action": "output", "Test": "TestA", "Output": "    a_test.go:3: expected to be slow\n"},
+        {"Action": "output", "Test": "TestA", "Output": "    a_test.go:4: no cart\n", "OutputType": "error"},
+        {"Action": "output", "Test": "TestA", "Output": "        for Ann\n", "OutputType": "error-continue"},
+        {"Action": "output", "Test": "TestA", "Output": "    a_test.go:5: bye\n"},
+        {"Action": "fail", "Test": "TestA"},
+    ]
+    assert read("\n".join(map(json.dumps, events)), "go.json").tests[0].message == "no cart\nfor Ann"
 
 
 def test_a_great_many_attributes_are_all_kept():
@@ -98,3 +129,15 @@ def test_the_limits_on_json_apply_only_to_results(excess):
     assert read(f'{{"tree": {excess}, "kind": "module"}}', "ast.json") is None
     with pytest.raises(LedgerError, match=r"nested more than|thousands of digits"):
         read(f'{{"tests": {excess}, "format": "testledger-run"}}', "ast.json")
+
+
+@pytest.mark.parametrize(("file", "name"), [("CartTest.php", "testSum"), ("cart.js", "testSum (attempt 3 of 4)")])
+def test_phpunit_numbers_its_last_attempt_in_the_name(file, name):
+    [test] = read(suite(f'<testcase name="testSum (attempt 3 of 4)" file="{file}"/>')).tests
+    assert (test.name, test.flaky, len(test.attempts)) == ((name, True, 2) if name == "testSum" else (name, False, 0))
+
+
+@pytest.mark.parametrize(("signal", "has_stopped"), [("2 (SIGINT)", True), ("6 (SIGABRT)", False)])
+def test_an_interrupted_nextest_stopped_early(signal, has_stopped):
+    failure = f'<failure message="process aborted with signal {signal}" type="test abort"/>'
+    assert read(suite(f'<testcase name="a">{failure}</testcase>')).stopped_early is has_stopped

@@ -34,6 +34,8 @@ def test_jests_values_are_kept_only_if_json_can_hold_them(tmp_path, matcher, exp
     ("message", "values"),
     [
         ("Assert.AreEqual failed. Expected:<3>. Actual:<2>. The total", ("3", "2")),
+        ("Assert.AreEqual failed. Expected:<a>. Case is different for actual value:<A>. ", ("a", "A")),
+        ('Error message not equal:\nexpected: "a"\nactual  : "b"', ('"a"', '"b"')),
         ("Assert.AreEqual failed. Expected:<a\nb>. Actual:<>. ", ("a\nb", "")),
         ("Assert.AreNotEqual failed. Expected any value except:<3>. Actual:<3>. ", (None, None)),
         ("The total expected [[1, 2]] but found [[1]]", ("[1, 2]", "[1]")),

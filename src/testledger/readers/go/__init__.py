@@ -9,7 +9,7 @@ from testledger.model import FAILING, Status, TestResult
 _FRAMING = r"(?m)^[ \t]*(?:=== (?:RUN|PAUSE|CONT|NAME|ATTR) |--- (?:PASS|FAIL|SKIP|BENCH): ).*\n?"
 _LOG_ENTRY = r"(?m)^[ \t]*(?:Test\S*: )?([\w./-]+\.go:\d+): ?"
 _TESTIFY = r"(?s)\bError: +\t(.*?)(?:\n\s*Diff:.*?)?\n\s*Test: +\t[^\n]*(?:\n\s*Messages: +\t(.*))?"
-_COMPARISON = r"(?i)\b(?:got|want(?:ed)?|(?:un)?expect(?:ed)?|mismatch|should)\b"
+_COMPARISON = r"(?i)\b(?:got ?[:=]|(?:want(?:ed)?(?! to\b)|(?:un)?expect(?:ed)?|mismatch|should)\b)"
 _TROUBLE = r"(?i)\b(?:err(?:or)?|fail(?:ed|ure)?|cannot|unable|invalid|missing|not|no|timed out|timeout|wrong)\b"
 _PROGRESS = r"(?i)(?:\w+ing|clean ?up|tear ?down|stopped|closed|removed|done|finished)\b(?!.*: )"
 
@@ -29,7 +29,7 @@ def describe(tests: Sequence[TestResult]) -> None:
         if test.status in FAILING and test.trace:
             entries = [text for place, text in _entries(test.trace) if (test.suite, place) not in harmless]
             cause = _cause(entries or [text for _, text in _entries(test.trace)] or [dedent(test.trace).strip()])
-            test.message = panic_in(test.trace) or test.message or cause
+            test.message = panic_in(test.trace) or test.message or _testify_error(test.trace) or cause
             test.error_type = "panic" if test.message.startswith("panic: ") else ""
         elif test.status is Status.SKIPPED and test.output:
             test.message = next((text for _, text in reversed(_entries(test.output))), test.output.strip())
@@ -75,6 +75,16 @@ def _entries(output: str) -> list[tuple[str, str]]:
     """Each call of `t.Log` or `t.Error`, which Go prints alike: its place in the source, and its text."""
     parts = re.split(_LOG_ENTRY, output)
     return [(place, _entry_text(text)) for place, text in zip(parts[1::2], parts[2::2], strict=True)]
+
+
+def first_entry(output: str) -> str:
+    return next((text for _, text in _entries(output)), "")
+
+
+def _testify_error(output: str) -> str:
+    """Unlike other entries, one of testify's is known to be a failure."""
+    texts = re.split(_LOG_ENTRY, output)[2::2] if "Error Trace:" in output else []
+    return next((_entry_text(text) for text in texts if "Error Trace:" in text), "")
 
 
 def _entry_text(text: str) -> str:

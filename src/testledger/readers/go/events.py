@@ -17,6 +17,7 @@ NAME = "go"
 _VERDICTS = {"pass": Status.PASSED, "bench": Status.PASSED, "fail": Status.FAILED, "skip": Status.SKIPPED}
 _ACTIONS = {*_VERDICTS, "start", "run", "pause", "cont", "output", "build-output", "build-fail"}
 _NOT_BUILT = r"FAIL\s+(\S+) \[(?:build|setup) failed\]"
+_LONGEST_ERROR = 20_000
 
 
 class _GoEvent(msgspec.Struct, rename="pascal", gc=False):
@@ -25,6 +26,7 @@ class _GoEvent(msgspec.Struct, rename="pascal", gc=False):
     package: str = ""
     test: str = ""
     output: str = ""
+    output_type: str = ""
     elapsed: float | None = None
     import_path: str = ""
     failed_build: str = ""
@@ -35,6 +37,7 @@ class _GoEvent(msgspec.Struct, rename="pascal", gc=False):
 class _GoAttempt(msgspec.Struct):
     test: TestResult  # Not run, until its verdict comes.
     output: list[str]
+    errors: str = ""  # Newer versions of Go mark the output of `t.Error`, as opposed to that of `t.Log`.
 
 
 class _Execution(msgspec.Struct):
@@ -123,6 +126,8 @@ class _GoEvents:
         test = tries[-1].test
         if event.output:
             tries[-1].output.append(event.output)
+            if event.output_type.startswith("error") and len(tries[-1].errors) < _LONGEST_ERROR:
+                tries[-1].errors += event.output
         elif event.action == "attr":
             test.properties = test.properties or {}
             test.properties[event.key] = event.value
@@ -171,7 +176,7 @@ def _suite(package: str) -> str:
 def _with_output(tried: _GoAttempt) -> TestResult:
     test, output = tried.test, go.without_framing("".join(tried.output))
     if test.status in FAILING:
-        test.trace = output
+        test.trace, test.message = output, test.message or go.first_entry(tried.errors)
     else:
         test.output = output
     return test

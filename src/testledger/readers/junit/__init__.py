@@ -10,7 +10,7 @@ from testledger.readers.junit import dialects
 from testledger.readers.junit.cases import explain_from_output, read_children, read_faults
 from testledger.readers.parsing.failures import paragraphs, titled
 from testledger.readers.parsing.names import relative_path, stable_name
-from testledger.readers.parsing.results import note_start, state_properties
+from testledger.readers.parsing.results import note_start, state_properties, with_phpunit_attempts
 from testledger.readers.parsing.values import parse_datetime, parse_int
 from testledger.readers.parsing.xml import (
     CUT_OFF,
@@ -42,7 +42,7 @@ _MEANINGLESS = {"", "pytest", "rspec", "Mocha Tests", "Root Suite", "undefined",
 _SOURCE_FILE = r"[^\n]*\.(?:[cm]?[jt]sx?|py|rb|php|bats|feature|exs|dart|lua|ps1)"
 # In this order, they give pytest away when `junit_suite_name` is set.
 _PYTEST_ATTRIBUTES = ["name", "errors", "failures", "skipped", "tests", "time", "timestamp", "hostname"]
-_XCODE_RUN = r"All tests|Selected tests|.+\.xctest"
+_XCODE_RUN = r"All tests|Selected tests|PARALLEL_TESTS|.+\.xctest"
 _TIME_SUFFIX = r"-\d{14}$"
 
 
@@ -124,7 +124,7 @@ class _JunitReader:
             test.load_error = test.load_error or dialects.is_load_error(name, classname, suite.name)
         elif test.attempts:
             suite.has_failure = True
-        return test if is_plain else unless_cut_off(test, case)
+        return test if is_plain else with_phpunit_attempts(unless_cut_off(test, case))
 
     def _read_attributes(self, attributes: dict[str, str], test: TestResult, suite: _SuiteElement) -> None:
         if file := attributes.get("file"):
@@ -184,6 +184,7 @@ class _JunitReader:
             return dialects.read_go(tests, self.run)
         if not suite.has_failure:
             return tests
+        self.run.stopped_early |= dialects.is_interrupted_nextest(tests)
         stated = sum(parse_int(element.get(name)) or 0 for name in ("failures", "errors"))
         if "flakes" in element.attrib or "failures" in element.attrib:
             dialects.read_flaky_marks(tests, counts_flakes="flakes" in element.attrib, stated_failures=stated)

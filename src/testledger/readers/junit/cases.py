@@ -32,17 +32,21 @@ _RETRIES = {
 _PLACEHOLDER_MESSAGES = {"", "Failed", "failed", "FAILED", "Skipped", "true"}
 # What Bazel, CTest and nextest say of any test whose process failed.
 _NO_REASON = re.compile(
-    r"(?i)|(?:test )?fail(?:ed|ure)\.?|exited with error code \d+|process exited with .{1,30}"
-    r"|(?:subprocess |child )?aborted|segfault"
+    r"(?i)|(?:test )?fail(?:ed|ure)(?:\.| with exit code \d+)?|exited with error code \d+|process exited with .{1,30}"
 )
+# These say more than the test's last line of output does, but less than an error that it printed.
+_CRASH = re.compile(r"(?i)(?:subprocess |child )?aborted|segfault|process aborted with signal .{1,30}")
+# nextest puts how the process ended where the error's type belongs.
+_PROCESS_ENDING = re.compile(r"test (?:failure|abort|timeout)\b.*")
 _PANIC_HEADLINE = re.compile(r"thread '.*' (?:\(\d+\) )?panicked at \S+")
 _PLAYWRIGHT_ERROR = (
     r"(?s)\n\n    (\S.*?)(?:\n\n +(?:> )? *\d+ \||\n {8}at |\n\n    (?:Error Context:|attachment #|Retry #)|\Z)"
 )
 _SEARCHED_CHARACTERS = 20_000
-_PLACEHOLDER_TYPES = {"failure", "error", "FAILURE", "failed", "testCodeFailure", "test failure"}
+_PLACEHOLDER_TYPES = {"failure", "error", "FAILURE", "failed", "testCodeFailure"}
 # CTest fails a test that it cannot start, yet writes it as skipped.
-_COULD_NOT_START = {"Unable to find executable", "Required Files Missing"}
+_COULD_NOT_START = {"Unable to find executable", "Required Files Missing", "Missing Configuration", "Failed to start"}
+_COULD_NOT_START |= {"Failed to change working directory", "Insufficient resources"}
 _ATTACHMENT = (
     r"\[\[ATTACHMENT\|([^\[\]\n|]{1,1000}(?:\[[^\[\]\n]{0,200}\][^\[\]\n|]{0,200}){0,4})(?:\|[^\]\n]{0,1000})?\]\]"
 )
@@ -109,6 +113,8 @@ def _describe(fault: Element) -> tuple[str, str, str]:
     elif message == "collection failure" and (cause := re.findall(r"(?m)^E   (\w.*)", trace)):
         message = cause[-1]
     stated_type = fault.get("type", "")
+    if _PROCESS_ENDING.fullmatch(stated_type):
+        message, stated_type = message or stated_type, ""
     error_type = "" if stated_type in _PLACEHOLDER_TYPES else stated_type
     return message, trace, error_type or error_type_from(message)
 
@@ -123,17 +129,16 @@ def _playwright_error(trace: str) -> str:
 def explain_from_output(tests: Sequence[TestResult]) -> None:
     """Where a failure has no reason of its own, take one from what the test printed."""
     for test in tests:
-        if test.status in FAILING and (test.output or test.error_output) and _gives_no_reason(test.message):
-            test.message = message_in_output(test.output, test.error_output) or test.message
+        if test.status not in FAILING or not (test.output or test.error_output):
+            continue
+        has_no_reason = bool(_NO_REASON.fullmatch(test.message) or _PANIC_HEADLINE.fullmatch(test.message))
+        if has_no_reason or _CRASH.fullmatch(test.message):
+            test.message = message_in_output(test.output, test.error_output, may_guess=has_no_reason) or test.message
             test.error_type = test.error_type or error_type_from(test.message)
 
 
-def _gives_no_reason(message: str) -> bool:
-    return bool(_NO_REASON.fullmatch(message) or _PANIC_HEADLINE.fullmatch(message))
-
-
 def _read_skip(skip: Element, test: TestResult) -> None:
-    kind = skip.get("type", "")
+    kind, is_marked_not_run = skip.get("type", ""), test.status is Status.SKIPPED  # By the case's `status`.
     message = skip.get("message", "").strip()
     if message in _PLACEHOLDER_MESSAGES:
         message = text_of(skip).strip()
@@ -144,10 +149,12 @@ def _read_skip(skip: Element, test: TestResult) -> None:
     test.message = message or ("To do" if kind == "todo" else "")
     if kind.lower() == "unverifiable" or message[:12].lower() == "unverifiable":
         test.status = Status.UNVERIFIABLE
-    elif message in _COULD_NOT_START:
+    elif message in _COULD_NOT_START and is_marked_not_run:
         test.status = Status.ERROR
+    elif kind == "not_run" or message == "Fixture dependency failed":
+        test.status = Status.NOT_RUN
     else:
-        test.status = Status.NOT_RUN if kind == "not_run" else Status.SKIPPED
+        test.status = Status.SKIPPED
 
 
 def _read_unverifiable(test: TestResult, stated: str | None) -> None:

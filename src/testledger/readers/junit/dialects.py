@@ -26,6 +26,8 @@ _LOAD_ERROR_CLASSES = ("Test suite failed to run", "unittest.loader._FailedTest"
 _JVM_CLASS = r"(?:\w+\.)*[A-Z][\w$]*"
 _JVM_SIGNATURE = r"[^\[(]+\((?:[A-Za-z][\w.$\[\]]*(?:, )?)*\)(?:\[\d+\])?"  # `adds()`, `adds(int, String)[2]`.
 _METHOD_NAME = r"[a-z][\w$]*(?:\[\d+.*\])?"
+# JUnit 5's default names for a method's rows and repetitions, which every such method in a class shares.
+_INVOCATION_NAME = r"\[\d+\].*|repetition \d+ of \d+"
 _XCTEST_FAILURE = r"\bXCT(?:Assert|Unwrap)|\.swift:\d+"
 _GO_TEST_NAME = r"(?:Test|Example|Fuzz|Benchmark)\S*"
 _TEARDOWN = "failed on teardown"
@@ -95,6 +97,11 @@ def read_playwright(tests: Sequence[TestResult], run: Run) -> None:
             run.stopped_early |= "serial" not in annotations
 
 
+def is_interrupted_nextest(tests: Sequence[TestResult]) -> bool:
+    """nextest passes the signal on to the tests that are running, and leaves out those that had not started."""
+    return any(test.message.endswith((" 2 (SIGINT)", " 15 (SIGTERM)")) for test in tests)
+
+
 def is_go(tests: Sequence[TestResult], properties: Sequence[tuple[str, str]]) -> bool:
     if any(name == "go.version" for name, _ in properties):
         return True
@@ -126,7 +133,7 @@ def read_go(tests: list[TestResult], run: Run) -> list[TestResult]:
 
 def fold_retries(tests: list[TestResult], *, has_unique_names: bool, is_gradle: bool) -> list[TestResult]:
     """Fold a case that is repeated after it failed, where the runner cannot give two tests one name."""
-    repeats = _repeats(tests)
+    repeats = {key: group for key, group in _repeats(tests).items() if not re.fullmatch(_INVOCATION_NAME, key[1])}
     # A repeat after a pass is no retry, and shows that names are shared here.
     if not repeats or not all(_is_retried(group) for group in repeats.values()):
         return tests
@@ -138,12 +145,23 @@ def fold_retries(tests: list[TestResult], *, has_unique_names: bool, is_gradle: 
             return True
         if not (re.fullmatch(_JVM_CLASS, failed.suite) and (is_gradle or "." in failed.suite)):
             return False
+        if _is_unnumbered_invocation(failed):
+            return False
         # TestNG gives every data row its method's name. JUnit 4 numbers them.
         ran_in_junit_4 = "org.junit.runners." in failed.trace and f".{failed.name}(" in failed.trace
         is_plain_method = (names_methods or ran_in_junit_4) and re.fullmatch(_METHOD_NAME, failed.name)
         return bool(is_plain_method or re.fullmatch(_JVM_SIGNATURE, failed.name))
 
     return _folded(tests, {key: group for key, group in repeats.items() if is_unique(group[0])})
+
+
+def _is_unnumbered_invocation(failed: TestResult) -> bool:
+    """A parameterised or repeated test may give all its invocations the method's name. Only the stack shows it.
+
+    JUnit runs them from a stream, whose frames remain when Gradle has taken out JUnit's own.
+    """
+    callers = failed.trace.partition("\nCaused by: ")[0].rpartition("Method.invoke(")[2]
+    return not failed.name.endswith("]") and ("stream.ForEachOps" in callers or "TestTemplate" in failed.trace)
 
 
 def may_repeat_a_name(tests: Sequence[TestResult]) -> bool:

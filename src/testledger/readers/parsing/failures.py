@@ -22,9 +22,15 @@ _SUMMARY_LINE = (
     r"|\[[ =-]*+[A-Z]*+[ =-]*+\] (?=\d+ test|\S+(?: \(|$))"
     r"|(?:FAIL(?:ED)?|PASS|exit status \d+)(?:$|\t| \()|[-=~.*]{3}|\d+ (?:failed )?tests?\b|note: )"
 )
+# A line that is laid out as the report of an error, and one that only has a word which such reports have.
 _ERROR_LINE = (
-    r"(?i)error\b(?!s)|exception\b|\bfatal|\bpanic|\bassert|\bfail(?:ed|ure|s)?\b|\babort|segmentation|timed out"
+    r"(?i:(?:error|exception|\bfatal|\bpanic|\bfail(?:ed|ure)?) ?(?::|\](?!:))|\bassert.*\bfail|segmentation fault)"
+    r"|\b(?:ERROR|FATAL|FAIL(?:ED)?)\b|\bwhat\(\): |^\S+\.\w+:\d+: .*\b(?:expected|want(?:ed)?|got|but)\b"
 )
+_ERROR_WORD = r"(?i)error\b|exception\b|\bfatal|\bpanic|\bassert|\bfail(?:ed|ure|s)?\b|\babort|segmentation|timed out"
+_NO_ERRORS = r"(?i)\b(?:0|no) (?:error|fail)|\b(?:errors?|failed|failures?): 0(?![\w.])"
+# Hurl gives a heading, the place, and a frame with the line at fault. The reason is below that line.
+_HURL_ERROR = r"(.+)\n +--> \S.*:\d+:\d+\n(?: +\|.*\n)*+ *\d+ \| (.*)((?:\n +\|.*)++)"
 
 UNLIKE_JSON = (
     r"\b(?:NaN|Infinity|undefined|Anything|Any<|Symbol\(|\w+Containing|\w+Matching|NumberCloseTo|\d+n\b)|\[Function"
@@ -34,9 +40,11 @@ UNLIKE_JSON = (
 
 # Failed comparisons whose two values are only in the message, by a text that each message has.
 _COMPARISONS = {
-    "Actual:<": r"(?s)Assert\.AreEqual failed\. Expected:<(.*)>\. (?:Case is [^<]*+)?Actual:<(.*?)>\.(?:\s|\Z)",
+    "Assert.AreEqual failed. Expected:<": (
+        r"(?s)Expected:<(.*)>\. (?:Actual|Case is different for actual value):<(.*?)>\.(?:\s|\Z)"
+    ),
     "] but found [": r"(?s)(?<!not )\bexpected \[(.*)\] but found \[(.*)\]\s*\Z",
-    "Not equal:": r"Not equal: *\n\s*expected: (.*)\n\s*actual *: (.*)",
+    "ot equal:": r"(?:Not|Error message not) equal: *\n\s*expected: (.*)\n\s*actual *: (.*)",
 }
 
 
@@ -50,6 +58,9 @@ def message_from(trace: str) -> str:
         return _unindented(panic[1])
     if preamble := re.compile(_PREAMBLE).match(trace, 0, _SEARCHED_CHARACTERS):
         return re.split(_BARE_FRAME, trace[preamble.end() :], maxsplit=1)[0].strip()
+    if " --> " in trace[:300] and (hurl := re.compile(_HURL_ERROR).match(trace, 0, _SEARCHED_CHARACTERS)):
+        reason = _unindented(re.sub(r"\n +\|(?: +\^+ )?", "\n", hurl[3]))
+        return "\n".join([hurl[1], reason] if "^" in hurl[3] else [hurl[1], hurl[2].strip(), reason])
     frame = re.compile(_FRAME).search(trace, 0, _SEARCHED_CHARACTERS)
     before = trace[: frame.start()] if frame else trace
     for line in re.finditer(r"\S.*", before):
@@ -58,18 +69,21 @@ def message_from(trace: str) -> str:
     return ""
 
 
-def message_in_output(*streams: str) -> str:
-    """The likeliest cause in what a failed test printed: a known kind of report, an error line, or its last line."""
+def message_in_output(*streams: str, may_guess: bool) -> str:
+    """The cause in what a failed test printed. The guess is a line with a word such as "failed", or the last line."""
     text = without_colour("\n".join(stream[-_SEARCHED_CHARACTERS:] for stream in streams))
     if report := re.search(_RUST_PANIC, text) or re.search(_GOOGLETEST_FAILURE, text):
         return _unindented(report[1])
     if (start := text.rfind("Traceback (most recent call last)")) >= 0 and (raised := message_from(text[start:])):
         return raised.partition("\n")[0]
     lines = [line for line in map(str.strip, text.splitlines()) if line and not re.match(_SUMMARY_LINE, line)]
-    errors = [
-        line for line in lines if re.search(_ERROR_LINE, line) and not line.startswith(("at ", "WARN", "warning"))
-    ]
-    return errors[0] if errors else lines[-1] if lines else ""
+    suspects = [line for line in lines if not line.startswith(("at ", "WARN", "warning"))]
+    errors = [line for line in suspects if re.search(_ERROR_LINE, line) and not re.search(_NO_ERRORS, line)]
+    if errors or not (may_guess and lines):
+        return next(iter(errors), "")
+    return next(
+        (line for line in suspects if re.search(_ERROR_WORD, line) and not re.search(_NO_ERRORS, line)), lines[-1]
+    )
 
 
 def _unindented(text: str) -> str:

@@ -59,6 +59,14 @@ def unrecorded_attempts(retries: int) -> tuple[Attempt, ...]:
     return tuple(Attempt(Status.FAILED) for _ in range(min(retries, _MOST_RETRIES)))
 
 
+def with_phpunit_attempts(test: TestResult) -> TestResult:
+    """PHPUnit reports only the last attempt, and numbers it in the test's name."""
+    if test.file.endswith(".php") and (last := re.fullmatch(r"(.+) \(attempt (\d{1,9}) of \d+\)", test.name)):
+        test.name, test.attempts = last[1], unrecorded_attempts(int(last[2]) - 1)
+        test.flaky = test.status is Status.PASSED and bool(test.attempts)
+    return test
+
+
 def with_attempts(test: TestResult, earlier: Iterable[TestResult]) -> TestResult:
     test.attempts = tuple(
         Attempt(
