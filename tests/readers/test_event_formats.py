@@ -66,8 +66,9 @@ def test_dart_retries_skips_and_late_errors(tmp_path):
     assert [(test.status, test.load_error) for test in (late, hook)] == [("error", False), ("error", True)]
 
 
-def test_a_flutter_widget_test_takes_its_message_from_the_log(tmp_path):
-    printed = "══╡ EXCEPTION CAUGHT ╞══\nThe following TestFailure was thrown running a test:\nNo button\n\nWhen the"
+@pytest.mark.parametrize("thrown", ["TestFailure", "TestFailure object"])
+def test_a_flutter_widget_test_takes_its_message_from_the_log(tmp_path, thrown):
+    printed = f"══╡ EXCEPTION CAUGHT ╞══\nThe following {thrown} was thrown running a test:\nNo button\n\nWhen the"
     error = dart_error("Test failed. See exception logs above.\nThe test description was: taps", is_failure=False)
     (test,) = read(tmp_path, lines(dart(dart_test(3, "Cart taps", dart_print(printed), error, result="error")))).tests
     assert (test.status, test.message) == ("failed", "No button")
@@ -159,3 +160,39 @@ def test_open_test_hierarchy(tmp_path):
         ("Cart", "adds", "passed", 60.5),
         ("Cart", "totals", "error", None),
     ]
+
+
+@pytest.mark.parametrize("success", [True, False])
+def test_a_pending_step_fails_the_run_if_cucumber_says_so(tmp_path, success):
+    events = samples.cucumber_messages(scenario_messages("adds", "PASSED"), scenario_messages("totals", "PENDING"))
+    events[-1]["testRunFinished"]["success"] = success
+    run = read(tmp_path, lines(events))
+    assert outcomes(run) == [("adds", "passed"), ("totals", "skipped")]
+    assert run.crashed is None if success else "pending step" in run.crashed
+
+
+def test_an_open_test_may_start_before_its_parent(tmp_path):
+    events = samples.open_test_events(
+        '<e:started id="2" parentId="1" name="adds"/><e:started id="1" name="cart"/>',
+        '<e:finished id="2"><result status="SUCCESSFUL"/></e:finished><e:finished id="1"/>',
+    )
+    assert [(test.suite, test.name) for test in read(tmp_path, events, "a.xml").tests] == [("cart", "adds")]
+
+
+def test_a_skipped_class_is_its_own_suite(tmp_path):
+    assert read(tmp_path, samples.open_test_class(status="SKIPPED"), "a.xml").tests[0].suite == "shop.CartTest"
+
+
+def test_phpunit_states_retries_values_and_its_own_errors(tmp_path):
+    source = '<fileSource path="CartTest.php"/><java:methodSource className="shop.CartTest"/>'
+    values = "<comparisonFailure><expected>8</expected><actual>10</actual></comparisonFailure>"
+    wordless = '<java:throwable type="NoStock">NoStock: \n\n/ci/CartTest.php:5\n/ci/Cart.php:2</java:throwable>'
+    report = samples.open_test_class(
+        samples.open_test_node("shop.CartTest::adds", samples.open_test_node("adds (attempt 2 of 3)", source=source)),
+        samples.open_test_method("totals", status="FAILED", result=wordless + values),
+        samples.open_test_method("pays", attached='<issue type="phpunit-error" message="No such provider"/>'),
+    )
+    adds, totals, pays = read(tmp_path, report, "a.xml").tests
+    assert (adds.suite, adds.name, adds.flaky) == ("shop.CartTest", "adds", True)
+    assert (totals.message, totals.expected, totals.actual) == ("NoStock", "8", "10")
+    assert (pays.status, pays.message) == ("error", "No such provider")

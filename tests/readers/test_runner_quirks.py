@@ -141,3 +141,8 @@ def test_phpunit_numbers_its_last_attempt_in_the_name(file, name):
 def test_an_interrupted_nextest_stopped_early(signal, has_stopped):
     failure = f'<failure message="process aborted with signal {signal}" type="test abort"/>'
     assert read(suite(f'<testcase name="a">{failure}</testcase>')).stopped_early is has_stopped
+
+
+def test_nunit_states_a_timeout_only_as_a_label():
+    case = '<test-case name="a" result="Failed" label="Test exceeded Timeout value 1ms."><failure/></test-case>'
+    assert read(f"<test-run>{case}</test-run>").tests[0].message == "Test exceeded Timeout value 1ms."

@@ -79,8 +79,25 @@ def test_two_texts_have_a_difference_exactly_when_they_differ(expected, actual):
     assert any(line.side in ("expected", "actual") for line in diff(expected, actual)) == (expected != actual)
 
 
-def test_a_negated_comparison_has_no_difference():
-    assert diff_in_message("Expected: not 3\nReceived: 3") == []
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Expected: not 3\nReceived: 3",
+        "Assert.NotEqual() Failure\nExpected: Not 3\nActual:   3",
+        "Expected: greater than 3\n  But was:  2",
+        "Expected: contains 'a'\n  Actual: 'b'",
+        "Expected: [1, 2]\n  Actual: [\n  1,\n  3\n]",
+        "Expected: 'a'\n  Actual: 'a\\n'\n  'b'",
+        'Expected: "a"\nReceived: "a\nb"',
+        "expected: <1> but was: <2>  expected: <3> but was: <4>",
+    ],
+)
+def test_a_condition_or_a_part_of_a_value_has_no_difference(message):
+    assert diff_in_message(message) == []
+
+
+def test_words_without_quotes_are_still_values():
+    assert sides(diff_in_message("Expected: a cart\nActual:   a car")) == [("expected", "a cart"), ("actual", "a car")]
 
 
 def test_values_that_differ_only_in_type_are_told_apart():
@@ -146,6 +163,7 @@ def test_each_git_host_gets_its_own_links(repository, line, compare):
             "x.py",
             "https://bitbucket.shop.example/projects/shop/repos/cart/browse/x.py?at=c#7",
         ),
+        (RunInfo(repository_url="https://ssh.github.com/a/b"), "x.py", "https://github.com/a/b/blob/c/x.py#L7"),
         (
             RunInfo(repository_url="https://ssh.dev.azure.com/v3/org/shop/cart"),
             "x.py",

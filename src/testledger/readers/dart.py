@@ -19,7 +19,9 @@ _STATUSES = {"success": Status.PASSED, "failure": Status.FAILED}
 _HOOK = r"\((?:setUp|tearDown)All\)"
 # Flutter prints a widget test's failure, and reports only that there was one.
 _SEE_THE_LOG = "Test failed. See exception logs above."
-_PRINTED_FAILURE = r"(?s)The following (?:(\w+)|[^\n]*?) was thrown[^:]{0,200}:\n(.*?)(?:\n\n|\nWhen the exception|\Z)"
+_PRINTED_FAILURE = (
+    r"(?s)The following (?:(\w+)(?: object)?|[^\n]*?) was thrown[^:]{0,200}:\n(.*?)(?:\n\n|\nWhen the exception|\Z)"
+)
 
 
 def recognises(document: Document) -> bool:

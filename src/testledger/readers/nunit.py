@@ -96,6 +96,8 @@ def _test(case: Element, document: XmlDocument) -> TestResult:
         test.attachments = tuple(map(_attachment, case.iterfind("attachments/attachment")))
         assertions = case.findall("assertions/assertion")
         test.checks = tuple(map(_check, assertions)) if len(assertions) > 1 else ()  # One would repeat the message.
+    if status in FAILING:
+        test.message = test.message or case.get("label", "")  # A timeout is stated only there.
     suites = document.ancestors(case, "test-suite")
     test.tags = tuple(dict.fromkeys([*_inherited_categories(suites), *test.tags]))
     assemblies = (suite for suite in suites if suite.get("type") == "Assembly")

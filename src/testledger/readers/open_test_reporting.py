@@ -10,9 +10,9 @@ from msgspec import Struct, field
 from testledger.limits import MAX_NESTING
 from testledger.model import FAILING, Attachment, Run, Status, TestResult
 from testledger.readers.parsing.errors import ENDS_INSIDE_TEST
-from testledger.readers.parsing.failures import before_frames, paragraphs, titled
+from testledger.readers.parsing.failures import before_frames, paragraphs, set_compared, titled
 from testledger.readers.parsing.names import relative_path
-from testledger.readers.parsing.results import note_end, note_start, state_properties
+from testledger.readers.parsing.results import note_end, note_start, state_properties, with_phpunit_attempts
 from testledger.readers.parsing.values import elapsed, parse_datetime, parse_int
 from testledger.readers.parsing.xml import CUT_OFF, Element, XmlDocument, as_properties, text_at, text_of, texts_at
 
@@ -20,6 +20,7 @@ NAME = "open-test-reporting"
 
 # Any other status is an error. JUnit aborts a test whose assumption does not hold, and PHPUnit an incomplete one.
 _STATUSES = {"SUCCESSFUL": Status.PASSED, "FAILED": Status.FAILED, "SKIPPED": Status.SKIPPED, "ABORTED": Status.SKIPPED}
+_PHP_FRAMES = r"(?s)(?:\A|\s)\S+\.php:\d+(?:\n.*|\Z)"
 _ISO_DURATION = r"PT(?:(\d{1,9})H)?(?:(\d{1,9})M)?(?:(\d{1,9}(?:\.\d+)?)S)?"
 
 
@@ -27,12 +28,13 @@ class _ReportNode(Struct):
     """A test, or a container of tests. Which of the two may be known only at the end."""
 
     test: TestResult
-    parent: _ReportNode | None
+    parent: _ReportNode | None = None
     class_name: str = ""
     is_class: bool = False
     is_container: bool = False
     is_finished: bool = False
     has_result: bool = False
+    runner_error: str = ""  # PHPUnit fails the run for these, whatever the test's result is.
     children: list[_ReportNode] = field(default_factory=list)
 
 
@@ -45,14 +47,16 @@ def recognises(document: XmlDocument) -> bool:
 def read(document: XmlDocument) -> Run:
     run = Run()
     nodes: dict[str | Element, _ReportNode] = {}
+    parent_ids: list[tuple[_ReportNode, str]] = []  # Under parallel execution, a test may start before its parent.
     for element in document.elements("started", "reported", "finished", "child", "root", "infrastructure"):
         if element.tag == "infrastructure":
             state_properties(run, [(item.tag, text_of(item)) for item in element if item.text and item.tag != "status"])
         elif element.tag in ("root", "child"):
             _read_hierarchy_node(element, nodes, document)
         elif element.tag == "started":
-            parent = nodes.get(element.get("parentId") or element.get("parent") or "")
-            nodes[element.get("id", "")] = node = _new_node(element, parent, parse_datetime(element.get("time")))
+            nodes[element.get("id", "")] = node = _new_node(element, parse_datetime(element.get("time")))
+            if parent_id := element.get("parentId") or element.get("parent"):
+                parent_ids.append((node, parent_id))
             note_start(run, node.test.started)
             _read_details(element, node)
         elif known := nodes.get(element.get("id", "")):
@@ -61,7 +65,9 @@ def read(document: XmlDocument) -> Run:
                 ended = parse_datetime(element.get("time"))
                 known.is_finished, known.test.duration = True, elapsed(known.test.started, ended)
                 note_end(run, ended)
-    run.tests = [_placed(node) for node in nodes.values() if _is_listed(node)]
+    for node, parent_id in parent_ids:
+        _add_child(nodes.get(parent_id), node)
+    run.tests = [with_phpunit_attempts(_placed(node)) for node in nodes.values() if _is_listed(node)]
     note_start(run, min(filter(None, (node.test.started for node in nodes.values())), default=None))
     run.output = paragraphs(titled(node.test.name, node.test.output) for node in nodes.values() if node.children)
     if not all(node.is_finished for node in nodes.values()):
@@ -69,11 +75,14 @@ def read(document: XmlDocument) -> Run:
     return run
 
 
-def _new_node(element: Element, parent: _ReportNode | None, started: datetime | None) -> _ReportNode:
-    node = _ReportNode(TestResult(element.get("name") or "(unnamed)", Status.NOT_RUN, started=started), parent)
-    if parent:
-        parent.children.append(node)
-    return node
+def _new_node(element: Element, started: datetime | None) -> _ReportNode:
+    return _ReportNode(TestResult(element.get("name") or "(unnamed)", Status.NOT_RUN, started=started))
+
+
+def _add_child(parent: _ReportNode | None, child: _ReportNode) -> None:
+    if parent and parent is not child:
+        child.parent = parent
+        parent.children.append(child)
 
 
 def _read_hierarchy_node(element: Element, nodes: dict[str | Element, _ReportNode], document: XmlDocument) -> None:
@@ -81,7 +90,8 @@ def _read_hierarchy_node(element: Element, nodes: dict[str | Element, _ReportNod
     node = None
     for outer in (*document.ancestors(element, "root", "child"), element):
         if outer not in nodes:
-            nodes[outer] = _new_node(outer, node, parse_datetime(outer.get("start")))
+            nodes[outer] = _new_node(outer, parse_datetime(outer.get("start")))
+            _add_child(node, nodes[outer])
         node = nodes[outer]
     own = nodes[element]
     _read_details(element, own)
@@ -104,10 +114,14 @@ def _read_details(element: Element, node: _ReportNode) -> None:
     node.is_container |= node.is_class or kind == "CONTAINER"
     for attachment in element.iterfind("attachments/*"):
         _read_attachment(attachment, test)
+        if attachment.tag == "issue" and attachment.get("type") == "phpunit-error":
+            node.runner_error = attachment.get("message") or "PHPUnit reported an error."
     result = element.find("result")
     if result is not None:
         node.has_result = True
         _read_result(result, test)
+    if node.runner_error and test.status not in FAILING:
+        test.status, test.message = Status.ERROR, node.runner_error
 
 
 def _read_attachment(attachment: Element, test: TestResult) -> None:
@@ -129,8 +143,11 @@ def _read_result(result: Element, test: TestResult) -> None:
     if thrown is None:
         return
     trace, error_type = text_of(thrown).strip(), thrown.get("type", "")
-    test.message = test.message or before_frames(trace).removeprefix(f"{error_type}: ")
+    said = before_frames(re.sub(_PHP_FRAMES, "", trace)).removeprefix(f"{error_type}:").strip()
+    test.message = test.message or said
     if test.status in FAILING:
+        test.message = test.message or error_type
+        set_compared(test, *(text_at(result, f"comparisonFailure/{side}") or None for side in ("expected", "actual")))
         test.trace, test.error_type = trace, error_type
         test.status = Status.ERROR if thrown.get("assertionError") == "false" else test.status
 
@@ -154,9 +171,11 @@ def _placed(node: _ReportNode) -> TestResult:
         outer = outer.parent
     class_name = next((each.class_name for each in (node, *containers) if each.class_name), "")
     if class_name:
-        inside = takewhile(lambda each: not each.is_class, containers)
+        inside = takewhile(lambda each: not each.is_class, [] if node.is_class else containers)
         # Where the file marks no class, the container that is named after it stands for it.
-        containers = list(takewhile(lambda each: not class_name.endswith(each.test.name), inside))
+        inside = takewhile(lambda each: not class_name.endswith(each.test.name), inside)
+        # PHPUnit adds a container named `Class::method` when a test has data sets or is retried.
+        containers = [each for each in inside if not each.test.name.startswith(f"{class_name}::")]
     test.suite = " > ".join(filter(None, [class_name, *(each.test.name for each in reversed(containers))]))
     if test.status in FAILING and (node.is_container or node.children):
         test.status, test.load_error = Status.ERROR, True

@@ -28,6 +28,7 @@ _AZURE = HostPaths(
 )
 # Remotes whose web page has another path. Intake has already turned an SSH remote into an https URL.
 _REMOTE_TO_PAGE = [
+    (r"^https://(?:alt)?ssh\.(?=(?:github\.com|gitlab\.com|bitbucket\.org)/)", "https://"),  # SSH over port 443.
     (r"^https://ssh\.dev\.azure\.com/v3/([^/]+/[^/]+)/([^/]+)$", r"https://dev.azure.com/\1/_git/\2"),
     (r"^https://vs-ssh\.visualstudio\.com/v3/([^/]+)/([^/]+)/([^/]+)$", r"https://\1.visualstudio.com/\2/_git/\3"),
     (r"^(https?://(?![^/]*git(?:hub|lab)).+)/scm/([^/]+)/([^/]+)$", r"\1/projects/\2/repos/\3"),

@@ -24,6 +24,9 @@ _COMPARISON = (
     r"|(?m:^[ \t]*expected(?: string| value)?:[ \t]+(.{1,2000})\n"
     r"[ \t]*(?:received(?: string| value)?|actual|but was|got):[ \t]+(.{1,2000})$)"
 )
+# Such as Jest's "not 3" and "> 3", and xUnit's "Not 3".
+_CONDITION = r"(?i)not |[<>]=? "
+_STARTS_WITH_WORDS = r"[A-Za-z]++ (?![{\[(])"
 # Unicode has a picture for each control character. Line feeds and tabs show themselves.
 _CONTROL_PICTURES = {code: 0x2400 + code for code in range(0x20) if chr(code) not in "\n\t"} | {0x7F: 0x2421}
 _INVISIBLE = "[\x80-\xa0\xad\u200b\u200e\u200f\u2028-\u202f\u2060-\u2069\ufeff]"
@@ -65,8 +68,19 @@ def diff_in_message(message: str) -> list[DiffLine]:
     if not found:
         return []
     expected, actual = found.group(1, 2) if found[1] is not None else found.group(3, 4)
-    # Jest's "Expected: not 3" and "Expected: > 3" state a condition, not a value.
-    return [] if expected.startswith(("not ", "> ", ">= ", "< ", "<= ")) else diff(expected, actual)
+    # NUnit's "greater than 3" and Dart's "contains 'a'" have words where the actual value has none.
+    is_described = re.match(_STARTS_WITH_WORDS, expected) and not re.match(r"[A-Za-z]", actual)
+    if re.match(_CONDITION, expected) or (is_described and found[1] is None):
+        return []
+    is_several = "but was:" in actual  # Several failures on one line.
+    return [] if is_several or _goes_on(expected) or _goes_on(actual) else diff(expected, actual)
+
+
+def _goes_on(value: str) -> bool:
+    """Whether this is only the first line of a value."""
+    unquoted = re.sub(r'"(?:[^"\\]|\\.)*+"', "", value)
+    is_open = unquoted.startswith('"') or unquoted.endswith(("[", "{", "(", ","))
+    return is_open or value.endswith("\\n'")  # Dart starts a new line after each line break in a string.
 
 
 def diff(expected: Json, actual: Json) -> list[DiffLine]:

@@ -41,9 +41,10 @@ def read(document: Document) -> Run:
     entries: list[TestResult | None] = [*messages.tests(), *messages.failures_outside_tests()]
     ends = messages.of("testRunFinished")
     failed = any(end.get("success") is False for end in ends)
-    # Strict mode fails the run for a pending step, which is a skip here.
-    is_pending = any(test and test.message.startswith("Pending") for test in entries)
-    run = checked_run(entries, messages.info(), document.label, claims_failure=failed and not is_pending)
+    run = checked_run(entries, messages.info(), document.label, claims_failure=failed)
+    results = (as_dict(end, "testStepResult") for end in messages.of("testStepFinished"))
+    if run.crashed and any(result.get("status") == "PENDING" for result in results):
+        run.crashed = f"{document.label} says that the run failed for a pending step, as it does in strict mode."
     run.stopped_early = cucumber.skips_the_rest(run.tests) or any(test.status is Status.NOT_RUN for test in run.tests)
     if messages.damaged or len(ends) < max(1, len(messages.of("testRunStarted"))):
         run.crashed = cut_off_reason(document.label)

@@ -34,7 +34,7 @@ _HURL_ERROR = r"(.+)\n +--> \S.*:\d+:\d+\n(?: +\|.*\n)*+ *\d+ \| (.*)((?:\n +\|.
 
 UNLIKE_JSON = (
     r"\b(?:NaN|Infinity|undefined|Anything|Any<|Symbol\(|\w+Containing|\w+Matching|NumberCloseTo|\d+n\b)|\[Function"
-    r"|\b(?!Object\b|Array\b)[A-Z]\w*(?:\(\d+\))? [{\[]|\[object |\.not\."
+    r"|\b(?!Object\b|Array\b)[A-Z]\w*(?:\(\d+\))? [{\[]|\[object |\.not\.|(?<= )-0\b(?!\.)"
 )
 """How JavaScript runners print a value that JSON cannot hold, or a comparison whose values should have differed."""
 
