@@ -350,3 +350,29 @@ def test_a_seed_phrase_and_the_codes_that_a_test_is_named_after_go():
     test = result("makes backup codes", message="expected [ '7hk2-9xq4' ] to have 10", output=f'"seed": "{phrase}"')
     masked = mask(test).tests[0]
     assert (masked.message, masked.output) == ("expected [ '[masked]' ] to have 10", '"seed": "[masked]"')
+
+
+def test_a_short_oauth_code_is_known_by_its_neighbour():
+    sent = {"grant_type": "authorization_code", "code": "a91bc7d2e0"}
+    assert body(sent) == {"grant_type": "authorization_code", "code": MASK}
+
+
+@pytest.mark.parametrize(
+    ("argument", "printed", "expected"),
+    [
+        ("Using ${DB_PWD} now", "Using toadstool now", "Using [masked] now"),
+        ("${USER} has ${CARD PIN}", "gertrude has 90817", "gertrude has [masked]"),
+        ("@{CREDS}", "gertrude\ntoadstool", "gertrude\n[masked]"),
+        ("${password_error}", "toadstool", "toadstool"),
+        ("${token}", "Semicolon", "Semicolon"),
+    ],
+)
+def test_what_robot_logs_for_a_secret_variable_goes(argument, printed, expected):
+    step = Step("Log", Status.PASSED, parameters={"arguments": argument}, output=printed)
+    assert mask(result(steps=(step,))).tests[0].steps[0].output == expected
+
+
+def test_a_secret_is_found_wherever_it_stands_among_many_suspect_traces():
+    traces = [f"{'token: none' if n % 50 < 25 else 'plain'} {n}\n" + "x = 1\n" * 400 for n in range(100)]
+    tests = [result(trace=f"{trace}password=word{n}x" if n % 7 == 0 else trace) for n, trace in enumerate(traces)]
+    assert [n for n, test in enumerate(mask(*tests).tests) if MASK in test.trace] == list(range(0, 100, 7))

@@ -12,6 +12,7 @@ from testledger.masking import Masker
 from testledger.masking.keys import Keys
 from testledger.masking.regex import PatternSet
 from testledger.masking.rules import commands, free_values
+from testledger.masking.rules.comparisons import ComparisonRules
 from testledger.masking.rules.context import ContextRules
 from testledger.masking.rules.key_nearby import KeyNearbyRules
 from testledger.masking.rules.key_value import KeyValueRules
@@ -254,7 +255,8 @@ def test_the_screen_passes_every_text_that_a_key_rule_matches(text):
 
 def test_a_rules_signs_occur_wherever_its_trigger_does():
     keys = Keys([], [])
-    rules = [*commands.RULES, *free_values.rules(keys), *ContextRules(keys).rules(), *TypedValueRules(keys).rules()]
+    classes = ComparisonRules, ContextRules, TypedValueRules
+    rules = [*commands.RULES, *free_values.rules(keys), *(rule for each in classes for rule in each(keys).rules())]
     for rule in (rule for rule in rules if rule.signs):
         triggering = [data for data in map(str.encode, TEXTS) if PatternSet([rule.trigger]).found_in(data)]
         assert triggering
@@ -263,3 +265,9 @@ def test_a_rules_signs_occur_wherever_its_trigger_does():
 
 def test_a_colour_code_does_not_hide_a_value_with_spaces():
     assert masked("saw open \x1b[1mthe window", {"DB_PASSWORD": "open the window"}) == "saw [masked]\x1b[1m"
+
+
+def test_keys_that_are_spelled_out_before_their_text_go():
+    sent = '{"using":"css selector","value":"#%s"}\n{"value":["f","o","x","d","e","n"],"text":"foxden"}'
+    assert masked(sent % "passwd").endswith('{"value":[[masked]],"text":"[masked]"}')
+    assert masked(sent % "town") == sent % "town"

@@ -35,24 +35,27 @@ _KEY_USES = """
 """
 _PASS_USES = "db store key require ssh user smtp mail ftp admin root sql"
 _CODE_USES = "recovery backup auth authorization device"
-_PIN_USES = "security verification mfa sms otp totp 2fa pin access reset time authenticator"
-_PINS = "pin otp totp cvv cvc"
+_PIN_USES = "security verification mfa sms otp totp 2fa pin access reset time authenticator pass"
+_PINS = "pin mpin otp totp cvv cvc"
 _SHORT_PASSWORDS = f"pass pw psw psk {_PINS}"
 _HINTS = "auth authentication session sessionid sessid sid csrf xsrf signature hmac pepper pat salt sk community"
 
 # How forms in other languages label the field. re2 folds only ASCII, so both cases of a first letter are spelled.
 FOREIGN_LABEL = (
-    "kennwort|wachtwoord|senha|contrase(?:ñ|n)a|mot de passe|hasło|lösenord|(?:П|п)ароль|密码|パスワード|비밀번호"
+    "kennwort|wachtwoord|senha|contrase(?:ñ|n)a|mot ?de ?passe|palavra-passe|hasło|heslo|lösenord|passord|adgangskode"
+    "|salasana|(?:Ş|ş)ifre|(?:П|п)ароль|密码|密碼|パスワード|비밀번호"
 ).encode()
 PASSWORD_LABEL = rb"pass(?:wor[dt]|wd|phrase|code)s?|pwd"
 _LABEL = PASSWORD_LABEL + (
-    rb"|_pw\b|_pass\b|secrets?|tokens?|credentials?|authorization|jwt"
+    rb"|[#_-](?:pw|pass)\b|[._]pin\b|secrets?|tokens?|credentials?|authorization|jwt"
     rb"|(?:api|access|private|licen[cs]e)[ _-]?keys?|(?:recovery|backup)[ _-]?codes?|security[ _-]?answer"
 )
 
 LOG_IN = (
     rb"(?:log(?:s|ged|ging)?[ _-]?[io]n|sign(?:s|ed|ing)?[ _-]?(?:in|up|on)|auth(?:enticat[a-z]+)?|cred(?:ential)?s?)"
 )
+
+USER_FIELD = rb"(?i)user|mail|login|account"
 
 _OTHER_PASSES = """
     first second third last next single multi one two render compiler lint test tests should must will did all total
@@ -132,7 +135,7 @@ class Keys:
         nouns = [any_of(f"{_PASSWORDS} {_TOKENS} authorization cookie"), *own]
         nouns += (
             any_of(_KEY_USES) + rb"[ _.-]?key",
-            any_of(f"{_CODE_USES} {_PIN_USES}") + rb"[_-]?code",
+            any_of(f"{_CODE_USES} {_PIN_USES}") + rb"[ _-]?code",
             b"code_?verifier",
         )
         nouns.append(any_of(_PHRASE_USES) + rb"[ _-]?phrase")
@@ -162,14 +165,8 @@ class Keys:
         """The words that name a secret, such as `Password`, `API key` or the id `login-password-input`."""
         words = compile_re(rb"((?i:%b))|\w[\w-]*+(?: (?i:key|codes?|phrase|answer)\b)?" % FOREIGN_LABEL)
         for word in words.finditer(data, start, end):
-            # As a word of its own, "pass" is a verb or a status.
-            is_status = word[0].lower() == b"pass" and data[word.start() - 1 : word.start()] not in (
-                b"#",
-                b"=",
-                b'"',
-                b"'",
-            )
-            if not is_status and (kind := KeyKind.PASSWORD if word[1] else self._label_kind(word[0])):
+            kind = KeyKind.PASSWORD if word[1] else self._label_kind(word[0])
+            if kind and not _means_something_else(data, *word.span()):
                 yield SecretLabel(*word.span(), kind)
 
     def label_in(self, text: bytes) -> KeyKind | None:
@@ -213,6 +210,14 @@ class Keys:
         return KeyKind.HINT if CERTAIN.intersection(earlier) else None
 
 
+def _means_something_else(data: bytes, start: int, end: int) -> bool:
+    """Outside a selector, "pass" is a verb or a status. And the field "Password hint" holds no password."""
+    if data[start:end].lower() == b"pass":
+        return not data.endswith((b"#", b"=", b'"', b"'", b"name: ", b"id: "), 0, start)
+    last_word = compile_re(rb""" (?!(?i:field|input))([A-Za-z]++)["']""").match(data, end)
+    return last_word is not None and describes(last_word[1].decode())
+
+
 class Key(NamedTuple):
     name: bytes
     kind: KeyKind
@@ -222,7 +227,7 @@ class Key(NamedTuple):
 
 def key_at(keys: Keys, data: bytes, at: int) -> Key | None:
     """The whole key around the secret word that starts here."""
-    rest = compile_re(rb"(?:[A-Za-z]++ (?=(?i:key)))?[\w.\x80-\xff-]*+").match(data, at)
+    rest = compile_re(rb"(?:[A-Za-z]++ (?=(?i:key|code\b|phrase|answer)))?[\w.\x80-\xff-]*+").match(data, at)
     end = rest.end() if rest else at
     line = data[max(0, at - 120) : at].rpartition(b"\n")[2]
     before = line.rstrip(_KEY_BYTES)

@@ -154,6 +154,8 @@ class Masker:
             found = texts.secrets_in(call) - self._allowed
             if isinstance(facts[0], TestResult):
                 found.update(related_fields.compared_in_test(call, self._keys))
+            else:
+                found.update(related_fields.logged_variables(call, self._keys))
             secrets |= found
             if short := [secret for secret in found if not is_searchable(secret) and not values.is_common(secret)]:
                 for fact in facts:

@@ -53,6 +53,7 @@ class PatternSet:
     def found_in(self, data: bytes) -> list[bytes]:
         if self._screen and not _compile_re2_set(self._screen).Match(data):
             return []
+        self._screen = ()  # The patterns are compiled now, so the screen has nothing left to save.
         return [self._patterns[number] for number in _compile_re2_set(self._patterns).Match(data) or ()]
 
 

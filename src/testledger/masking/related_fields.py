@@ -7,7 +7,7 @@ from functools import lru_cache
 from msgspec import Struct
 
 from testledger.masking import values, walk
-from testledger.masking.keys import CERTAIN, LOG_IN, KeyKind, Keys
+from testledger.masking.keys import CERTAIN, LOG_IN, KeyKind, Keys, is_plain_token
 from testledger.masking.regex import PatternSet, compile_re, to_bytes, to_text
 from testledger.masking.rules.comparisons import printed_values
 from testledger.masking.rules.free_values import CREDENTIAL_TALK, has_own_key
@@ -18,6 +18,7 @@ from testledger.model import MASK, Attachment, Check, Json, Step, TestResult
 _QUOTING = ("message", "trace", "expected", "actual")
 _MOST_QUOTED = 200  # Of one test's values. Those that are long enough are searched for in the whole run anyway.
 _LONGEST_PART = 600
+_MOST_VARIABLES = 2  # With more, there are too many ways to divide what was printed.
 
 type NamedFact = Step | TestResult | Attachment
 
@@ -112,6 +113,23 @@ def compared_in_test(call: str, keys: Keys) -> Iterator[bytes]:
             is_code = are_codes and values.is_chosen_password(value)
             if sure and (fits or is_code) and not has_own_key(message, start, end):
                 yield value
+
+
+def logged_variables(call: str, keys: Keys) -> Iterator[bytes]:
+    """What Robot's `Log` printed where its argument has a secret variable, as in `Log    Using ${PASSWORD}`."""
+    logged = compile_re(rb'(?s)(?:BuiltIn\.)?Log(?:_Many|_To_Console)?\("([^"\n]++)"[^\n]*+\n(.+)').match(
+        to_bytes(call)
+    )
+    parts = compile_re(rb"[$@%]\{([^{}]++)\}").split(logged[1]) if logged else []
+    if not logged or not 1 < len(parts) <= 2 * _MOST_VARIABLES + 1:
+        return
+    printed = re.fullmatch(b"(.+?)".join(map(re.escape, parts[::2])), logged[2].strip(), re.DOTALL)
+    for name, value in zip(parts[1::2], printed.groups() if printed else (), strict=False):
+        kind = keys.kind(to_text(name))
+        if kind in CERTAIN and not (is_plain_token(name, kind) and values.is_lexeme(value)):
+            # A list has a line for each item, and its first may be a user's name.
+            items = value.splitlines()[1:] if logged[1].startswith(b"@") else [value]
+            yield from (item for item in items if values.is_pin(item) or values.could_be_password(item))
 
 
 def mask_in_call(fact: NamedFact, secrets: Collection[bytes]) -> Iterator[tuple[Struct, str]]:

@@ -26,6 +26,7 @@ _NAMING = ("name", "key", "field", "header", "path", "subject", "Name", "Key", "
 _HOLDING = set_of_words(
     "value values currentValue initialValue default expected actual Value ParameterValue rejectedValue"
 )
+_BESIDE_OAUTH_CODE = set_of_words("grant_type grantType code_verifier codeVerifier")
 _COOKIE = r"((?:^|[;\n]|, (?=[\w.-]{1,60}=)) *+)((?:[\w.$%|-]++=)?+)((?:[^;\n,]++|,(?! [\w.-]{1,60}=))++)"
 _COOKIE_FLAGS = frozenset({"secure", "httponly", "partitioned"})
 _NO_SECRET = frozenset({"", "true", "false", "null", "none", MASK})
@@ -91,7 +92,8 @@ class DataMasker:
         masked = {}
         for key, value in table.items():
             name = named if named and key in _HOLDING else str(key)
-            if self._keys.hides_data(name) or self._is_hinted(name, value):
+            is_oauth_code = key == "code" and not _BESIDE_OAUTH_CODE.isdisjoint(table)
+            if is_oauth_code or self._keys.hides_data(name) or self._is_hinted(name, value):
                 masked[key] = self.under(name, value)
             else:
                 masked[key] = self._walked(value, depth + 1)

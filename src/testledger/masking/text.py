@@ -29,6 +29,7 @@ _MANY_MATCHES = 1000
 _WINDOW = 4096
 _BATCH_CHARACTERS = 16_000
 _MOST_IN_BATCH = 128
+_DENSE = 4  # One suspect in this many texts.
 _WORTH_REMEMBERING = 200  # A shorter text is read again faster than it is looked up.
 _MOST_ROUNDS = 6
 _MOST_REMEMBERED_TEXTS = 512
@@ -189,11 +190,18 @@ class TextSet:
         return {text: masked for text, masked in changes.items() if masked.text != text}
 
     def _search(self, finder: Scanner | KnownValueMatcher) -> Iterator[tuple[str, list[Match]]]:
+        suspects: Sequence[str] = ()
         for batch in self._batches:
-            if len(batch) == 1 or finder.may_match(to_bytes("\n".join(batch))):
-                for text in batch:
-                    if matches := finder.matches(to_bytes(text)):
-                        yield text, matches
+            # Where one batch had many suspects, as tracebacks have, screening the next would only read it twice.
+            if len(batch) == 1:
+                suspects = batch
+            elif len(suspects) * _DENSE >= len(batch) or finder.may_match(to_bytes("\n".join(batch))):
+                suspects = [text for text in batch if finder.may_match(to_bytes(text))]
+            else:
+                suspects = ()
+            for text in suspects:
+                if matches := finder.matches(to_bytes(text)):
+                    yield text, matches
 
     def _all_matches(self, data: bytes, matcher: KnownValueMatcher | None) -> list[Match]:
         return self._scanner.matches(data) + (matcher.matches(data) if matcher else [])

@@ -22,7 +22,7 @@ _WORD = rb"(?:[A-Z]{2,}+|[A-Za-z][a-z]*+)\d?"
 _NAME = rb"[$@_]*%b(?:(?:\??\._*|_+|::|->)%b|[A-Z][a-z]{2,}+)++" % (_WORD, _WORD)
 _TECHNICAL = (
     rb"(?i)v?\d[\d.,:_/+TZ-]*(?:[a-z%]{1,5}|-\w+)?|0x[\da-f]{1,16}|(?-i:[\w./-]+\.[a-z]{1,5}|[A-Z\d_./-]+\.[A-Z]{1,5})(?::\d+)*"
-    rb"|(?:(?:[a-z]+_)?sha|md|[hre]s|aes|chacha|poly|blake|curve|secp|rsa|base|utf|oauth|argon|pbkdf|x|pkcs|ed|ipv|u?int|http|tls|rfc|iso|latin|cp)[-_#]?\d+[a-z]{0,2}(?:[-_/]\w+)*"
+    rb"|(?:(?:[a-z]+_)?sha|md|[hre]s|aes|chacha|poly|blake|curve|secp|rsa|base|utf|oauth|argon|pbkdf|x|pkcs|ed|ipv|u?int|http|tls|rfc|iso|latin|cp|gpio)[-_#]?\d+[a-z]{0,2}(?:[-_/]\w+)*"
 )
 _NOT_A_CREDENTIAL = (
     rb"[A-Z]{1,6}[-_#]?\d[A-Z\d_-]{0,10}|[A-Z\d]+(?:_[A-Z\d]+)+"  # An order's number, a constant.
@@ -89,6 +89,10 @@ def is_random(value: bytes) -> bool:
     return changes >= 3 and sum(map(len, pieces)) < 3.2 * len(pieces) + 1
 
 
+def is_pin(value: bytes) -> bool:
+    return value.isdigit() and len(value) >= 4
+
+
 def is_uuid(value: bytes) -> bool:
     return len(value) == 36 and value.count(b"-") == 4 and value[8] == value[13] == ord("-")
 
@@ -144,7 +148,10 @@ def is_distinct_password(value: bytes) -> bool:
 def is_likely_password(value: bytes) -> bool:
     """For a place that points at a password, where a name with a digit in it is one too."""
     is_decorated = compile_re(rb"[A-Z][a-z]++[_.-]\d{3,4}|[a-z]{4,}+\d[-_][a-z]{3,}+").fullmatch(value)
-    return is_credential_like(value) or is_passphrase(value) or is_decorated is not None
+    suffixed = compile_re(rb"([A-Z][a-z]{3,}+)[_-](?!v\d)[a-z]*+\d{1,4}+[a-z]?").fullmatch(value)
+    if is_decorated or (suffixed and not is_common_word(suffixed[1])):
+        return True
+    return is_credential_like(value) or is_passphrase(value)
 
 
 def is_numbered_name(value: bytes) -> bool:
@@ -196,7 +203,7 @@ def could_be_password(value: bytes) -> bool:
         return True
     if len(value) < 6 or is_placeholder(value) or is_location(value) or is_email(value) or is_common(value):
         return False
-    is_title = b" " in value and value[:1].isupper()
+    is_title = compile_re(rb"[A-Z]\S*+ \S++|[A-Z]\D* [a-z]\D*").fullmatch(value)  # A name or a sentence.
     return not (is_message(value) or is_title or (is_plain_word(value) and len(value) < 8))
 
 
@@ -236,7 +243,7 @@ def is_lexeme(value: bytes) -> bool:
         return len(value) < 10 or value.istitle() or is_common_word(value)
     is_constant = compile_re(rb"[A-Z]++(?:_[A-Z]++)++|(?:[A-Z][a-z]{2,}+){2,4}|[A-Z][A-Za-z]++\.[A-Z][A-Za-z_]++")
     is_design_token = compile_re(
-        rb"(?!.*(?:tok|secret|key|test|fake))[a-z]{4,}+(?:[.-](?:[a-z]++|\d{1,3}+[a-z]{0,2}+))++"
+        rb"(?!.*(?:tok|secret|key|test|fake))[a-z]{4,}+(?:[._-](?:[a-z]++|\d{1,3}+[a-z]{0,2}+))++"
     )
     return len(value) <= 40 and bool(
         is_constant.fullmatch(value) or (is_design_token.fullmatch(value) and not is_passphrase(value))
@@ -271,6 +278,11 @@ def is_common(value: bytes) -> bool:
     if len(value) > 60 or not compile_re(rb"[A-Za-z_. -]+").fullmatch(value):
         return False
     return all(map(is_common_word, compile_re(_PIECES).findall(value)))
+
+
+def is_very_common(value: bytes) -> bool:
+    """Common, but not only by its ending: `snowboarding` is English, and a fine password too."""
+    return is_common(value) and (value.lower() in COMMON or not value.endswith(WORD_ENDINGS))
 
 
 def is_name(value: bytes) -> bool:

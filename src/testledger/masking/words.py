@@ -19,7 +19,9 @@ MESSAGE = _words("""
     must should cannot can't can’t couldn't doesn't don't isn't required invalid incorrect missing expired blank
     enter confirm forgot forgotten reset change choose please least characters match short weak wrong failed
     provided found allowed denied valid empty error show hide updated changed unable not ensure
-    too needs contain contains min max
+    too needs contain contains min max already
+    obligatoire requis invalide doit erforderlich ungültig muss falsch obligatorio obligatoria requerido requerida debe
+    obrigatório obrigatória inválido inválida deve verplicht ongeldig moet feld champ campo
 """)
 """Any of these makes a run of plain words a message about a secret."""
 
@@ -60,9 +62,9 @@ COMMON = (
     strong subject such suite super superuser supplier support symbol syntax system table target template temporary
     tenant test testing tests than that the their then there these they this through time timeout timestamp to today
     token tokens too transfer try two type unauthorized under unexpected unit until up update upload url use used user
-    username users using validate validator value values variable vault verify version via was we web webhook website
-    welcome were whatever when where which while will window with within without wordpress work worker workflow would
-    write yet you your forbidden
+    username users using validate validator value values variable vault verify version via want was we web webhook
+    website welcome were whatever when where which while will window with within without wordpress work worker
+    workflow would write yet you your forbidden
     chrome chromium firefox webkit safari desktop mobile tablet portrait landscape editor viewer readonly locked
     uppercase lowercase whitespace unicode special numeric alphanumeric digits letters symbols spaces multiline
     duplicate inactive malformed nonexistent previous minimum maximum boundary complex simple similar different

@@ -45,6 +45,7 @@ _PROGRAM_AND_FLAG = b"(?:%b)%b[-/][A-Za-z-]|%b" % (
 )
 _BEFORE_LITERAL = (
     rb"(?i:identified (?:with \w+ )?by (?:password )?)",
+    rb"URL\.create\(%b, ?%b, ?" % (value_spans.STRING, value_spans.STRING),
     rb"(?i:ConvertTo-SecureString (?:-String )?)",
     rb"(?:(?i:basic_?auth\w*|digestauth|credentials?|\.basic|PasswordAuthentication)\(|auth ?= ?[(\[])"
     + value_spans.STRING
@@ -118,7 +119,7 @@ RULES = (
         _piped,
     ),
     MaskRule("command", rb"""echo ["']?[\w.-]+:[^\s|]+ \| [^\n|]*chpasswd""", _piped_account),
-    MaskRule("statement", rb"""(?:%b)["']""" % b"|".join(_BEFORE_LITERAL), _password),
+    MaskRule("statement", rb"""(?:%b)["']|USER \w+ IDENTIFIED BY \w""" % b"|".join(_BEFORE_LITERAL), _password),
     MaskRule("private key", rb""""kty": ?"\w+",[^{}]*?"(?:[dkpq]|d[pq]|qi)": ?"[\w-]{32}""", _in_json_web_key),
     MaskRule(
         "Kubernetes secret",

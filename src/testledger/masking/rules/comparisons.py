@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from testledger.masking import value_spans, values
 from testledger.masking.keys import KeyKind, Keys
-from testledger.masking.matches import MaskRule, ValueSpan
+from testledger.masking.matches import MASK_BYTES, MaskRule, ValueSpan
 from testledger.masking.regex import compile_re
 from testledger.masking.value_spans import STRING
 
@@ -18,7 +18,17 @@ _PRINTED = (
     rb"""(?: (?:sub)?string| value)? *+:?(?: not)?"""
     rb"""|[=!]==?|^E? *+[+-]|^(?=\S++ != )) *+b?["'<]?([^\s"'<>]{6,}+)(?:["'>]|,?[ \r]|$)"""
 )
+_SIDE_NAME = rb"(?i:expected|received|actual|got|want|but was|left|right)(?: string| value)? *:"
 _SHOULD = rb" (?:to (?:be|equal)|should (?:be|equal)|does(?:n't| not) match)"
+_EQUALITY = rb"(?i) == |equals?\(|\.toBe\(|\.to eq\b|toHaveValue|toHaveProperty"
+_ABOUT_FORM = rb"(?i)err|message|msg|valid|label|text|token|field|type"
+_BOTH_SIDES = (
+    rb"(?:assert|Error:|expected|%(name)b) ++b?(%(value)b)(?: [=!]=| to (?:equal|be)|\s++%(name)b) ++b?(%(value)b)"
+    % {
+        b"name": _SIDE_NAME,
+        b"value": STRING,
+    }
+)
 _REACH = 1500
 _MESSAGE_REACH = 300
 
@@ -38,10 +48,11 @@ class ComparisonRules:
             ),
             MaskRule("assertion", rb"property '\w*%b' of %b(?:, but got %b)?" % (_NAMED, STRING, STRING), _literals),
             MaskRule("assertion", beside_mask, _compared),
+            MaskRule("assertion", _SIDE_NAME + rb"[^\n]*\[masked\]", _opposite_mask, signs=(rb"\[masked\]",)),
             MaskRule("assertion", rb"%b\]?(?: ==>)? expected: ?%b%b%b" % (_NAMED, _SIDE, _VERSUS, _SIDE), _compared),
             MaskRule(
                 "assertion",
-                rb"(?:(?i:assert|expect\(|should_)|Locator:)[^\n]*?" + self._keys.label_trigger,
+                rb"(?:(?i:assert|expect\(|should_)|Locator:|Expected path:)[^\n]*?" + self._keys.label_trigger,
                 self._around_statement,
             ),
             MaskRule("assertion", self._keys.label_trigger + _SHOULD + rb"""(?:\.?\r?\n| ["'<])""", _around_message),
@@ -57,6 +68,11 @@ class ComparisonRules:
         )
         if not is_context and last - start < 400 and self._has_secret_operand(data, start, last):
             yield from _printed_secrets(data, max(0, first - _REACH), last + _REACH)
+            # Playwright names the matcher above the locator.
+            matcher = max(0, first - 100) if data.startswith(b"Locator", start) else first
+            is_equality = compile_re(_EQUALITY).search(data, matcher, last)
+            if is_equality and not compile_re(_ABOUT_FORM).search(data, start, last):
+                yield from _nearest_sides(data, first, last)
         yield ValueSpan(last, last)
 
     def _has_secret_operand(self, data: bytes, start: int, end: int) -> bool:
@@ -80,6 +96,34 @@ def _printed_secrets(data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
     for span in printed_values(data, start, end):
         if values.is_likely_password(data[span.start : span.end].replace(b"...", b"")):
             yield span
+
+
+def _nearest_sides(data: bytes, first: int, last: int) -> Iterator[ValueSpan]:
+    """What a statement compared is printed right below it or, by Jest, above its frame. Plain words count too."""
+    below = compile_re(_BOTH_SIDES).search(data, last, last + _MESSAGE_REACH)
+    above = list(compile_re(_BOTH_SIDES).finditer(data, max(0, first - 2 * _MESSAGE_REACH), first))
+    is_frame = data[first:last].lstrip().startswith(b">") and b"|" in data[first : first + 16]
+    for sides in above[-1:] if is_frame else filter(None, [below]):
+        for start, end in (sides.span(1), sides.span(2)):
+            value = data[start + 1 : end - 1]
+            if values.could_be_password(value) or values.is_pin(value):
+                yield ValueSpan(start + 1, end - 1, sure=b"..." not in value)
+
+
+def _opposite_mask(data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
+    """Where one side of a comparison has a mask, the other has a secret: `Expected: "ann", "…"`."""
+    last = value_spans.line_end(data, end)
+    first = data.rfind(b"\n", max(0, start - _MESSAGE_REACH), start)
+    above = data.rfind(b"\n", max(0, first - _MESSAGE_REACH), max(0, first)) + 1
+    own = [data[span.start : span.end] for span in value_spans.literals(data, start, last)]
+    is_first = data[start : start + 4].lower() in (b"expe", b"left")
+    other_line = (last + 1, value_spans.line_end(data, last + 1)) if is_first else (above, first)
+    if other := compile_re(_SIDE_NAME).search(data, *other_line):
+        spans = list(value_spans.literals(data, other.end(), other_line[1]))
+        for span, opposite in zip(spans, own, strict=True) if len(spans) == len(own) else ():
+            if opposite == MASK_BYTES and values.could_be_password(data[span.start : span.end]):
+                yield span
+    yield ValueSpan(last, last)
 
 
 def printed_values(data: bytes, start: int, end: int) -> Iterator[ValueSpan]:

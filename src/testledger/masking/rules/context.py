@@ -8,17 +8,28 @@ from collections.abc import Iterator
 from itertools import islice
 
 from testledger.masking import value_spans, values
-from testledger.masking.keys import FOREIGN_LABEL, LOG_IN, PASSWORD_LABEL, KeyKind, Keys, SecretLabel, describes
+from testledger.masking.keys import (
+    FOREIGN_LABEL,
+    LOG_IN,
+    PASSWORD_LABEL,
+    USER_FIELD,
+    KeyKind,
+    Keys,
+    SecretLabel,
+    describes,
+)
 from testledger.masking.matches import MASK_BYTES, MaskRule, ValueSpan
 from testledger.masking.regex import compile_re
 from testledger.masking.rules.free_values import BEFORE_VALUE, delimited, has_own_key
 from testledger.masking.rules.typed_values import ORDINARY_FIELD
 
 _TAKES_ACCOUNT = rb"(?:%b|regist[a-z]+|connect(?:ion)?|user|account|bind|session|database|token)" % LOG_IN
-_PASSWORD_TALK = rb"(?i)(?:(?<![a-z])|(?<=basic))%b(?![a-z])|pass(?:w|ph)|\bpwd?\b|secret|connect[(_']" % LOG_IN
+_PASSWORD_TALK = (
+    rb"(?i)(?:(?<![a-z])|(?<=basic))%b(?![a-z])|pass(?:w|ph)|\bpwd?\b|secret|connect[(_']|create_?\w*user" % LOG_IN
+)
 _LOGIN_CALL = (
     rb"(?i)%b(?:_?(?:as|with|user(?:name)?|email|and|password|async|ui|via_?(?:ui|api)|page|form|(?:in)?to_?[a-z]+))*"
-    rb"""(?:\.(?:submit|fill|enter|perform|do)\w*)?["']? ?[:=]? ?""" % LOG_IN
+    rb"""(?:\)?\.(?:submit|fill|enter|perform|do|assert_|toHaveBeen|called)\w*)?["']? ?(?:=>|[:=])? ?""" % LOG_IN
 )
 _TAKES_KEY = (
     rb"(?i:hmac(?:\.new)?|(?:en|de|b|s)crypt(?:\.\w+)?|(?:hash|check)pw|pbkdf2\w*|fernet|secretkeyspec"
@@ -41,6 +52,7 @@ _LABEL_END = rb"""(?:["':,*)\]}]| is| \[[\w=]+\]|</\w+>)* ?\r?\n"""
 _AFTER_LABEL = rb"(?:[^A-Za-z]|(?i:field|input|text|box|loc|el|conf|val|str|again|rep|new|old|header))"
 _QUOTED_USER = rb"""["'][^"'\n]+["'][A-Za-z ,/]+["']"""
 _BARE_USER = rb"\(?[\w.@-]+( with | using | and | / |, |[/:])"
+_USERS_PASSWORD = rb"(?:(?:username \S+ and|(?:a user|as) \S+ with) (?:the )?password|my password is)"
 _LABEL_REACH = 160
 _MOST_LABELLED = 6
 _TALK_REACH = 600
@@ -68,7 +80,7 @@ class ContextRules:
 
     def _login_rules(self) -> list[MaskRule]:
         log_in = rb"(?i:%b)" % LOG_IN
-        arguments = rb"""\w*(?:\.\w+)?["']?(?: ?[:=] ?)?[(\[](?:[^\n()]|\n )*?,\s*b?["'`]"""
+        arguments = rb"""\w*(?:\)?\.\w+)?["']?(?: ?(?:=>|[:=]) ?)?[(\[](?:[^\n()]|\n )*?,\s*b?["'`]"""
         user = rb"(?:_[a-z]+)*:?(?: [A-Za-z]+)* (?:%b|%b%b)" % (_QUOTED_USER, _BARE_USER, _MIXED)
         return [
             MaskRule("login", rb"(?i:%b)%b" % (_TAKES_ACCOUNT, arguments), _in_arguments),
@@ -79,7 +91,8 @@ class ContextRules:
                 signs=(_TAKES_KEY + rb"\(",),
             ),
             MaskRule("login", rb"\b(?:(?:AUTH|LOGIN) (?:[\w@.-]+ )?|PASS [A-Za-z]+[\d!])\S", _in_protocol),
-            MaskRule("login", rb"""(?i:unlock|decrypt)[a-z ]* (?:with|using) ["']""", _quoted_password),
+            MaskRule("login", rb"""(?i:(?:unlock|decrypt)[a-z ]* (?:with|using)|%b) ["']""" % FOREIGN_LABEL, _password),
+            MaskRule("login", _USERS_PASSWORD + rb" \w", _password),
             MaskRule("login", log_in + user, _after_user),
             MaskRule("login", log_in + rb" (?:with|using) [\"']?" + _MIXED, _without_user),
             MaskRule(
@@ -111,8 +124,7 @@ def _labelled(data: bytes, label: SecretLabel) -> Iterator[ValueSpan]:
     if statement_end := compile_re(rb"\); |\) (?i:values)").search(data, start, end):
         end = statement_end.start() + 1
     for number, span in enumerate(islice(delimited(data, start, end, starts_line=bool(line_break)), _MOST_LABELLED)):
-        is_first = not word and not number and span.start - label.end < 50
-        is_adjacent = is_first or data.endswith(b"input_value='", 0, span.start)
+        is_adjacent = not word and not number and span.start - label.end < 50
         if span.start - start < _LABEL_REACH and _fits(data, span, label, is_adjacent=is_adjacent):
             yield span
 
@@ -160,15 +172,24 @@ def _in_arguments(data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
         follows_user = (
             is_login or values.is_user_name(data[previous.start : previous.end]) or b"://" in data[start : span.start]
         )
-        is_last_of_pair = position == last_literal and follows_literal and position <= 2
+        follows_name = follows_literal or compile_re(USER_FIELD).search(data, previous.start, previous.end)
+        is_last_of_pair = position == last_literal and follows_name and position <= 2
+        is_second = position == 1 and values.is_user_name(data[previous.start : previous.end])
         if not (is_login or follows_literal or values.is_strong_password(value)):
             continue
-        if is_login and is_last_of_pair and values.could_be_password(value):
+        is_short = position == 1 and _is_short_password(call[1], value)
+        if is_login and (is_last_of_pair or is_second) and (is_short or values.could_be_password(value)):
             yield span
         elif value == MASK_BYTES or _fits_argument(value, follows_user=follows_user):
             yield span._replace(sure=value != MASK_BYTES)
             if not is_login:
                 return  # Such a call takes one password, and other things after it.
+
+
+def _is_short_password(call: bytes, value: bytes) -> bool:
+    """After the user's name even a short word is the password, except in `loginAs`, which may take a role."""
+    is_word = compile_re(rb"\w{4,7}").fullmatch(value) is not None
+    return is_word and not values.is_common(value) and not call.lower().endswith(b"as")
 
 
 def _in_key_call(data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
@@ -186,9 +207,11 @@ def _in_key_call(data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
             yield span
 
 
-def _quoted_password(data: bytes, _: int, end: int) -> Iterator[ValueSpan]:
+def _password(data: bytes, _: int, end: int) -> Iterator[ValueSpan]:
+    """A value in quotes, or one that ends its line."""
     span = value_spans.value_at(data, end - 1)
-    yield from [span] if values.could_be_password(data[span.start : span.end]) else []
+    is_set_off = span.start == end or data[span.end : span.end + 1] in b"\r\n"
+    yield from [span] if is_set_off and values.could_be_password(data[span.start : span.end]) else []
 
 
 def _in_protocol(data: bytes, start: int, _: int) -> Iterator[ValueSpan]:

@@ -20,9 +20,7 @@ _TOKEN_TALK = (
 _PASSWORD_USE = rb"(?i:passw|passph|pwd|crypt|hash(?:e[sr]|ing))"
 _ACCOUNT_USE = rb"""(?i:log ?in|sign ?in|auth[^o]|credential|unlock|\b(?:root|admin)["'])"""
 _INVENTED = rb"""["'<(][A-Za-z][A-Za-z_.-]*(?:[A-Za-z][01345]+[a-z]|[A-Za-z]{3}[_.-]?\d)[\w!@#$%^&*?.-]*["'>)]"""
-_GENERATED = (
-    rb"[\w-]*(?:[a-z][A-Z]+\d|[A-Z][a-z]?[A-Z][a-z]|\d[a-z]+[A-Z]|\d[A-Z][a-z]\d)[\w-]{8,}(?:[^\w.-]|\.\s|\.?$)"
-)
+_GENERATED_END = rb"(?:[a-z][A-Z]+\d|[A-Z][a-z]?[A-Z][a-z]|\d[a-z]+[A-Z]|\d[A-Z][a-z]\d)[\w-]{8,}(?:[^\w.-]|\.\s|\.?$)"
 # These keys say nothing about their value, so a label further off still applies.
 _NEUTRAL_KEYS = any_of("""
     values? text input input_?value data content args? arguments? params? parameters expected received actual got was
@@ -41,9 +39,9 @@ _TEXT_REACH = 6000
 
 
 def rules(keys: Keys) -> list[MaskRule]:
-    token = rb"(?:%b|(?i: key))" % keys.label_trigger, rb"""(?:%b| ["']?)%b""" % (BEFORE_VALUE, _GENERATED)
+    token = rb"(?:%b|(?i: key))" % keys.label_trigger, _GENERATED_END
     invented = b"(?:%b|%b)" % (_PASSWORD_USE, _ACCOUNT_USE), _INVENTED
-    further_on = rb"""(?:(?s:.*?)%b| ["']?)%b""" % (BEFORE_VALUE, _GENERATED)
+    further_on = rb"""(?:(?s:.*?)%b| ["']?)[\w-]*%b""" % (BEFORE_VALUE, _GENERATED_END)
     strong = rb"%b(?:\d%b%b|%b%b\d)%b" % (_WORD, _WORD, _SIGNS, _SIGNS, _WORD, _WORD)
     return [
         MaskRule("label nearby", token[0] + further_on, _token, signs=token),

@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 
 from testledger.masking import value_spans, values
-from testledger.masking.keys import CERTAIN, KeyKind, Keys, key_at
+from testledger.masking.keys import CERTAIN, KeyKind, Keys, is_plain_token, key_at
 from testledger.masking.matches import MaskRule, ValueSpan
 from testledger.masking.regex import compile_re
 
 _VALUE_FOLLOWS = (
-    rb"""["']?(?:,?\s*["']?(?:type|id|class|enabled)["']?\s?[:=]\s?["']?[\w-]+["']?| [\w:-]+="[^"<>\n]*")*?"""
+    rb"""["']?(?:,?\s*["']?(?i:type|id|class|enabled|description)["']?\s?[:=]\s?(?:"[^"\n]*"|'?[\w-]+'?)"""
+    rb"""| [\w:-]+="[^"<>\n]*")*?"""
     rb"""(?:[,;]?\s*["':]?(?i:(?:parameter|current|initial)?_?value|content)["']?\s*(?:=>|[:=])[ \t]*"""
     rb"""|</(?i:name|key|td|th|dt)>\s*<(?i:value|string|td|dd)>|>\s*<value>|";s:\d+:)"""
 )
@@ -19,13 +20,18 @@ _NAME_BEFORE = (
 _PART_FOLLOWS = rb"""\]?["']?\r?\n(?: *(?i:content)-[^\n]*\n)* *\r?\n"""
 _VALUE_FIRST = (
     rb"""(?:(?i:value)["']?\s?[:=]\s?["'][^"'\n]+["'],?\s*["']?(?i:name|key)["']?\s?[:=]\s?["']"""
+    rb"""|value="[^"\n]+"(?: [\w-]+(?:="[^"\n]*")?)* type=["']"""
     rb"""|- value: [^\n]+\n +(?:name|key): ["']?)[\w.-]*?"""
+)
+# A validation error names the field, says what is wrong, and repeats what it was given.
+_INPUT_FOLLOWS = (
+    rb"""(?:\r?\n[^\n]*?input_value=|["'],?\s*[)\]],\s*["']msg["'][^{}]*?["']input["']: ?|': rejected value \[)"""
 )
 _ELEMENT = rb"""["']?(?: [\w:]+=["'][^"'<>\n]*["'])*>\s*"""
 _WRAPPING = rb"""(?: ?\(|\{)(?:value ?[=:] ?)?["']?"""
 _LINK = (
     rb"(?:(?:is|was|from|to|be|of|as|now|set|being|used|value|for [\w@.-]+|changed|reset|updated|provided|equals?"
-    rb"|\xe2\x80[\x93\x94]|\xe2\x94\x82):? +)*"  # The last are dashes and a table's drawn border.
+    rb"|field with|\xe2\x80[\x93\x94]|\xe2\x94\x82):? +)*"  # The last are dashes and a table's drawn border.
 )
 _TAKES_SECRET = rb"(?i:fill|type|send_?keys|set_?(?:text|value)|to_?(?:be|equal)|is_?equal_?to|equals?|should\(\)\.be)"
 _USUAL_DEFAULTS = frozenset(b"postgres secret admin root changeme changeit guest test mysql oracle minioadmin".split())
@@ -50,9 +56,10 @@ class KeyNearbyRules:
         return [
             MaskRule("name and value", any_key + b"(?:%b|%b)" % (_VALUE_FOLLOWS, _PART_FOLLOWS), self._pair),
             MaskRule("name and value", _VALUE_FIRST + key, self._reversed_pair),
+            MaskRule("name and value", key + _INPUT_FOLLOWS + rb"[^{\[(<]", self._rejected_input),
             MaskRule("element", key + _ELEMENT + rb"(?:[^<\s]|<!\[)", self._element),
             MaskRule(
-                "argument", key + rb"""(?:["']\)?, ?|["']?\)*\.%b\(|\(|,<<)b?["']""" % _TAKES_SECRET, self._argument
+                "argument", key + rb"""(?:["']\)?,\s*|["']?\)*\.%b\(|\(|,<<)b?["']""" % _TAKES_SECRET, self._argument
             ),
             MaskRule("argument", rb"""[A-Z]_KEY["'],\s+["']""", self._listed_key),
             MaskRule("flag", rb"(?:^|[^\w-])--?(?:[\w.-]*?)" + any_key + rb"[ \t]+[^\s-]", self._flag),
@@ -82,6 +89,14 @@ class KeyNearbyRules:
         opening = compile_re(rb"""(?:- )?\w+["']?\s?[:=]\s?""").match(data, start)
         if key and opening:
             yield from value_spans.secrets_in(data, value_spans.value_at(data, opening.end()), key.kind)
+
+    def _rejected_input(self, data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
+        if key := key_at(self._keys, data, start):
+            span = value_spans.value_at(data, end - 1 + data.startswith(b"b'", end - 1))
+            value = data[span.start : span.end]
+            is_object = span.start < end and b"(" in value
+            if not is_object and not (is_plain_token(key.name, key.kind) and values.is_lexeme(value)):
+                yield from value_spans.secrets_in(data, span, key.kind)
 
     def _element(self, data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
         key = key_at(self._keys, data, start)
@@ -120,7 +135,8 @@ class KeyNearbyRules:
                 and not compile_re(rb"(?i)get|read|load|fetch|find").search(key.name)
             )
         else:
-            is_pair = key.before[-2:-1] == b"(" and data[closed : closed + 1] == b")"
+            is_header = key.name.lower().startswith(b"x-") and len(value) >= 12 and b"-" not in value
+            is_pair = is_header or (key.before[-2:-1] == b"(" and data[closed : closed + 1] == b")")
             is_value = is_pair and not (values.is_common(value) or values.is_name(value) or b" " in value)
         if is_value or (key.kind in (KeyKind.AUTHORIZATION, KeyKind.COOKIE) and compile_re(rb"\w+[ =]\S").match(value)):
             yield from value_spans.secrets_in(data, span, key.kind)
@@ -188,8 +204,10 @@ class KeyNearbyRules:
         elif is_quoted:
             if not (values.is_common(value) or values.is_name(value) or key.name.startswith(b"test")):
                 yield from value_spans.secrets_in(data, span, key.kind)
+                if link[0].endswith(b"from ") and (changed := compile_re(rb""". to (?=["'])""").match(data, span.end)):
+                    yield from value_spans.secrets_in(data, value_spans.value_at(data, changed.end()), key.kind)
         elif (
-            values.is_passphrase(value)
+            (values.is_likely_password(value) and not compile_re(rb"[=(]").search(value))
             or (link[0].split() == [b"is"] and _is_coded(value))
             or (b"=" not in value.rstrip(b"=") and b"(" not in value and value_spans.is_secret(value, KeyKind.HINT))
         ):

@@ -39,7 +39,8 @@ class KeyValueRules:
         return [
             MaskRule("key", self._keys.trigger + gap + value, self._read),
             MaskRule("key", rb"(?i:password|passwd|pwd|cv[vc]2?|security_?code)" + gap + rb"\d", self._read),
-            MaskRule("key", rb"""\.\.\.%b['"]: ['"]""" % _CUT_KEY, _after_cut_key),
+            MaskRule("key", rb"""\.\.\.%b(?:['"]: |=)['"]""" % _CUT_KEY, _after_cut_key),
+            MaskRule("key", rb"""authorization_code["']?[,&]\s*["']?code["']?[:=] ?\S""", _oauth_code),
             MaskRule("key", rb"(?:KEY|AUTH)=[a-z:]{10}|(?i:key): [|>]", self._read),
             MaskRule("key", self._keys.hint_trigger + gap + rb"""b?["']?""" + _HINTED, self._read),
         ]
@@ -50,6 +51,8 @@ class KeyValueRules:
         if not key or not gap:
             return
         at, separator, kind = gap.end(), gap[2], key.kind
+        if gap[0] == b"} = " and key.before.endswith(b"${"):
+            key = key._replace(before=b"")  # Robot logs `${name} = value`, which is no line of source.
         if key.name == b"PASS" and separator == b":":
             return  # A test's status.
         if separator == b":" and not gap[3] and _is_part_of_address(data, key, at):
@@ -88,6 +91,10 @@ def _after_cut_key(data: bytes, _: int, end: int) -> Iterator[ValueSpan]:
     yield from [span] if values.could_be_password(data[span.start : span.end]) else []
 
 
+def _oauth_code(data: bytes, _: int, end: int) -> Iterator[ValueSpan]:
+    return value_spans.secrets_in(data, value_spans.value_at(data, end - 1), KeyKind.HINT)
+
+
 def _is_part_of_address(data: bytes, key: Key, at: int) -> bool:
     """As in `token::parse`, `//token:…@host`, `secret:prod/db` in an ARN, or an image's tag."""
     if data[key.end] != ord(":"):
@@ -122,9 +129,15 @@ def _in_quotes(data: bytes, key: Key, span: ValueSpan) -> Iterator[ValueSpan]:
         return
     if key.name.lower() in (b"pw", b"psw", b"pass") and values.could_be_password(value):
         yield span
-    if key.kind is KeyKind.SESSION and values.is_uuid(value) and key.before.endswith((b'"', b"'")):
-        yield span  # In a body. Logs also number their own sessions, but do not quote the key.
+    if _is_sent_session(key, value):
+        yield span
     yield from value_spans.secrets_in(data, span, key.kind)
+
+
+def _is_sent_session(key: Key, value: bytes) -> bool:
+    """A session's id in a body, a URL or a header. Logs also number their own sessions with UUIDs."""
+    is_sent = key.before.endswith((b'"', b"'", b"{ ", b"?", b"&")) or key.name.lower().startswith(b"x-")
+    return key.kind is KeyKind.SESSION and is_sent and values.is_uuid(value)
 
 
 def _is_lexical(key: Key) -> bool:
@@ -141,7 +154,8 @@ def _bare(data: bytes, key: Key, separator: bytes, spaced: bool, span: ValueSpan
         yield span if key.kind in CERTAIN or value_spans.is_secret(value, key.kind) else ValueSpan(span.end, span.end)
         return
     after = data[span.end : span.end + 200].partition(b"\n")[0].rstrip()
-    if key.kind is KeyKind.HINT and _is_short_password(key, (separator == b"=" and not spaced) or not after, value):
+    is_set = (separator == b"=" and not spaced) or not after
+    if _is_sent_session(key, value) or (key.kind is KeyKind.HINT and _is_short_password(key, is_set, value)):
         yield span
         return
     if not value_spans.is_secret(value, key.kind) or _is_code(key, separator, spaced, value, after):

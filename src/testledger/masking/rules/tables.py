@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from itertools import cycle
 
 from testledger.masking import value_spans, values
-from testledger.masking.keys import CERTAIN, KeyKind, Keys, key_at
+from testledger.masking.keys import CERTAIN, USER_FIELD, KeyKind, Keys, is_plain_token, key_at
 from testledger.masking.matches import MaskRule, ValueSpan
 from testledger.masking.regex import compile_re
 
 _RULE_ROW = rb"[ \t]*[|+][ :|+-]*-[ :|+-]*\r?(?:\n|$)"
 _LONGEST_ROW = 2000
-_SQL_SLOT = rb"(?:\?|%s|\$\d+|:\d+|@p\d+)"
+_SQL_SLOT = rb"(?:\?|%s|\$\d+|:\w+|@p\d+)"
 # One bound value, as Hibernate, Entity Framework, PostgreSQL and MyBatis log it.
 _BOUND = (
     rb"binding parameter [^\n]*?- \[([^\n]*)\]|(?:@p\d++=|\$\d++ = )'([^'\n]*+)'"
@@ -28,12 +28,10 @@ class TableRules:
         return [
             MaskRule("table", key + rb"[`*]* *\|", self._table),
             MaskRule("table", rb"""[,;]"?[\w-]*%b"?(?:[,;][\w" ,;-]*)?\r?\n""" % key, self._separated),
-            MaskRule(
-                "statement", rb"(?i:insert into) \S+ ?\([^()\n]*%b[^()\n]*\)\s*(?i:values)\s*\(" % key, self._insert
-            ),
+            MaskRule("statement", rb"(?i:into) \S+ ?\([^()]*%b[^()]*\)\s*(?i:values)\s*\(" % key, self._insert),
             MaskRule("table", rb"""\n"?[\w -]*%b"?[,;\t][^\s,;]+\r?(?:\n|$)""" % label, self._labelled_row),
             MaskRule("table", label + " *│".encode(), self._boxed),
-            MaskRule("statement", rb"""%b["`\]]? ?= ?%b""" % (label, _SQL_SLOT), self._assigned_slots),
+            MaskRule("statement", rb"""%b["`\]]? ?= ?(?:\w+\()?%b""" % (label, _SQL_SLOT), self._assigned_slots),
             MaskRule("table", rb"""parametrize\(\s*[(\[]?["'][\w, "']*%b""" % label, self._parametrized),
             MaskRule("table", rb'columnheader "[^"\n]*%b' % label, self._snapshot),
         ]
@@ -51,19 +49,19 @@ class TableRules:
         beside = _cell(data, end, line_end, 0)
         previous = data[max(0, line_start - _LONGEST_ROW) : line_start].rstrip(b"\r\n").rpartition(b"\n")[2]
         is_first = not previous.lstrip().startswith(b"|")
-        is_ruled = compile_re(_RULE_ROW).match(data, line_end + 1) is not None
-        if not (is_first and (is_ruled or not beside or values.is_common(data[beside.start : beside.end]))):
+        if not (is_first and _is_heading(data, line_start, line_end, beside)):
             if beside and not values.is_common(data[beside.start : beside.end]):
                 yield from value_spans.secrets_in(data, beside, key.kind)
             return
         if start - line_start > _LONGEST_ROW:
             return
         column = data.count(b"|", line_start, start)
+        kind = KeyKind.HINT if is_plain_token(key.name, key.kind) else key.kind
         while row := compile_re(rb"\n[ \t]*[|+].*").match(data, line_end):
             line_end = row.end()
             below = _cell(data, row.start(), line_end, column)
             if below and not compile_re(_RULE_ROW).match(data, row.start() + 1):
-                yield from value_spans.secrets_in(data, below, KeyKind.HINT if key.kind is KeyKind.TOKEN else key.kind)
+                yield from value_spans.secrets_in(data, below, kind)
 
     def _boxed(self, data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
         """A table with drawn borders, as `console.table` prints it. The plain borders have as many bytes."""
@@ -106,23 +104,28 @@ class TableRules:
 
     def _insert(self, data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
         names = data[start:end].partition(b"(")[2].partition(b")")[0].decode(errors="replace").split(",")
-        if compile_re(rb"\s*+(?:\w++, ?)?" + _SQL_SLOT).match(data, end):
-            yield from self._bound(data, end, names)
+        # A column that is given `default` or `now()` has no parameter.
+        given = zip(names, value_spans.items_at(data, end - 1), strict=False)
+        slot = compile_re(_SQL_SLOT)
+        if bound := [name for name, (span, quoted) in given if not quoted and slot.search(data, span.start, span.end)]:
+            yield from self._bound(data, end, bound)
         item = compile_re(
-            rb"""\s*+(?:N?'((?:[^'\\]++|''|\\.)*+)'|"([^"]*+)"|[^,()'"]*+(?:\(\))?)\s*+(?:,|\)(?:,\s*\()?)"""
+            rb"""\s*+(?:N?'((?:[^'\\]++|''|\\.)*+)'|"([^"]*+)"|([^,()'"]*+)(?:\(\))?)\s*+(?:,|\)(?:,\s*\()?)"""
         )
         for kind in cycle(map(self._keys.kind, names)):
             if not (value := item.match(data, end, end + _LONGEST_ROW)):
                 return
-            if kind and value.lastindex:
+            # Laravel prints its values without quotes.
+            if kind and value.lastindex and (value[3] is None or (not bound and _is_bare_secret(value[3]))):
                 yield from value_spans.secrets_in(data, ValueSpan(*value.span(value.lastindex)), kind)
             end = value.end()
 
     def _assigned_slots(self, data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
         """As in `SET password = ? WHERE id = ?`, with the parameters listed after the statement."""
-        first = max(start - 400, data.rfind(b"\n", max(0, start - 400), start) + 1)
-        slots = compile_re(rb"""(\w++)["`\]]? ?[=<>]{1,2} ?""" + _SQL_SLOT)
-        names = slots.findall(data, first, min(end + 400, value_spans.line_end(data, end)))
+        lines = compile_re(rb".++(?:\n[ E]*+(?:FROM|SET|WHERE|AND|OR|ORDER|LIMIT|OFFSET) .++)*+")
+        statement = next(line for line in lines.finditer(data, max(0, start - 400), end + 400) if line.end() > start)
+        slots = compile_re(rb"""(\w++)["`\]]?(?: ?[=<>]{1,2} ?(?:\w++\()?|(?<=LIMIT|FFSET) )""" + _SQL_SLOT)
+        names = slots.findall(statement[0])
         yield from self._bound(data, end, [name.decode() for name in names])
 
     def _bound(self, data: bytes, at: int, names: list[str]) -> Iterator[ValueSpan]:
@@ -130,12 +133,14 @@ class TableRules:
         yield from self._rows(data, at, names)
         above = data.rfind(b"[Parameters=[", max(0, at - _LONGEST_ROW), at)
         bound = compile_re(_BOUND).finditer(data, above if above >= 0 else at, at + _LONGEST_ROW)
+        if joined := compile_re(rb""".*+\s++params: ([^\s(\[{"'].*+)""").match(data, at):  # As Drizzle lists them.
+            bound = compile_re(rb"([^,\r]*+)(?:,|\r?$)").finditer(data, *joined.span(1))
         for name, value in zip(names, bound, strict=False):
             if (kind := self._keys.label_in(name.encode())) and not values.is_common(value[value.lastindex or 0]):
                 yield from value_spans.secrets_in(data, ValueSpan(*value.span(value.lastindex or 0)), kind)
 
     def _parametrized(self, data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
-        """pytest's list of cases. The values are part of test names, so plain words stay."""
+        """pytest's list of cases. The values are part of test names, so a plain word stays unless it is some user's."""
         heading = compile_re(rb"""parametrize\(\s*+[(\[]?([\w, "']++)[)\]]?,?\s*+\[""").match(data, start)
         if not heading:
             return
@@ -145,16 +150,20 @@ class TableRules:
         else:
             items = value_spans.items_at(data, heading.end() - 1) if self._keys.label_in(heading[1]) else []
             spans = [span for span, is_quoted in items if is_quoted]
-        yield from (span for span in spans if values.is_chosen_password(data[span.start : span.end]))
+        has_user = len(names) > 1 and compile_re(USER_FIELD).search(heading[1])
+        fits = values.could_be_password if has_user else values.is_chosen_password
+        yield from (span for span in spans if fits(data[span.start : span.end]))
 
     def _rows(self, data: bytes, at: int, names: list[str]) -> Iterator[ValueSpan]:
         """The secret items of the tuples that follow, where a tuple has one item for each name."""
         kinds = [self._keys.label_in(name.encode()) for name in names]
         for opening in compile_re(rb"[(\[]").finditer(data, at, at + _LONGEST_ROW) if any(kinds) else ():
             row = value_spans.items_at(data, opening.start())
-            if len(row) == len(kinds):
+            # Rails lists each value in a pair with its column's name.
+            if len(row) == len(kinds) and not _is_named_in(data, row[0].span, names):
                 for kind, (span, is_quoted) in zip(kinds, row, strict=True):
-                    if kind and is_quoted and not values.is_common(data[span.start : span.end]):
+                    value = data[span.start : span.end]
+                    if kind and (not values.is_very_common(value) if is_quoted else values.is_pin(value)):
                         yield from value_spans.secrets_in(data, span, kind)
 
     def _snapshot(self, data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
@@ -172,6 +181,23 @@ class TableRules:
             if line[1] != b"row" and position == column and line[2] and values.could_be_password(line[2]):
                 yield from value_spans.secrets_in(data, ValueSpan(*line.span(2)), kind)
             position = 0 if line[1] == b"row" else position + 1
+
+
+def _is_bare_secret(value: bytes) -> bool:
+    """Rather than a variable, a column or a slot."""
+    return value[:1].isalnum() and not values.is_name(value) and values.could_be_password(value)
+
+
+def _is_named_in(data: bytes, span: ValueSpan, columns: list[str]) -> bool:
+    return data[span.start : span.end] in (name.strip(' "`').encode() for name in columns)
+
+
+def _is_heading(data: bytes, start: int, end: int, beside: ValueSpan | None) -> bool:
+    """Whether a table's first row names its columns. A table of names and values has only two."""
+    if not beside or values.is_common(data[beside.start : beside.end]) or compile_re(_RULE_ROW).match(data, end + 1):
+        return True
+    has_rows = compile_re(rb"\n[ \t]*+\|").match(data, end) is not None
+    return has_rows and compile_re(rb"\s*+(?:\|[A-Za-z_ -]++){3,}\|\s*").fullmatch(data, start, end) is not None
 
 
 def _cell(data: bytes, at: int, line_end: int, column: int) -> ValueSpan | None:

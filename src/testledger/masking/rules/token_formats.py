@@ -153,7 +153,7 @@ def _driver_credentials(data: bytes, start: int, end: int) -> Iterator[ValueSpan
 
 
 def _url_parameter(data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
-    found = compile_re(rb"[?&;]([\w-]+)=([\w%+/=.~*-]++)").match(data, start)
+    found = compile_re(rb"[?&;#]([\w-]+)=([\w%+/=.~*-]++)").match(data, start)
     if not found:
         return
     name, value = found[1].lower(), found[2]
@@ -211,7 +211,7 @@ RULES = (
     MaskRule("URL credentials", rb""":[^\s:"']+@(?:tcp|unix)\(|thin:\w+/[^\s@]+@""", _driver_credentials),
     MaskRule(
         "signed URL",
-        rb"[?&;](?i:sig|(?:[\w-]*[_-])?signature|hmac|code|key|ticket|appid|jsessionid|tempauth|code_verifier"
+        rb"[?&;#](?i:sig|(?:[\w-]*[_-])?signature|hmac|code|key|ticket|appid|jsessionid|tempauth|code_verifier"
         rb"|(?:client_)?assertion|samlresponse)=[\w%+/.~*-]{8}",
         _url_parameter,
     ),

@@ -3,17 +3,19 @@
 from collections.abc import Iterator
 
 from testledger.masking import value_spans, values
-from testledger.masking.keys import KeyKind, Keys
+from testledger.masking.keys import FOREIGN_LABEL, PASSWORD_LABEL, KeyKind, Keys
 from testledger.masking.matches import MASK_BYTES, MaskRule, ValueSpan
 from testledger.masking.regex import compile_re
 
 _VERB = (
     rb"(?i:fill(?:s|ed|ing)?|typ(?:e|es|ed|ing)|enter(?:s|ed|ing)?|inputs?|send[ _]?keys|set[ _]?(?:value|text)"
-    rb"|press[ _]?(?:sequentially|keys)|insert[ _]?text)"
+    rb"|press[ _]?(?:sequentially|keys)|(?:insert|replace)[ _]?text|addValue|theValue"
+    rb"|saisi[st]|rempli[st]|gebe|introduzco|ingreso|escribo|digito|preencho)"  # Gherkin in other languages.
 )
 _FILLER = rb"(?i:[ _]?(?:in|into|out|the|my|a|text|field|password|secret|async))*"
 # A selector, or a locator of Robot or Selenium.
 _SELECTOR = rb"(?:[#.][A-Za-z][\w-]*|\[[\w-]+[=*^$].*|\(?//.*|(?:id|name|css|xpath|label|text)[=:].*|input\b.*)"
+_ONLY_A_LABEL = rb"(?i:%b|%b)" % (PASSWORD_LABEL, FOREIGN_LABEL)
 ORDINARY_FIELD = (
     rb"(?i)user|mail|nick|name(?![\"']?[:=])|search|query|coupon|promo|voucher|discount|title|comment|address|phone|message"
     rb"|order|sku|slug|tag|url|city|zip|post|product|reference|filter"
@@ -22,7 +24,14 @@ ORDINARY_FIELD = (
 _UNTELLING_NAMES = frozenset(
     b"repeat again confirm confirmation retype verify current input textbox field name text type data testid".split()
 )
+# How Playwright, WebdriverIO and WebDriver log the search for an element.
+_LOCATED = (
+    rb"""(?m)(?:waiting for (?=get|loc|frame|selector)|COMMAND findElement\("[^"]*+","""
+    rb"""|using["']: ?[^,]++, ?["']value["']: ?)"""
+    rb"(.*?(?:\n.* resolved to .*)?)(?:\} ?\||\}?$)"
+)
 _REACH = 300
+_LOG_REACH = 4000
 _MOST_FIELDS = 5
 _CHARACTER = rb"""(?:'(?:[^'\\]|\\.)'|"(?:[^"\\]|\\.)")"""
 
@@ -32,15 +41,23 @@ class TypedValueRules:
         self._keys = keys
 
     def rules(self) -> list[MaskRule]:
-        arguments = rb"""\((?:[^\n()"']*(?:\([^\n()]*\))?, ?)?["'`]"""
+        arguments = rb"""\((?:[^\n()"']*(?:\([^\n()]*\))?, ?|(?:selector|text|value)=|[\w.]+ (?:\?\?|\|\|) )?["'`]"""
         into_field = rb" \S+ (?:in|into|as) (?:[a-z]+ )*" + self._keys.label_trigger
+        setting = (
+            rb"""(?:\)\.(?:set|val)\(|target: ?\{ ?value: ?)["']|(?:fill_in|sets?(?: the)?) %b(?:, w|(?: field)? to )"""
+            % value_spans.STRING
+        )
         return [
             MaskRule("typed text", rb"""%b%b(?:%b|(?: [A-Za-z]+)? ["'`])""" % (_VERB, _FILLER, arguments), self._typed),
             MaskRule("typed text", _VERB + into_field, _in_prose, signs=(into_field,)),
-            MaskRule("typed text", rb"""(?:\)\.(?:set|val)\(|fill_in %b, )["'w]""" % value_spans.STRING, self._typed),
-            MaskRule("typed text", rb'- (?:textbox|spinbutton) "', self._in_snapshot),
+            MaskRule("typed text", rb"""["'] (?:as|for) (?:[a-z]+ ){0,2}(?i:password)""", _quoted_before_use),
+            MaskRule("typed text", setting, self._typed),
+            MaskRule("typed text", rb"""- '?(?:textbox|spinbutton) ["\[]""", self._in_snapshot),
             MaskRule("typed text", rb"""keyDown["'], ?["']value""", self._key_presses),
-            MaskRule("typed text", rb"(?i:set ?value|send ?keys| val)[(:] ?[^\s\"'`)]", self._unquoted),
+            MaskRule(
+                "typed text", rb"(?i:set ?value|send ?keys| val|[)|] (?:type|append))[(:] ?[^\s\"'`)]", self._unquoted
+            ),
+            MaskRule("typed text", rb"sendKeysToElement \{id=[\w.-]+, value=\[", self._in_java_error),
             MaskRule("typed text", rb"""value["']?[:=] ?\[["'].["'], ?["'].["'], ?["']""", self._spelled_out),
             MaskRule("command", rb"--password-stdin|--with-token|--passphrase-fd|sudo[\"', ]+-S", _standard_input),
         ]
@@ -66,8 +83,10 @@ class TypedValueRules:
     def _names_field(self, data: bytes, span: ValueSpan, literals: list[ValueSpan]) -> bool:
         """Whether a literal says where the text goes, as the first does in `fill("#pin", "…")`."""
         if span != literals[-1] and compile_re(
-            rb""".\)?(?:, ?(?:with: )?|(?: field| input)? (?:with|as|to) )["'`]"""
+            rb""".\)?(?:, ?(?:with: |value=|text=)?|(?: field| input)? (?:with|as|to) )["'`]"""
         ).match(data, span.end):
+            return True
+        if span != literals[-1] and compile_re(_ONLY_A_LABEL).fullmatch(data, span.start, span.end):
             return True
         is_argument = compile_re(rb"(?:By\w*|locator|[Ss]elector)\(.$|name: ?.$").search(
             data[max(0, span.start - 24) : span.start]
@@ -77,11 +96,16 @@ class TypedValueRules:
     def _in_snapshot(self, data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
         """A field in Playwright's snapshot of a page. One with a placeholder has its text on a line below."""
         field = compile_re(
-            rb'- \w++ "([^"\n]++)"(?: \[[\w=]++\])*+:(?:\s++- /placeholder: (.*+)\s++- text:)? ("?+)(.+?)\3\r?(?:\n|$)'
+            rb"""- '?\w++((?: "[^"\n]++")?)(?: \[[\w=]++\])*+'?:(?:\s++- /placeholder: (.*+)\s++- text:)?"""
+            rb' ("?+)(.+?)\3\r?(?:\n|$)'
         ).match(data, start, start + 2 * _REACH)
-        if field and not compile_re(rb"(?i)name|hint|search|mail").search(field[1]):
-            kind = self._keys.label_in(field[1] + b" " + (field[2] or b""))
-            if kind and not values.is_common(field[4]):
+        if not field:
+            return
+        # A label that is not tied to its field is the text above it.
+        name = field[1] if compile_re(rb"\w").search(field[1]) else _line_above(data, start).rpartition(b": ")[2]
+        if not compile_re(rb"(?i)name|hint|search|mail|forgot").search(name):
+            kind = self._keys.label_in(b" ".join((name, field[1], field[2] or b"")))
+            if kind and not values.is_very_common(field[4]):
                 yield from value_spans.secrets_in(data, ValueSpan(*field.span(4)), kind)
 
     def _unquoted(self, data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
@@ -92,17 +116,21 @@ class TypedValueRules:
         if typed and b" " in data[start:end] and typed[1] != MASK_BYTES[1:-1]:
             yield from self._judged(data, ValueSpan(*typed.span(1)), data[first:start], first)
 
+    def _in_java_error(self, data: bytes, _: int, end: int) -> Iterator[ValueSpan]:
+        """Selenium's exceptions list the command and, a line or two below, its element."""
+        error = compile_re(rb"(.+)\]\}\]\s(?:(?:.*\n)?.*?Element: .* -> (.*))?").match(data, end, end + _LOG_REACH)
+        if error:
+            yield from self._judged(data, ValueSpan(*error.span(1)), b'"%b"' % (error[2] or b""), end)
+
     def _judged(self, data: bytes, span: ValueSpan, statement: bytes, start: int) -> Iterator[ValueSpan]:
         """Anything typed into a secret field is secret. Elsewhere it must look like a password."""
         value = data[span.start : span.end]
         shows_dots = "••••".encode() in statement or b"****" in statement  # As a password field's placeholder does.
         kind = KeyKind.PASSWORD if shows_dots else self._keys.label_in(statement)
-        if not kind and compile_re(rb"""[\s\dE>|.-]*+\w++\(["'] ["']\)\s*""").fullmatch(statement):
-            # A call log, or a chain of calls, names the element on the line before.
-            statement = data[max(0, start - _REACH) : start].rstrip().rpartition(b"\n")[2]
-            kind = self._keys.label_in(statement)
+        if not kind and (element := _element_named_above(data, statement, start)):
+            statement, kind = element, self._keys.label_in(element)
         if kind:
-            if not values.is_common(value) and not values.is_email(value):
+            if not values.is_very_common(value) and not values.is_email(value):
                 yield from value_spans.secrets_in(data, span, kind)
         elif _is_password_in(statement, value):
             yield span
@@ -114,6 +142,7 @@ class TypedValueRules:
             return
         spelled = b"".join(character[1:-1] for character in compile_re(_CHARACTER).findall(listed[1]))
         text = compile_re(rb"""text["']?[:=] ?["'](.{1,200})["'], ?["']?$""").search(data, max(0, start - 220), start)
+        text = text or compile_re(rb"""\], ?["']text["']: ?["'](.{1,200}?)["'][,}]""").match(data, listed.end())
         if (text and MASK_BYTES in text[1]) or self._is_sent_secret(data, start, spelled):
             yield ValueSpan(*listed.span(1), sure=False)
             yield from [ValueSpan(*text.span(1))] if text else []
@@ -130,19 +159,42 @@ class TypedValueRules:
         yield ValueSpan(end, end)
 
     def _is_sent_secret(self, data: bytes, at: int, value: bytes) -> bool:
-        """In WebDriver's log, keys most likely go to the element that was located last."""
-        located = compile_re(rb"""(?m)using["']: [^,]++, ["']value["']: (.*?)(?:\} ?\||\}?$)""").findall(
-            data, max(0, at - 4000), at
-        )
-        field = located[-1] if located else b""
+        field = _located_last(data, at)
         return self._keys.label_in(field) is not None or _is_password_in(field, value)
+
+
+def _element_named_above(data: bytes, statement: bytes, start: int) -> bytes:
+    """A log names the element before it types into it, and a chain of calls does so on the line before."""
+    is_logged = compile_re(rb"^[\sE]*+(?:- |elementHandle\.)|COMMAND elementSendKeys").search(statement)
+    if is_logged and (located := _located_last(data, start)):
+        return located
+    names_none = compile_re(rb"""(?:[\s\dE>|.-]*+|.*\bkeyboard\.)\w++\(["'] ["'](?:, ?\{.*\})?\)\s*""")
+    return _line_above(data, start) if names_none.fullmatch(statement) else b""
+
+
+def _line_above(data: bytes, start: int) -> bytes:
+    return data[max(0, start - _REACH) : start].rstrip().rpartition(b"\n")[2]
+
+
+def _located_last(data: bytes, at: int) -> bytes:
+    """In a log, keys most likely go to the element that was located last."""
+    located: list[bytes] = compile_re(_LOCATED).findall(data, max(0, at - _LOG_REACH), at)
+    return located[-1] if located else b""
 
 
 def _in_prose(data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
     """As in `she types … into the password field`, with no quotes."""
     word = compile_re(rb"""(?:[A-Za-z_]++ )+?([^\s"'`]++) (?:in|into|as) """).match(data, start, end)
-    if word and values.is_likely_password(word[1]):
+    if word and values.could_be_password(word[1]):
         yield ValueSpan(*word.span(1))
+
+
+def _quoted_before_use(data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
+    """As in `I use "…" as my password`."""
+    quoted = compile_re(rb"""(?:uses?|provides?|gives?|chooses?|submits?|with) ["']([^"'\n]++)$""")
+    given = quoted.search(data, max(0, start - _REACH), start)
+    if given and values.could_be_password(given[1]) and not data[end : end + 1].isalpha():
+        yield ValueSpan(*given.span(1))
 
 
 def _is_password_in(field: bytes, value: bytes) -> bool:
