@@ -128,6 +128,7 @@ def test_testify_gives_its_error_and_values():
         ("<failure>thread 'a' panicked at a.rs:1:5:\nleft is 0\nnote: run</failure>", "", "left is 0"),
         ("<failure/>", "testing error paths\ncart.c:9: got 3, wanted 4\nbye", "cart.c:9: got 3, wanted 4"),
         ("<failure/>", "3 loaded, 0 failed\nthe cache is stale", "the cache is stale"),
+        ('<error message="exited with error code 1"/>', "Executing tests from //a:fail\nno index", "no index"),
         ('<failure message="SEGFAULT"/>', "starting", "SEGFAULT"),
         ('<failure message="Subprocess aborted"/>', "go\nAssertion `n' failed.", "Assertion `n' failed."),
         ('<failure type="test timeout"/>', "waiting", "test timeout"),

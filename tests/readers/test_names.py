@@ -23,6 +23,8 @@ def ids(*runs):
         ("pays(a.Bank$MockitoMock$Xk3fZq1a)", "pays(a.Bank$MockitoMock)"),
         ("Chrome_Headless_131_0_6701_0_(Linux_x86_64).Cart", "Chrome_Headless_(Linux_x86_64).Cart"),
         ("Safari 17.1 (Mac OS 10.15.7) cart adds", "Safari (Mac OS) cart adds"),
+        ("adds[js, ChromeHeadless131.0.6701.0, Linux]", "adds[js, ChromeHeadless, Linux]"),
+        ("[1] Mock for Bank, hashCode: 1831932724", "[1] Mock for Bank"),
         ("[2:10] prices an order", "prices an order"),
         ("[2.3:14] prices an order", "prices an order [3]"),
         ("cart.spec.ts:12:5 › adds", "cart.spec.ts › adds"),
@@ -35,6 +37,11 @@ def ids(*runs):
 def test_what_changes_by_itself_is_taken_out(reported, stable):
     (test,) = read(suite(f'<testcase name="{reported}" classname="c"/>')).tests
     assert (test.name, stable_label(reported), stable_label(stable)) == (stable, stable, stable)
+
+
+def test_webdriverio_has_the_browsers_version_in_the_class():
+    (test,) = read(suite('<testcase name="adds" classname="chrome.131_0_6701_0.linux.Cart"/>')).tests
+    assert (test.suite, test.qualifier) == ("chrome.linux.Cart", "131.0.6701.0")
 
 
 def trx(framework, outcome):

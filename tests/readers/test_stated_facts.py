@@ -20,6 +20,7 @@ from tests.readers.markup import suite
         ("toEqual", {"id": {"inverse": False}}, {"id": 1}, "", False),
         ("toEqual", {"at": {}, "n": 1}, {"at": {}, "n": 2}, "", False),
         ("toStrictEqual", {"a": 1}, {"a": 2}, "- Object {\n+ Cart {", False),
+        ("toEqual", {"a": 0, "b": 1}, {"a": 0, "b": 2}, '+ "a": -0,', False),
         ("toBeWithin", 3, 9, "", False),
     ],
 )

@@ -20,7 +20,8 @@ _GOOGLETEST_FAILURE = r"(?s):\d+: Failure\n(.*?)(?:\n\n|\n\[|\n\S+:\d+: Failure|
 _SUMMARY_LINE = (
     r"(?i)(?:test \S+ \.\.\. |test result:|failures:|running \d+ test"
     r"|\[[ =-]*+[A-Z]*+[ =-]*+\] (?=\d+ test|\S+(?: \(|$))"
-    r"|(?:FAIL(?:ED)?|PASS|exit status \d+)(?:$|\t| \()|[-=~.*]{3}|\d+ (?:failed )?tests?\b|note: )"
+    r"|(?:FAIL(?:ED)?|PASS|exit status \d+)(?:$|\t| \()|[-=~.*]{3}|\d+ (?:failed )?tests?\b|note: "
+    r"|Generated test\.(?:log|err)|exec \$\{PAGER|Executing tests from )"  # Bazel.
 )
 # A line that is laid out as the report of an error, and one that only has a word which such reports have.
 _ERROR_LINE = (

@@ -9,6 +9,7 @@ from testledger.readers.parsing.values import without_colour
 
 _ADDRESS = r"(?<= at )0x[0-9A-Fa-f]{6,16}\b|(?<=\w:)0x[0-9a-f]{8,16}\b|\b0xc0[0-9a-f]{8}\b|(?<=\$/)0x[0-9a-f]{16}\b"
 _JAVA_HASH = r"((?:\b[A-Z][\w$]{0,200};?|\[[BCDFIJSZ])@)[0-9a-f]{5,8}\b(?![.-]\w)"
+_MOCK_HASH = r"(\bMock for [\w$]{1,200}), hashCode: \d++"  # Mockito.
 _RANDOM_ID = r"(?i)\b[0-9a-f]{8}-[0-9a-f]{4}-[47][0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}\b"
 # Only folders that belong to a machine: `/api/users/1` in a name is a route, and stays.
 _MACHINE_PATH = (
@@ -21,10 +22,12 @@ _JAVA_GENERATED_CLASS = (
 )
 
 _BROWSERS = ("Chrom", "Firefox", "Safari", "Edge", "Opera", "Electron", "PhantomJS", "WebKit")
-_BROWSER = "|".join(_BROWSERS)
+# WebdriverIO starts a class name with `chrome.131_0_6701_0`.
+_BROWSER = "|".join([*_BROWSERS, r"^(?:chrome|firefox|safari|msedge|microsoftedge)(?=\.\d+_)"])
 # Karma writes `Chrome Headless 131.0.6701.0 (Linux 6.8)`, and in a class name has underscores for spaces and dots.
 _BROWSER_VERSION = (
-    rf"((?:{_BROWSER})[A-Za-z]*+(?:[ _](?:Headless|Mobile|WebView))*+)[ _/.](\d++(?:[._]\d++){{1,3}})"
+    rf"((?:{_BROWSER})[A-Za-z]*+(?:[ _](?:Headless|Mobile|WebView))*+)(?:[ _/.]|(?<=Headless))"
+    r"(\d++(?:[._]\d++){1,3})"
     r"(?:([ _]\([A-Za-z_ ]++)(?<=[ _])\d[\d._]*+(?=\)))?"
 )
 _LINE_NUMBER = (
@@ -78,6 +81,8 @@ def stable_name(name: str) -> str:
         name = re.sub(_ADDRESS, "0x…", name)
     if "@" in name:
         name = re.sub(_JAVA_HASH, r"\1…", name)
+    if "hashCode: " in name:
+        name = re.sub(_MOCK_HASH, r"\1", name)
     if name.count("-") > 3:
         name = re.sub(_RANDOM_ID, "<uuid>", name)
     if "." in name and ("/" in name or "\\" in name):
