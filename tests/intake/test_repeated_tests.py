@@ -92,10 +92,11 @@ def test_bazel_attempts():
     assert run.crashed is None
 
 
-def test_a_bazel_target_that_died_once_is_flaky():
-    write("logs/cart_test/test_attempts/attempt_1.xml", suite("shop/cart_test!", classname=""))
+@pytest.mark.parametrize("target", ["shop/cart_test", "shop/cart_test_shard_2/3"])
+def test_a_bazel_target_that_died_once_is_flaky(target):
+    write("logs/cart_test/test_attempts/attempt_1.xml", suite(f"{target}!", classname=""))
     write("logs/cart_test/test.xml", suite("a"))
-    assert outcomes(one("logs")) == [("a", "passed", []), ("shop/cart_test", "passed", ["failed"])]
+    assert outcomes(one("logs")) == [("a", "passed", []), (target, "passed", ["failed"])]
 
 
 def trx(framework, outcome):

@@ -59,7 +59,8 @@ def _fold_bazel_attempts(parts: dict[Path, SourceRun]) -> None:
         ]
         rest = [test for test in attempt.tests if counts[_key(test)] != 1 or _key(test) not in tries]
         # For a target that died or timed out, Bazel writes a single entry that is named after the target.
-        is_target = len(attempt.tests) == len(rest) == 1 and rest[0].name.rpartition("/")[2] in path.parts
+        target = re.sub(r"_shard_\d+/\d+$", "", rest[0].name) if len(attempt.tests) == len(rest) == 1 else ""
+        is_target = target.rpartition("/")[2] in path.parts
         if is_target and not _failing_keys(final.run):
             died = rest.pop()
             tests.append(_retried(died, TestResult(died.name, Status.PASSED, died.suite, load_error=True)))
