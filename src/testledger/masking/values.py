@@ -203,7 +203,8 @@ def could_be_password(value: bytes) -> bool:
         return True
     if len(value) < 6 or is_placeholder(value) or is_location(value) or is_email(value) or is_common(value):
         return False
-    is_title = compile_re(rb"[A-Z]\S*+ \S++|[A-Z]\D* [a-z]\D*").fullmatch(value)  # A name or a sentence.
+    # A name or a sentence, unlike `Blue Horse Battery`.
+    is_title = compile_re(rb"[A-Z]\S*+ \S++|[A-Z]\D* [a-z]\D*").fullmatch(value[:LONGEST_JUDGED])
     return not (is_message(value) or is_title or (is_plain_word(value) and len(value) < 8))
 
 

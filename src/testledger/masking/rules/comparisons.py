@@ -100,10 +100,12 @@ def _printed_secrets(data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
 
 def _nearest_sides(data: bytes, first: int, last: int) -> Iterator[ValueSpan]:
     """What a statement compared is printed right below it or, by Jest, above its frame. Plain words count too."""
-    below = compile_re(_BOTH_SIDES).search(data, last, last + _MESSAGE_REACH)
-    above = list(compile_re(_BOTH_SIDES).finditer(data, max(0, first - 2 * _MESSAGE_REACH), first))
-    is_frame = data[first:last].lstrip().startswith(b">") and b"|" in data[first : first + 16]
-    for sides in above[-1:] if is_frame else filter(None, [below]):
+    printed = compile_re(_BOTH_SIDES).finditer
+    if compile_re(rb" *+> *+\d++ \|").match(data, first):
+        nearest = list(printed(data, max(0, first - 2 * _MESSAGE_REACH), first))[-1:]
+    else:
+        nearest = list(printed(data, last, last + _MESSAGE_REACH))[:1]
+    for sides in nearest:
         for start, end in (sides.span(1), sides.span(2)):
             value = data[start + 1 : end - 1]
             if values.could_be_password(value) or values.is_pin(value):

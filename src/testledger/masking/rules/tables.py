@@ -133,7 +133,8 @@ class TableRules:
         yield from self._rows(data, at, names)
         above = data.rfind(b"[Parameters=[", max(0, at - _LONGEST_ROW), at)
         bound = compile_re(_BOUND).finditer(data, above if above >= 0 else at, at + _LONGEST_ROW)
-        if joined := compile_re(rb""".*+\s++params: ([^\s(\[{"'].*+)""").match(data, at):  # As Drizzle lists them.
+        # Drizzle joins them with commas.
+        if joined := compile_re(rb""".*+\s++params: ([^\s(\[{"'].*+)""").match(data, at, at + _LONGEST_ROW):
             bound = compile_re(rb"([^,\r]*+)(?:,|\r?$)").finditer(data, *joined.span(1))
         for name, value in zip(names, bound, strict=False):
             if (kind := self._keys.label_in(name.encode())) and not values.is_common(value[value.lastindex or 0]):

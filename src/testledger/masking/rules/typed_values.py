@@ -118,7 +118,9 @@ class TypedValueRules:
 
     def _in_java_error(self, data: bytes, _: int, end: int) -> Iterator[ValueSpan]:
         """Selenium's exceptions list the command and, a line or two below, its element."""
-        error = compile_re(rb"(.+)\]\}\]\s(?:(?:.*\n)?.*?Element: .* -> (.*))?").match(data, end, end + _LOG_REACH)
+        error = compile_re(rb"(.{1,200}?)\]\}\]\s(?:(?:.*\n)?.*?Element: .* -> (.*))?").match(
+            data, end, end + _LOG_REACH
+        )
         if error:
             yield from self._judged(data, ValueSpan(*error.span(1)), b'"%b"' % (error[2] or b""), end)
 
