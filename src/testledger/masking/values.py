@@ -110,6 +110,8 @@ def is_password_like(value: bytes) -> bool:
         return False
     if is_random(value) or is_well_known(value):
         return True
+    if value.startswith((b"@", b"$", b"#")) and is_common_word(value[1:]):  # A keyword, a variable or a selector.
+        return False
     mixed = compile_re(rb"(?=.*[A-Za-z])(?:.*\d|.*[!@#$%^&*+].)").match(value)
     return mixed is not None and not compile_re(_TECHNICAL).fullmatch(value)
 

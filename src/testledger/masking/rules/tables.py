@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from itertools import cycle
 
 from testledger.masking import value_spans, values
-from testledger.masking.keys import CERTAIN, USER_FIELD, KeyKind, Keys, is_plain_token, key_at
+from testledger.masking.keys import CERTAIN, FOREIGN_LABEL, USER_FIELD, KeyKind, Keys, is_plain_token, key_at
 from testledger.masking.matches import MaskRule, ValueSpan
 from testledger.masking.regex import compile_re
 
 _RULE_ROW = rb"[ \t]*[|+][ :|+-]*-[ :|+-]*\r?(?:\n|$)"
 _LONGEST_ROW = 2000
+_OUTCOME = rb"[\d.%]{1,5}|(?i:yes|no|ok|true|false|pass(?:ed)?|fail(?:ed)?)|\W+"  # What else stands under `pass`.
 _SQL_SLOT = rb"(?:\?|%s|\$\d+|:\w+|@p\d+)"
 # One bound value, as Hibernate, Entity Framework, PostgreSQL and MyBatis log it.
 _BOUND = (
@@ -27,6 +28,7 @@ class TableRules:
         key, label = self._keys.trigger, self._keys.label_trigger
         return [
             MaskRule("table", key + rb"[`*]* *\|", self._table),
+            MaskRule("table", rb"\| *(?i:%b) *\|" % FOREIGN_LABEL, _under_foreign_label),
             MaskRule("table", rb"""[,;]"?[\w-]*%b"?(?:[,;][\w" ,;-]*)?\r?\n""" % key, self._separated),
             MaskRule("statement", rb"(?i:into) \S+ ?\([^()]*%b[^()]*\)\s*(?i:values)\s*\(" % key, self._insert),
             MaskRule("table", rb"""\n"?[\w -]*%b"?[,;\t][^\s,;]+\r?(?:\n|$)""" % label, self._labelled_row),
@@ -55,12 +57,11 @@ class TableRules:
             return
         if start - line_start > _LONGEST_ROW:
             return
-        column = data.count(b"|", line_start, start)
         kind = KeyKind.HINT if is_plain_token(key.name, key.kind) else key.kind
-        while row := compile_re(rb"\n[ \t]*[|+].*").match(data, line_end):
-            line_end = row.end()
-            below = _cell(data, row.start(), line_end, column)
-            if below and not compile_re(_RULE_ROW).match(data, row.start() + 1):
+        if key.name.lower() in (b"pass", b"pw") and compile_re(USER_FIELD).search(data, line_start, start):
+            kind = KeyKind.PASSWORD
+        for below in _cells_below(data, start):
+            if kind is key.kind or not compile_re(_OUTCOME).fullmatch(data, below.start, below.end):
                 yield from value_spans.secrets_in(data, below, kind)
 
     def _boxed(self, data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
@@ -191,6 +192,25 @@ def _is_bare_secret(value: bytes) -> bool:
 
 def _is_named_in(data: bytes, span: ValueSpan, columns: list[str]) -> bool:
     return data[span.start : span.end] in (name.strip(' "`').encode() for name in columns)
+
+
+def _under_foreign_label(data: bytes, start: int, end: int) -> Iterator[ValueSpan]:
+    """A column that is headed "password" in another language. In a table of translations it heads none."""
+    previous = data[max(0, start - _LONGEST_ROW) : start].split(b"\n")[-2:-1]
+    if not any(line.lstrip().startswith(b"|") for line in previous):
+        yield from (
+            cell for cell in _cells_below(data, end - 1) if values.could_be_password(data[cell.start : cell.end])
+        )
+
+
+def _cells_below(data: bytes, at: int) -> Iterator[ValueSpan]:
+    column = data[max(0, at - _LONGEST_ROW) : at].rpartition(b"\n")[2].count(b"|")
+    line_end = value_spans.line_end(data, at)
+    while row := compile_re(rb"\n[ \t]*[|+].*").match(data, line_end):
+        line_end = row.end()
+        cell = _cell(data, row.start(), line_end, column)
+        if cell and not compile_re(_RULE_ROW).match(data, row.start() + 1):
+            yield cell
 
 
 def _is_heading(data: bytes, start: int, end: int, beside: ValueSpan | None) -> bool:
