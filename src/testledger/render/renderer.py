@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
+from types import BuiltinMethodType, MethodType
 from typing import Any, NamedTuple
 lazy from traceback import walk_tb
 
@@ -71,7 +72,7 @@ class Renderer:
             bytecode_cache=_compiled_templates(),
         )
         self._environment.code_generator_class = _QuickEscaping
-        self._environment.context_class = _QuickMacros
+        self._environment.context_class = _QuickCalls
         self._environment.filters.update(_filters(settings))
         tables = {name: value for name, value in vars(labels).items() if name.isupper()}
         self._environment.globals.update(tables, site_title=settings.title)
@@ -160,13 +161,23 @@ class _QuickEscaping(CodeGenerator):
         self.writeline(f"from {__name__} import escape_output as escape")
 
 
-class _QuickMacros(Context):
-    """Jinja works out anew for every call what the callee wants to be passed. A macro always wants the same."""
+class _QuickCalls(Context):
+    """Jinja works out anew for every call what the callee wants to be passed. Macros and our methods never vary."""
 
-    def call(self, callee: Callable[..., Any], /, *arguments: Any, **named: Any) -> Any:
-        if type(callee) is Macro and not named:
-            return callee(self.eval_ctx, *arguments)
-        return super().call(callee, *arguments, **named)
+    def call(
+        self,
+        callee: Callable[..., Any],
+        /,
+        *arguments: Any,
+        _loop_vars: object = None,  # Jinja adds these to every call in a loop or a block.
+        _block_vars: object = None,
+        **named: Any,
+    ) -> Any:
+        if type(callee) is Macro:
+            return callee(self.eval_ctx, *arguments, **named)
+        if type(callee) in (MethodType, BuiltinMethodType):
+            return callee(*arguments, **named)
+        return super().call(callee, *arguments, _loop_vars=_loop_vars, _block_vars=_block_vars, **named)
 
 
 class _ForgivingCache(FileSystemBytecodeCache):
