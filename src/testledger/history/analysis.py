@@ -49,26 +49,26 @@ class Coverage(NamedTuple):
 def coverage_of(run: RunResults, stream: StreamResults, baseline: StreamState) -> Coverage:
     checked, present = stream.checked_with(run).bit_count(), stream.present_with(run)
     usual = median_high(baseline.sizes) if baseline.sizes else 0
-    is_far_smaller = _is_far_smaller(checked, usual)
+    shrank = is_far_smaller(checked, usual)
     # Of several jobs in one stream, each answers only for its own tests: the others may not have finished yet.
     own_row = baseline.jobs.get(run.run.info.job or "")
     expected = tests_with(own_row or baseline.last_in_full, CHECKED)
     looks_stopped = run.looks_stopped(expected & ~present, baseline.last_tests)
     # A suite that stays small has shrunk.
     has_shrunk = baseline.partial_streak >= GONE_AFTER and checked > 0
-    partial = run.run.stopped_early or ((is_far_smaller or looks_stopped) and not has_shrunk)
+    partial = run.run.stopped_early or ((shrank or looks_stopped) and not has_shrunk)
     if run.run.stopped_early or looks_stopped:
         why = "the runner stopped before its last test"
-    elif partial and (not own_row or _is_far_smaller(run.checked.bit_count(), expected.bit_count())):
+    elif partial and (not own_row or is_far_smaller(run.checked.bit_count(), expected.bit_count())):
         why = f"only {checked:,} of the usual {count(usual, 'test')} ran"
     elif any(failure.test.load_error for failure in run.failures):
         why = "a file or suite did not load"
     else:
         why = f"{count(run.totals.not_run, 'test')} never ran" if run.totals.not_run else ""
-    return Coverage(is_far_smaller, looks_stopped, partial, not (partial or run.is_broken), why)
+    return Coverage(shrank, looks_stopped, partial, not (partial or run.is_broken), why)
 
 
-def _is_far_smaller(size: int, usual: int) -> bool:
+def is_far_smaller(size: int, usual: int) -> bool:
     return size < min(usual * PARTIAL_BELOW, usual - 1)
 
 

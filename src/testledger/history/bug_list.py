@@ -1,6 +1,6 @@
 """The tracked bugs as people see them now."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import tzinfo
 
@@ -9,8 +9,9 @@ from msgspec.structs import replace
 from testledger.history.bugs import Member, members_by_bug
 from testledger.history.flaky import BROKEN_AFTER, ON_ITS_OWN, flaky_tests
 from testledger.history.marks import mark_in
-from testledger.history.model import PASSES, Bug, BugCause, KnownLabel, Mark
+from testledger.history.model import PASSES, Bug, BugCause, KnownLabel, Mark, grouped
 from testledger.history.owners import Owners
+from testledger.history.rules import first_to_expire
 from testledger.history.state import Ledger, StreamState, TrackedBug
 from testledger.history.streaks import is_stopped
 from testledger.model.wording import count, day, listed
@@ -58,9 +59,7 @@ def _described(
         failing_in = sorted({member.stream.stream for member in failing}, key=bug.streams.index)
     else:
         tests, failing_in = bug.tests, bug.streams
-    by_cause = defaultdict(list)
-    for test, key in sorted(tests.items()):
-        by_cause[key].append(catalog[test].id)
+    by_cause = grouped((key, catalog[test].id) for test, key in sorted(tests.items()))
     keys = sorted(by_cause, key=lambda key: (bug.causes[key].kind != bug.kind, -len(by_cause[key])))
     causes = [(bug.causes[key], by_cause[key]) for key in keys]
     unresolved = {member.test for member in members}
@@ -107,7 +106,7 @@ def _passes_in(stream: StreamState, tests: Sequence[int], bug: TrackedBug) -> bo
 def _known(labels: list[KnownLabel | None]) -> KnownLabel | None:
     """Only if all its causes are known, or a new failure would hide under an old one's label."""
     known = [label for label in labels if label]
-    return min(known, key=lambda label: (label.expires is None, label.expires)) if len(known) == len(labels) else None
+    return first_to_expire(known) if len(known) == len(labels) else None
 
 
 def _tell_titles_apart(bugs: list[Bug], zone: tzinfo) -> None:
@@ -120,10 +119,7 @@ def _tell_titles_apart(bugs: list[Bug], zone: tzinfo) -> None:
         lambda bug: f"bug {bug.id}",
     ]
     for detail in details:
-        namesakes = defaultdict(list)
-        for bug in bugs:
-            namesakes[bug.title].append(bug)
-        for same in namesakes.values():
+        for same in grouped((bug.title, bug) for bug in bugs).values():
             if len(same) > 1 and len(set(found := list(map(detail, same)))) > 1:
                 for bug, text in zip(same, found, strict=True):
                     bug.title = f"{bug.title.rstrip('.')}, {text}"

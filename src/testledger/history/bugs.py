@@ -1,6 +1,6 @@
 """Following the bugs of a tracked branch from build to build: opened, joined, split, fixed, reopened or gone."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -31,12 +31,12 @@ class Member(NamedTuple):
 
 
 def members_by_bug(streams: Iterable[StreamState]) -> dict[str | None, list[Member]]:
-    found = defaultdict(list)
-    for stream in streams:
-        for test, streaks in stream.failing.items():
-            for streak in streaks:
-                found[streak.bug].append(Member(stream, test, streak))
-    return found
+    return grouped(
+        (streak.bug, Member(stream, test, streak))
+        for stream in streams
+        for test, streaks in stream.failing.items()
+        for streak in streaks
+    )
 
 
 def cause_id(stream: Stream, key: str, default_branch: str) -> str:

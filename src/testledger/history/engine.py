@@ -1,6 +1,5 @@
 """History goes through the builds, oldest first: it judges each against the past, then makes it part of the past."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from functools import cache, reduce
@@ -24,6 +23,7 @@ from testledger.history.model import (
     JudgedRun,
     Marks,
     RunRef,
+    grouped,
     pack,
 )
 from testledger.history.results import RunResults, StreamResults
@@ -70,9 +70,7 @@ def judge_alone(run: MaskedRun, settings: Settings) -> JudgedRun:
 
 def step(ledger: Ledger, plan: BuildPlan, runs: Sequence[MaskedRun], rules: Rules) -> JudgedBuild:
     """`runs` are those of the plan that could be read."""
-    by_stream = defaultdict(list)
-    for run in runs:
-        by_stream[stream_of(run.info, ledger.default_branch)].append(run)
+    by_stream = grouped((stream_of(run.info, ledger.default_branch), run) for run in runs)
     streams: list[StreamResults] = []
     drafts: list[_Draft] = []
     sightings: list[Sighting] = []

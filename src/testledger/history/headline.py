@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from testledger.history.analysis import PARTIAL_BELOW
+from testledger.history.analysis import is_far_smaller
 from testledger.history.history import History
 from testledger.history.marks import CHECKED
 from testledger.history.model import KIND_ORDER, PASSES, Cause, RunBug
@@ -245,7 +245,7 @@ class _Present:
             recent = [each for each in builds if each.day >= self._period.before.first and each.is_complete]
             usual = median_high(map(_checked, recent)) if recent else 0
             if not _has_crashed(builds[-1]) and (
-                not builds[-1].is_complete or _checked(builds[-1]) < min(usual * PARTIAL_BELOW, usual - 1)
+                not builds[-1].is_complete or is_far_smaller(_checked(builds[-1]), usual)
             ):
                 short[stream] = usual
         if not short:

@@ -1,6 +1,5 @@
 """Everything that history concludes from an archive, worked out or read from its cache only when it is asked for."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence, Set
 from functools import cached_property
 from math import isnan
@@ -22,6 +21,7 @@ from testledger.history.model import (
     StreamHealth,
     TestInfo,
     TestOutcome,
+    grouped,
 )
 from testledger.history.owners import Owners
 from testledger.history.state import WINDOW, Ledger
@@ -107,11 +107,7 @@ class History:
     @cached_property
     def runs_by_stream(self) -> dict[Stream, list[JudgedRun]]:
         """The runs that count, in the order of their builds."""
-        found = defaultdict(list)
-        for build in self.builds:
-            for run in build.runs:
-                found[run.stream].append(run)
-        return dict(found)
+        return grouped((run.stream, run) for build in self.builds for run in build.runs)
 
     @cached_property
     def tracked_streams(self) -> list[Stream]:
@@ -206,9 +202,7 @@ class History:
 
     @cached_property
     def module_owners(self) -> dict[str, list[str]]:
-        tests = defaultdict(list)
-        for test in self.tests:
-            tests[test.module].append(test)
+        tests = grouped((test.module, test) for test in self.tests)
         return {module: self.owners.of_all(own) for module, own in tests.items()}
 
     def number_of(self, test_id: str) -> int | None:

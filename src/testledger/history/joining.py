@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 
 from testledger.history.causes import CauseGroup
 from testledger.history.flaky import LEAST_TOGETHER
-from testledger.history.model import Example, TestInfo
+from testledger.history.model import Example, TestInfo, grouped
 from testledger.history.signature import function_of
 from testledger.history.stack_frames import places
 from testledger.history.state import CauseFacts
@@ -100,10 +100,7 @@ def _connected(groups: list[CauseGroup], links: Callable[[CauseGroup], Iterable[
         for link in links(group):
             one, other = sorted((root(at), root(first_with.setdefault(link, at))))
             parents[other] = one
-    sets = defaultdict(list)
-    for at, group in enumerate(groups):
-        sets[root(at)].append(group)
-    return list(sets.values())
+    return list(grouped((root(at), group) for at, group in enumerate(groups)).values())
 
 
 def facts_of(group: CauseGroup, with_trace: bool = True) -> CauseFacts:

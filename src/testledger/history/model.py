@@ -30,6 +30,7 @@ type Marks = str
 
 PASSES = Mark.PASSED + Mark.RETRIED
 BugState = Literal["open", "reopened", "fixed", "gone"]
+OPEN_STATES = ("open", "reopened")
 KIND_ORDER: dict[FailureKind, int] = {"feature_bug": 0, "environment_error": 1, "flaky": 2}
 
 
@@ -324,7 +325,7 @@ class Bug(Struct, gc=False):
 
     @property
     def is_open(self) -> bool:
-        return self.state in ("open", "reopened")
+        return self.state in OPEN_STATES
 
     @property
     def stream(self) -> Stream:

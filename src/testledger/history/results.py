@@ -1,7 +1,7 @@
 """A build's results, ready to be judged: each run as a row, and the runs of one stream as one row."""
 
 from array import array
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from functools import cached_property, reduce
@@ -25,7 +25,7 @@ from testledger.history.marks import (
     with_marks,
     worst,
 )
-from testledger.history.model import PASSES, Mark, ModuleTotals, Outcomes, RunRef
+from testledger.history.model import PASSES, Mark, ModuleTotals, Outcomes, RunRef, grouped
 from testledger.history.signature import signature_of
 from testledger.history.state import Evidence, StreamState
 from testledger.model import FAILING, MaskedRun, Status, Stream, TestResult, Totals
@@ -159,9 +159,7 @@ class StreamResults:
         self.all_runs, self._baseline = all_runs, baseline
         self._earlier_passes: dict[RunRef, TestSet] = {}
         self._reruns: Retries = {}
-        by_job = defaultdict(list)
-        for run in all_runs:
-            by_job[job_of(run.run.info, with_shard=False)].append(run)
+        by_job = grouped((job_of(run.run.info, with_shard=False), run) for run in all_runs)
         for tries in by_job.values():
             self._replace_attempts(tries)
         self.runs = [run for run in all_runs if not run.replaced]

@@ -37,7 +37,11 @@ class Rules:
             if (label := next(matching, None)) is None:
                 return None
             labels.append(label)
-        return min(labels, key=lambda label: (label.expires is None, label.expires), default=None)
+        return first_to_expire(labels)
+
+
+def first_to_expire(labels: Sequence[KnownLabel]) -> KnownLabel | None:
+    return min(labels, key=lambda label: (label.expires is None, label.expires), default=None)
 
 
 def _in_error(pattern: Any, signature: FailureSignature) -> bool:

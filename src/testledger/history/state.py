@@ -5,7 +5,7 @@ from enum import Enum, auto
 from msgspec import Struct, field
 
 from testledger.history.catalog import Catalog
-from testledger.history.model import BugEvent, BugState, Example, KnownLabel, Marks, RunRef
+from testledger.history.model import OPEN_STATES, BugEvent, BugState, Example, KnownLabel, Marks, RunRef
 from testledger.model import FailureKind, Stream
 
 WINDOW = 30
@@ -137,7 +137,7 @@ class TrackedBug(Struct, array_like=True, gc=False):
 
     @property
     def is_open(self) -> bool:
-        return self.state in ("open", "reopened")
+        return self.state in OPEN_STATES
 
 
 class BranchState(Struct):

@@ -12,14 +12,13 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from testledger.history.history import History
-from testledger.history.model import Bug, FlakyTest, JudgedBuild, Slowdown
+from testledger.history.model import OPEN_STATES, Bug, FlakyTest, JudgedBuild, Slowdown, grouped
 from testledger.history.stream_builds import StreamBuild, Streams
-from testledger.model import Stream, Verdict
+from testledger.model import Stream, Totals, Verdict
 from testledger.model.periods import Period, day_of
 
 _DAY = attrgetter("day")
 _FAR_APART = 0.2
-_OPEN = ("open", "reopened")
 
 
 class Figures(Struct, gc=False):
@@ -124,13 +123,11 @@ class Trends:
 
     def pass_rate(self, streams: Iterable[Stream], period: Period) -> float | None:
         passed, failed = _results([*_within(self.streams[stream], period) for stream in streams])
-        return passed / (passed + failed) if passed + failed else None
+        return Totals(passed=passed, failed=failed).pass_rate
 
     def kinds_apart(self, period: Period) -> dict[str, list[Stream]]:
         """The streams of each kind, if their pass rates are so far apart that a day's mostly says which of them ran."""
-        kinds: dict[str, list[Stream]] = defaultdict(list)
-        for stream in self.streams:
-            kinds[stream.kind].append(stream)
+        kinds = grouped((stream.kind, stream) for stream in self.streams)
         rates = {kind: rate for kind, own in kinds.items() if (rate := self.pass_rate(own, period)) is not None}
         is_apart = max(rates.values(), default=0) - min(rates.values(), default=0) > _FAR_APART
         return {kind: kinds[kind] for kind in sorted(rates)} if is_apart else {}
@@ -165,10 +162,10 @@ class Trends:
             left_out=sum(not run.is_complete for build in builds if not build.is_complete for run in build.runs),
             passed=passed,
             failed=failed,
-            pass_rate=passed / (passed + failed) if passed + failed else None,
+            pass_rate=Totals(passed=passed, failed=failed).pass_rate,
             builds=len(ids),
             green_builds=len(ids - {build.build_id for build in builds if not build.is_green} - self._damaged),
-            bugs_opened=sum(change.state in _OPEN for change in transitions),
+            bugs_opened=sum(change.state in OPEN_STATES for change in transitions),
             bugs_fixed=len(fixes),
             seconds_to_fix=median(fixes) if fixes else None,
             open_bugs=(self._transitions[so_far - 1].open_after if so_far else 0) if has_begun else None,
@@ -246,7 +243,7 @@ class Trends:
 
     def open_bugs(self, day: date) -> list[Bug]:
         """As the day ended."""
-        return [bug for bug in self.bugs if self._state_on(bug, day) in _OPEN]
+        return [bug for bug in self.bugs if self._state_on(bug, day) in OPEN_STATES]
 
     def _state_on(self, bug: Bug, day: date) -> str | None:
         return next((each.state for each in reversed(bug.events) if day_of(each.run.started, self.zone) <= day), None)
@@ -257,7 +254,7 @@ class Trends:
         for bug in self.bugs:
             opened = None
             for event in bug.events:
-                moment, is_open = event.run.started, event.state in _OPEN
+                moment, is_open = event.run.started, event.state in OPEN_STATES
                 seconds = max((moment - (opened or moment)).total_seconds(), 0)
                 events.append((moment, event.state, is_open - bool(opened), seconds, bug.kind == "flaky"))
                 opened = moment if is_open else None
@@ -312,5 +309,5 @@ def _within[Dated: (StreamBuild, _BugTransition)](items: Sequence[Dated], period
 
 def _results(builds: Sequence[StreamBuild]) -> tuple[int, int]:
     """How many passed and failed in complete runs."""
-    totals = [run.totals for build in builds for run in build.runs if build.is_complete or run.is_complete]
+    totals = [run.totals for build in builds for run in build.runs if run.is_complete]
     return sum(each.passed for each in totals), sum(each.failed for each in totals)
