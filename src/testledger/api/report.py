@@ -83,7 +83,7 @@ def write_reports(
     if format not in SUFFIXES:
         raise LedgerError(f"That is no format of a report. Choose from {', '.join(SUFFIXES)}.")
     if not reference:
-        selected = select_runs(inputs, None, labels, grouping, settings, history, progress)
+        selected = select_runs(inputs, labels, grouping, settings, history, progress)
         yield from _write_each(selected, as_list(inputs), format, output, settings)
         return
     stored = StoredRuns(settings, progress)

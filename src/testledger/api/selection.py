@@ -1,4 +1,4 @@
-"""Choosing the runs that a command is about: those in its inputs, or some from the archive."""
+"""The runs in a command's inputs: read, masked and judged, but not stored."""
 
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from testledger import intake
 from testledger.api.job import Job, masker_for
-from testledger.api.stored import NO_LABELS, Selected, StoredRuns
+from testledger.api.stored import Selected
 from testledger.errors import LedgerError, RemoteError
 from testledger.history import judge_alone
 from testledger.history.model import JudgedRun
@@ -17,7 +17,6 @@ from testledger.settings import Settings
 lazy from testledger.history.load import judge_beside
 
 Inputs = str | Path | Sequence[str | Path]
-__all__ = ["NO_LABELS", "Selected"]
 
 
 def as_list(inputs: Inputs) -> list[str | Path]:
@@ -31,7 +30,6 @@ def refuse_both_or_neither(inputs: Inputs, run_id: str | None) -> None:
 
 def select_runs(
     inputs: Inputs,
-    run_id: str | None,
     labels: Labels,
     grouping: Grouping,
     settings: Settings,
@@ -39,16 +37,10 @@ def select_runs(
     progress: Progress,
 ) -> Iterator[Selected]:
     """Nothing is added to the archive."""
-    named = as_list(inputs)
-    refuse_both_or_neither(named, run_id)
-    if run_id:
-        stored = StoredRuns(settings, progress)
-        yield from map(stored.in_full, stored.select(run_id, labels))
-        return
     job = Job(settings, progress) if with_history else None
     if job:
         job.archive()
-    for run in masked_runs(named, labels, grouping, settings, progress, job):
+    for run in masked_runs(inputs, labels, grouping, settings, progress, job):
         selected = Selected(run, judge_input(run, settings, job))
         if job:
             job.finish()

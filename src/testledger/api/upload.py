@@ -56,7 +56,7 @@ def upload(
     if digest is not None:
         items = uploader.of_digest(digest)
     elif as_list(inputs):
-        items = uploader.of_inputs(select_runs(inputs, None, labels, grouping, settings, False, progress))
+        items = uploader.of_inputs(select_runs(inputs, labels, grouping, settings, False, progress))
     elif pending:
         items = uploader.of_pending()
     else:
