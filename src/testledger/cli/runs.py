@@ -5,7 +5,7 @@ import click
 
 from testledger.api import runs as api
 from testledger.cli import options
-from testledger.cli.summary import COLOURS, print_document
+from testledger.cli.summary import COLOURS, print_document, say_table
 from testledger.cli.terminal import Terminal
 from testledger.history.model import JudgedRun
 from testledger.intake import Labels
@@ -58,10 +58,8 @@ def runs(
     if as_json:
         print_document(runs_json(found), "json", terminal)
     elif found:
-        rows = [HEADINGS, *(_row(run, settings) for run in found)]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        for row, colour in zip(rows, [None, *(COLOURS.get(run.verdict, "yellow") for run in found)], strict=True):
-            terminal.result("  ".join(map(str.ljust, row, widths, strict=False)).rstrip(), colour)
+        colours = [COLOURS.get(run.verdict, "yellow") for run in found]
+        say_table(HEADINGS, [_row(run, settings) for run in found], colours, terminal)
     elif verdict or labels != Labels():
         terminal.result(f"No run in {settings.archive} matches. `testledger runs` lists them all.")
     else:

@@ -62,6 +62,14 @@ def say_decision(checked: Checked, terminal: Terminal) -> None:
             terminal.result(f"  Allowed by {sentence}", "yellow")
 
 
+def say_table(
+    headings: Sequence[str], rows: Sequence[Sequence[str]], colours: Sequence[str | None], terminal: Terminal
+) -> None:
+    widths = [max(map(len, column)) for column in zip(headings, *rows, strict=True)]
+    for row, colour in zip([headings, *rows], [None, *colours], strict=True):
+        terminal.result("  ".join(map(str.ljust, row, widths, strict=True)).rstrip(), colour)
+
+
 def is_standard_output(output: str | None) -> bool:
     return output in ("-", "/dev/stdout", "/dev/fd/1")
 

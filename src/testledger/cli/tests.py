@@ -1,6 +1,5 @@
 """The `history` and `flaky` commands."""
 
-from collections.abc import Sequence
 from itertools import groupby
 from operator import attrgetter
 from textwrap import indent
@@ -11,7 +10,7 @@ import msgspec
 from testledger.api import tests
 from testledger.api.tests import PastResult, TestHistory
 from testledger.cli import options
-from testledger.cli.summary import print_document
+from testledger.cli.summary import print_document, say_table
 from testledger.cli.terminal import Terminal
 from testledger.model import Status, Stream
 from testledger.model.text import one_line
@@ -59,7 +58,7 @@ def history(test: str, limit: int | None, as_json: bool, settings: Settings, ter
     terminal.result("")
     headings = ("STARTED", "STATUS", "DURATION", "COMMIT", "STREAM", "BUG", "MESSAGE")
     colours = ["red" if result.status is Status.FAILED else "yellow" if result.retried else None for result in shown]
-    _say_table(headings, [_result_row(result, settings) for result in shown], colours, terminal)
+    say_table(headings, [_result_row(result, settings) for result in shown], colours, terminal)
     if older := len(found.results) - len(shown):
         terminal.result(f"and {count(older, 'older result')}; --limit or --json shows more")
 
@@ -91,7 +90,7 @@ def flaky(owner: str | None, as_json: bool, settings: Settings, terminal: Termin
             for test in found
         ]
         headings = ("BUILDS FAILED", "RETRIED", "TIME LOST", "OWNER", "TEST", "WHY")
-        _say_table(headings, rows, [None] * len(rows), terminal)
+        say_table(headings, rows, [None] * len(rows), terminal)
 
 
 def _say_standing(test: TestHistory, settings: Settings, terminal: Terminal) -> None:
@@ -151,11 +150,3 @@ def _commit(result: PastResult) -> str:
 
 def _stream(result: PastResult) -> str:
     return one_line(stream_name(Stream(*_STREAM(result)), with_branch=True), 60)
-
-
-def _say_table(
-    headings: Sequence[str], rows: Sequence[Sequence[str]], colours: Sequence[str | None], terminal: Terminal
-) -> None:
-    widths = [max(map(len, column)) for column in zip(headings, *rows, strict=True)]
-    for row, colour in zip([headings, *rows], [None, *colours], strict=True):
-        terminal.result("  ".join(map(str.ljust, row, widths, strict=True)).rstrip(), colour)
