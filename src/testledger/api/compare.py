@@ -19,6 +19,7 @@ from testledger.views.jobs import as_build
 from testledger.views.links import Links
 lazy from testledger.render import Renderer
 lazy from testledger.reports.summary import COMMENT_BYTES
+lazy from testledger.site.data import json_document
 
 ComparisonFormat = Literal["md", "html", "json"]
 FORMATS: tuple[ComparisonFormat, ...] = ("md", "html", "json")
@@ -86,8 +87,7 @@ def _as_json(changes: Comparison) -> bytes:
         }
         for name, side in (("before", changes.before), ("after", changes.after))
     }
-    document = {**sides, "warnings": changes.warnings, **{each.key: each.tests for each in changes.lists()}}
-    return msgspec.json.format(msgspec.json.encode(document), indent=1) + b"\n"
+    return json_document({**sides, "warnings": changes.warnings, **{each.key: each.tests for each in changes.lists()}})
 
 
 def _as_text(changes: Comparison, format: str, settings: Settings) -> bytes:

@@ -3,7 +3,6 @@
 import sys
 
 import click
-import msgspec
 
 from testledger.api import check as api
 from testledger.api.check import Checked
@@ -16,6 +15,7 @@ from testledger.cli.terminal import Terminal
 from testledger.errors import LedgerError
 from testledger.intake import Grouping, Labels
 from testledger.settings import Settings
+lazy from testledger.site.data import json_document
 
 EXAMPLE = """\b
 Example:
@@ -106,4 +106,4 @@ def _as_json(checked: Checked) -> bytes:
         | decision._asdict()
         for run, decision in checked.runs
     ]
-    return msgspec.json.format(msgspec.json.encode({"passed": checked.passed, "runs": runs}), indent=1) + b"\n"
+    return json_document({"passed": checked.passed, "runs": runs})
