@@ -169,14 +169,13 @@ def _in_arguments(data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
         if not position or not is_quoted:
             continue
         previous, follows_literal = arguments[position - 1]
-        follows_user = (
-            is_login or values.is_user_name(data[previous.start : previous.end]) or b"://" in data[start : span.start]
-        )
-        follows_name = follows_literal or compile_re(USER_FIELD).search(data, previous.start, previous.end)
-        is_last_of_pair = position == last_literal and follows_name and position <= 2
-        is_second = position == 1 and values.is_user_name(data[previous.start : previous.end])
         if not (is_login or follows_literal or values.is_strong_password(value)):
             continue
+        follows_user_name = values.is_user_name(data[previous.start : previous.end])
+        follows_user = is_login or follows_user_name or b"://" in data[start : span.start]
+        follows_name = follows_literal or compile_re(USER_FIELD).search(data, previous.start, previous.end)
+        is_last_of_pair = position == last_literal and follows_name and position <= 2
+        is_second = position == 1 and follows_user_name
         is_short = position == 1 and _is_short_password(call[1], value)
         if is_login and (is_last_of_pair or is_second) and (is_short or values.could_be_password(value)):
             yield span
@@ -225,9 +224,9 @@ def _in_protocol(data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
 
 
 def _fits_argument(value: bytes, *, follows_user: bool) -> bool:
-    stands_out = values.has_mixed_case(value) or values.is_strong_password(value) or values.is_well_known(value)
     if follows_user:
         return values.is_likely_password(value) and not values.is_digest(value)
+    stands_out = values.has_mixed_case(value) or values.is_strong_password(value) or values.is_well_known(value)
     return values.is_passphrase(value) or (stands_out and values.is_credential_like(value))
 
 
