@@ -29,6 +29,7 @@ _INPUT_FOLLOWS = (
 )
 _ELEMENT = rb"""["']?(?: [\w:]+=["'][^"'<>\n]*["'])*>\s*"""
 _WRAPPING = rb"""(?: ?\(|\{)(?:value ?[=:] ?)?["']?"""
+_AFTER_KEY = rb"""(?:,|\*\*|["'] (?:is|to|as))?"""
 _LINK = (
     rb"(?:(?:is|was|from|to|be|of|as|now|set|being|used|value|for [\w@.-]+|changed|reset|updated|provided|equals?"
     rb"|field with|\xe2\x80[\x93\x94]|\xe2\x94\x82):? +)*"  # The last are dashes and a table's drawn border.
@@ -63,7 +64,7 @@ class KeyNearbyRules:
             ),
             MaskRule("argument", rb"""[A-Z]_KEY["'],\s+["']""", self._listed_key),
             MaskRule("flag", rb"(?:^|[^\w-])--?(?:[\w.-]*?)" + any_key + rb"[ \t]+[^\s-]", self._flag),
-            MaskRule("prose", key + rb"""(?:,|\*\*|["'] (?:is|to|as))?[ \t]+""" + _LINK + unusual, self._prose),
+            MaskRule("prose", key + _AFTER_KEY + rb"[ \t]+" + _LINK + unusual, self._prose),
             # The text ends at no colon, unlike the file's name in a stack frame.
             MaskRule("argument", key + _WRAPPING + rb"[\w+/-]{16}[\w+/=.-]*(?:[^\w+/=.:-]|$)", self._wrapped),
             MaskRule("prose", _DIRECTIVE % key, self._directive),
@@ -171,7 +172,7 @@ class KeyNearbyRules:
 
     def _prose(self, data: bytes, start: int, _: int) -> Iterator[ValueSpan]:
         key = key_at(self._keys, data, start)
-        link = key and compile_re(rb"""(?:,|\*\*|["'] (?:is|to|as))?[ \t]++""" + _LINK).match(data, key.end)
+        link = key and compile_re(_AFTER_KEY + rb"[ \t]++" + _LINK).match(data, key.end)
         if not key or not link or key.kind not in CERTAIN:
             return
         if link[0].startswith(b",") and not key.before.endswith(b"["):
