@@ -79,12 +79,11 @@ def message_in_output(*streams: str, may_guess: bool) -> str:
         return raised.partition("\n")[0]
     lines = [line for line in map(str.strip, text.splitlines()) if line and not re.match(_SUMMARY_LINE, line)]
     suspects = [line for line in lines if not line.startswith(("at ", "WARN", "warning"))]
-    errors = [line for line in suspects if re.search(_ERROR_LINE, line) and not re.search(_NO_ERRORS, line)]
-    if errors or not (may_guess and lines):
-        return next(iter(errors), "")
-    return next(
-        (line for line in suspects if re.search(_ERROR_WORD, line) and not re.search(_NO_ERRORS, line)), lines[-1]
-    )
+    for pattern in (_ERROR_LINE, _ERROR_WORD) if may_guess else (_ERROR_LINE,):
+        for line in suspects:
+            if re.search(pattern, line) and not re.search(_NO_ERRORS, line):
+                return line
+    return lines[-1] if may_guess and lines else ""
 
 
 def _unindented(text: str) -> str:
