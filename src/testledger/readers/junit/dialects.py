@@ -4,7 +4,6 @@ Every function takes the test cases that are directly inside one `testsuite`.
 """
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from operator import attrgetter
 
@@ -124,8 +123,8 @@ def read_go(tests: list[TestResult], run: Run) -> list[TestResult]:
     # gotestsum reruns each failed subtest on its own, so a parent may pass more than once.
     parents = {name for test in cases if "/" in test.name for name in go.parents_of(test.name)}
     repeats = _repeats(tests)
-    retried = {key for key, group in repeats.items() if _is_retried(group, may_pass_again=key[1] in parents)}
-    tests = _folded(tests, {key: repeats[key] for key in retried})
+    retried = {key: group for key, group in repeats.items() if _is_retried(group, may_pass_again=key[1] in parents)}
+    tests = _folded(tests, retried)
     go.fail_parents_of_failures(tests)
     run.stopped_early |= go.has_panic(tests)
     return tests
@@ -173,12 +172,10 @@ def _repeats(tests: Sequence[TestResult]) -> dict[tuple[str, str], list[TestResu
     """The cases of each name that occurs more than once."""
     if not may_repeat_a_name(tests):
         return {}
-    counts = Counter((test.suite, test.name) for test in tests)
-    groups: dict[tuple[str, str], list[TestResult]] = {key: [] for key, times in counts.items() if times > 1}
+    groups: dict[tuple[str, str], list[TestResult]] = {}
     for test in tests:
-        if (key := (test.suite, test.name)) in groups:
-            groups[key].append(test)
-    return groups
+        groups.setdefault((test.suite, test.name), []).append(test)
+    return {key: group for key, group in groups.items() if len(group) > 1}
 
 
 def _is_retried(group: Sequence[TestResult], *, may_pass_again: bool = False) -> bool:
