@@ -1,10 +1,11 @@
+"""The `compare` command."""
+
 from io import BytesIO
 
 import click
 
 from testledger.api import compare as comparisons
 from testledger.cli import options
-from testledger.cli.runs import stream_options
 from testledger.cli.summary import is_standard_output, print_document
 from testledger.cli.terminal import Terminal
 from testledger.intake import Labels
@@ -28,7 +29,7 @@ OUTPUT_HELP = "The file, or - for standard output. [default: standard output; te
 )
 @click.option("-o", "--output", metavar="FILE", help=OUTPUT_HELP)
 @options.archive_option
-@stream_options
+@options.stream_options
 @options.with_settings
 def compare(
     before: str,

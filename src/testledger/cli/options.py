@@ -111,6 +111,20 @@ def label_options(command: Command) -> Command:
     return decorated
 
 
+def stream_options(command: Command) -> Command:
+    """Passes `labels`, which here only narrow the stored runs."""
+
+    @click.option("--kind", metavar="NAME", help="Only runs of this kind.")
+    @click.option("--environment", metavar="NAME", help="Only runs in this environment.")
+    @click.option("--branch", metavar="NAME", help="Only runs of this branch.")
+    @wraps(command)
+    def with_labels(kind: str | None, environment: str | None, branch: str | None, **arguments: Any) -> Any:
+        labels = Labels(kind=kind or None, environment=environment or None, branch=branch or None)
+        return command(labels=labels, **arguments)
+
+    return with_labels
+
+
 def grouping_options(command: Command) -> Command:
     """Passes `grouping`."""
 

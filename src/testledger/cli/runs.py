@@ -1,5 +1,4 @@
-from functools import wraps
-from typing import Any
+"""The `runs` command."""
 
 import click
 
@@ -28,26 +27,12 @@ HEADINGS = (
 )
 
 
-def stream_options(command: options.Command) -> options.Command:
-    """Passes `labels`, which here only narrow the stored runs."""
-
-    @click.option("--kind", metavar="NAME", help="Only runs of this kind.")
-    @click.option("--environment", metavar="NAME", help="Only runs in this environment.")
-    @click.option("--branch", metavar="NAME", help="Only runs of this branch.")
-    @wraps(command)
-    def with_labels(kind: str | None, environment: str | None, branch: str | None, **arguments: Any) -> Any:
-        labels = Labels(kind=kind or None, environment=environment or None, branch=branch or None)
-        return command(labels=labels, **arguments)
-
-    return with_labels
-
-
 @click.command(epilog=EXAMPLE)
 @options.archive_option
 @click.option("--verdict", type=click.Choice([*map(str, Verdict)], case_sensitive=False), help="Only such runs.")
 @click.option("--limit", type=click.IntRange(min=1), metavar="N", help="Only the newest N runs.")
 @click.option("--json", "as_json", is_flag=True, help="Print the list as the site's data/runs.json has it.")
-@stream_options
+@options.stream_options
 @options.with_settings
 def runs(
     verdict: str | None, limit: int | None, as_json: bool, labels: Labels, settings: Settings, terminal: Terminal
