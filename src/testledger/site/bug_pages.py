@@ -22,11 +22,10 @@ BUGS_PER_PAGE = 250
 def write_bug_pages(pages: Pages, history: History, progress: Progress) -> None:
     folder, settings = pages.folder, pages.settings
     views, keys = BugPages(history, FROM_FOLDER, settings), {}
-    code_owners = pages.key(history.owners.file and history.owners.file.read_bytes())
     for bug in progress.track(history.bugs, "Writing bug pages"):
         # Two bugs may have gone by one id, and history says which of them has it now.
         aliases = [alias for alias in bug.aliases if history.bug(alias) is bug]
-        keys[bug.id] = pages.key(bug, aliases, views.inputs(bug), bug.owners and code_owners)
+        keys[bug.id] = pages.key(bug, aliases, views.inputs(bug), bug.owners and pages.code_owners_key)
         folder.write_group(f"bug {bug.id}", keys[bug.id], partial(_bug_files, pages, views, bug, aliases))
 
     known = quarantines(history, settings)

@@ -35,7 +35,6 @@ class Release(NamedTuple):
 def write_build_pages(pages: Pages, history: History) -> tuple[dict[str, str], list[Release]]:
     """Gives a digest of each build by its id, and the releases, oldest first."""
     keys = {build.id: pages.key(_OF_BUILD(build), list(map(_OF_RUN, build.all_runs))) for build in history.builds}
-    owners = pages.key(history.owners.file.read_bytes() if history.owners.file else b"")
     latest: dict[str, JudgedBuild] = {}
     releases: list[Release] = []
     for build in history.builds:
@@ -47,7 +46,7 @@ def write_build_pages(pages: Pages, history: History) -> tuple[dict[str, str], l
             shown = (keys[before.id], history.tests[:width])
         else:
             shown = (before and (before.id, before.label), [history.tests[test] for test in _named_tests(build)])
-        key = pages.key(keys[build.id], owners, shown)
+        key = pages.key(keys[build.id], pages.code_owners_key, shown)
         pages.folder.write_group(f"build {build.id}", key, partial(_page, pages, history, build, before))
         latest[build.branch] = build
         if build.tag:

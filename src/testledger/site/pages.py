@@ -52,7 +52,8 @@ class Frame:
             self._asset("site.js", script),
             self._asset(f"logo{logo.suffix}", logo.content) if logo else "",
         )
-        self.names_owners = any(rule.owner for rule in settings.modules) or Owners(settings).file is not None
+        self.owners = Owners(settings)
+        self.names_owners = any(rule.owner for rule in settings.modules) or self.owners.file is not None
         self._tabs = [(tab, *_TABS[tab]) for tab in settings.tabs if tab != "owners" or self.names_owners]
 
     def render(self, path: str, template: str, tab: str, /, **context: Any) -> tuple[str, bytes]:
@@ -77,6 +78,7 @@ class Pages(Frame):
         shown = [getattr(settings, name) for name in _SHOWN_SETTINGS]
         look = [shown, self._tabs, self._assets, _templates(self.renderer), code_digest()]
         self._look = _digest(msgspec.msgpack.encode(look))
+        self.code_owners_key = self.key(self.owners.file and self.owners.file.read_bytes())
         self._write_plotly()
 
     def key(self, *shown: object) -> str:

@@ -9,7 +9,6 @@ import msgspec
 from markupsafe import Markup
 
 from testledger.history.model import JudgedRun
-from testledger.history.owners import Owners
 from testledger.model import MaskedRun, TestResult
 from testledger.render.run_html import RunHtml, size_of
 from testledger.reports.report import StandaloneReport
@@ -75,13 +74,10 @@ def _without_bytes(test: TestResult) -> object:
 class RunSiteFiles:
     """The run's page, later pages of failures and tests, the finder's index, the report, and the files they link to."""
 
-    def __init__(
-        self, frame: Frame, owners: Owners, run: MaskedRun, judged: JudgedRun, *, full: bool, version: str
-    ) -> None:
+    def __init__(self, frame: Frame, run: MaskedRun, judged: JudgedRun, *, full: bool, version: str) -> None:
         """`version` changes when the finder's index does, so that no browser keeps an old one."""
         self._frame, self._id, self._full = frame, judged.info.id, full
-        self._view = RunView(run, judged, FROM_FOLDER, frame.settings, owners)
-        self._owners = owners
+        self._view = RunView(run, judged, FROM_FOLDER, frame.settings, frame.owners)
         self._files = SiteFiles()
         self._html = SiteRunHtml(self._view, frame.renderer, self._files, anchors=True)
         self._urls: dict[str, str] = {}  # Of the tests whose evidence is not in the list.
@@ -198,8 +194,8 @@ class RunSiteFiles:
             yield self._files.take()
 
     def _report(self) -> bytes:
-        settings = self._frame.settings
-        view = RunView(self._view.run, self._view.judged, Links.published(settings.site_url), settings, self._owners)
+        settings, owners = self._frame.settings, self._frame.owners
+        view = RunView(self._view.run, self._view.judged, Links.published(settings.site_url), settings, owners)
         # It opens as a page, so it has a page's limit, unless the user asked for larger reports.
         is_raised = not settings.max_size or settings.max_size > Settings.max_size
         megabytes = settings.max_size if is_raised else min(settings.max_size, REPORT_MEGABYTES)

@@ -12,7 +12,6 @@ from testledger.archive import Archive, DamagedRun, RemovedRun, StoredRun
 from testledger.archive.layout import TABLE
 from testledger.history.load import History
 from testledger.history.model import JudgedRun
-from testledger.history.owners import Owners
 from testledger.model import FAILING, Status
 from testledger.progress import Progress
 from testledger.settings import Settings
@@ -62,7 +61,7 @@ def writing_run_pages(pages: Pages, archive: Archive, history: History, progress
     """A few pages are written before the block. Many are made by other processes during it, and written after it."""
     jobs = [job for job in _jobs(pages, history) if not pages.folder.keep(job.group, job.key)]
     archive.prefetch([job.stored for job in jobs], attachments=True)
-    make = partial(_make, pages, Owners(pages.settings), archive)
+    make = partial(_make, pages, archive)
     workers = (pages.settings.processes or 1) - 1
     shared = _worth_sharing(archive, jobs) if workers else {}
     own = [job for job in jobs if job.group not in shared]
@@ -95,7 +94,6 @@ def _write(pages: Pages, jobs: Sequence[_RunJob], results: Iterator[_RunFile | _
 def _jobs(pages: Pages, history: History) -> Iterator[_RunJob]:
     first_full = len(history.runs) - pages.settings.full_runs
     latest = {run.stream: run.info.id for run in history.runs if run.tracked and not run.replaced}
-    code_owners = history.owners.file and pages.key(history.owners.file.read_bytes())
     replaced = defaultdict(list)
     for run in filter(attrgetter("replaced"), history.runs):
         replaced[run.build_id, run.stream].append(run)
@@ -104,9 +102,8 @@ def _jobs(pages: Pages, history: History) -> Iterator[_RunJob]:
         full = position >= first_full or latest.get(judged.stream) == judged.info.id
         failed_before = _failed_before(judged, replaced.get((judged.build_id, judged.stream), ()))
         # Only failures show their owners, so the pages of other runs outlast an edit of CODEOWNERS.
-        key = pages.key(
-            judged, stored.content, stored.uploads, full, failed_before, judged.totals.failed and code_owners
-        )
+        code_owners = judged.totals.failed and pages.code_owners_key
+        key = pages.key(judged, stored.content, stored.uploads, full, failed_before, code_owners)
         yield _RunJob(key, stored, judged, full, failed_before)
 
 
@@ -130,10 +127,10 @@ def _stored_size(archive: Archive, run: StoredRun) -> int:
 
 def _worker(settings: Settings) -> Callable[[_RunJob], Iterator[_RunFile | _RunDone]]:
     """The parent has fetched all that the jobs need into the archive's folder, so a worker needs no remote."""
-    return partial(_make, Frame(settings), Owners(settings), Archive(settings.archive))
+    return partial(_make, Frame(settings), Archive(settings.archive))
 
 
-def _make(frame: Frame, owners: Owners, archive: Archive, job: _RunJob) -> Iterator[_RunFile | _RunDone]:
+def _make(frame: Frame, archive: Archive, job: _RunJob) -> Iterator[_RunFile | _RunDone]:
     try:
         run = archive.load_with_attachments(job.stored, "all" if job.full else "failures")
     except RemovedRun:
@@ -151,7 +148,7 @@ def _make(frame: Frame, owners: Owners, archive: Archive, job: _RunJob) -> Itera
     if failed_before := set(job.failed_before):
         for test in run.tests:
             test.passed_on_rerun |= test.status is Status.PASSED and test.id in failed_before
-    files = RunSiteFiles(frame, owners, run, job.judged, full=job.full, version=job.key[:8])
+    files = RunSiteFiles(frame, run, job.judged, full=job.full, version=job.key[:8])
     for path, content in files.all(thinned=job.stored.thinned):
         yield _RunFile(path, content)
     yield _RunDone(job.group)

@@ -46,10 +46,9 @@ def write_test_data(
     pages: Pages, archive: Archive, history: History, health: Mapping[Stream, StreamHealth], histories: TestHistories
 ) -> TestFiles:
     per_range = max(FEWEST_TESTS_PER_RANGE, 1 << (len(history.tests) // MOST_RANGES).bit_length())
-    owners_file = history.owners.file and history.owners.file.read_bytes()
     catalogs = []
     for number, tests in enumerate(batched(history.tests, per_range, strict=False)):
-        path, key = f"history/tests-{number}.js", pages.key(tests, owners_file)
+        path, key = f"history/tests-{number}.js", pages.key(tests, pages.code_owners_key)
         pages.folder.write_group(path, key, partial(_catalog_file, path, tests, history))
         catalogs.append(_versioned(pages, path))
 
