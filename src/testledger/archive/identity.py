@@ -82,6 +82,11 @@ def names_of(run: Run) -> str:
     return (NAMES_MASKED if any(MASK in line for line in lines) else "0") + digest_of_list(lines, length=8)
 
 
+def renamed(part: str, run: Run) -> str:
+    """The part's name for its tests as they are named now, which masking may have changed."""
+    return facts_of(part) + names_of(run)
+
+
 def has_same_facts(part: str, other: str) -> bool:
     return facts_of(part) == facts_of(other)
 

@@ -20,7 +20,7 @@ def remask_parts(files: RunFiles, records: Iterable[Record], rules: Remask) -> b
         stored = files.load(record)
         before = results_digest(stored)
         # Format 1 kept a part's name when it masked the tests' names, so that may be left to do.
-        has_old_name = bool(record.remasks) and not identity.has_same_names(record.part, _renamed(record, stored))
+        has_old_name = bool(record.remasks) and record.part != identity.renamed(record.part, stored)
         masked = rules(MaskedRun(replace(stored, uploads=tuple(note.upload for note in notes))))
         if masked is None and not has_old_name:
             continue
@@ -35,10 +35,6 @@ def remask_parts(files: RunFiles, records: Iterable[Record], rules: Remask) -> b
         if is_revised:
             revise(files, with_new_mark(record, run), run)
     return changed
-
-
-def _renamed(record: Record, run: Run) -> str:
-    return layout.facts_of(record.part) + identity.names_of(run)
 
 
 def under_masked_key(files: RunFiles) -> RunFiles:

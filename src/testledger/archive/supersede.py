@@ -251,7 +251,7 @@ def revise(files: RunFiles, record: Record, run: Run) -> None:
 
     A short secret could otherwise be found by trying each value until the digest in the old name matches.
     """
-    part = layout.facts_of(record.part) + identity.names_of(run)
+    part = identity.renamed(record.part, run)
     if part != record.part or (record.remasks and MASK in "".join(identity.worker_of(run.info))):
         if part != record.part:
             files.forget(record.part, successor=part)
