@@ -134,3 +134,24 @@ def test_a_title_is_masked(cli, tmp_path):
     page = cli("report", write_run(tmp_path, 1, [passed("a")]), "--title", f"Shop {TOKEN}", "-o", "-").stdout
     assert "Shop " in page
     assert TOKEN not in page
+
+
+@posix_only
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: testledger.run([sys.executable, "-c", ""]),
+        lambda: testledger.prune(keep=1),
+        lambda: testledger.verify(),
+        lambda: testledger.remask(),
+        lambda: testledger.sync("copy"),
+        lambda: testledger.runs(),
+    ],
+    ids=["run", "prune", "verify", "remask", "sync", "runs"],
+)
+def test_a_function_explains_an_error_of_the_operating_system(call, tmp_path, monkeypatch):
+    (removed := tmp_path / "removed").mkdir()
+    monkeypatch.chdir(removed)
+    removed.rmdir()
+    with pytest.raises(LedgerError, match="No such file or directory"):
+        call()

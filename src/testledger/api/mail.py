@@ -10,6 +10,7 @@ from testledger.api.selection import Inputs
 from testledger.api.stored import NO_LABELS
 from testledger.delivery import Receipt
 from testledger.delivery.mail import GRAPH_ATTACHMENT_BYTES, send_mail
+from testledger.errors import os_errors_explained
 from testledger.intake import Grouping, Labels
 from testledger.progress import SILENT, Progress
 from testledger.settings import Settings, load_settings
@@ -19,6 +20,7 @@ lazy from testledger.api.report import report
 _GRAPH_MEGABYTES = GRAPH_ATTACHMENT_BYTES / 1_000_000
 
 
+@os_errors_explained()
 def send_report(
     inputs: Inputs = (),
     *,
@@ -46,6 +48,7 @@ def send_report(
     return _send(draft, dry_run, settings, progress)
 
 
+@os_errors_explained()
 def send_digest(
     since: str = "7d",
     *,

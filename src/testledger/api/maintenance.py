@@ -17,7 +17,7 @@ from testledger.archive.sync import Synced
 from testledger.archive.sync import sync as sync_stores
 from testledger.archive.verify import Verified
 from testledger.archive.verify import verify as verify_folder
-from testledger.errors import LedgerError, RemoteError
+from testledger.errors import LedgerError, RemoteError, os_errors_explained
 from testledger.model import MaskedRun
 from testledger.model.periods import parse_since
 from testledger.model.wording import count
@@ -26,6 +26,7 @@ from testledger.settings import Settings, load_settings
 lazy from testledger.history.load import history_of
 
 
+@os_errors_explained()
 def prune(
     *,
     older_than: str | None = None,
@@ -61,6 +62,7 @@ def prune(
     return pruned
 
 
+@os_errors_explained()
 def verify(*, settings: Settings | None = None, progress: Progress = SILENT) -> Verified:
     """Check every stored file against its recorded hash. Changes nothing."""
     try:
@@ -70,6 +72,7 @@ def verify(*, settings: Settings | None = None, progress: Progress = SILENT) -> 
     return verify_folder(folder, progress)
 
 
+@os_errors_explained()
 def remask(*, settings: Settings | None = None, progress: Progress = SILENT) -> Rewritten:
     """Apply today's masking rules to every stored run, and delete the files that held the old text."""
     settings = settings or load_settings()
@@ -82,6 +85,7 @@ def remask(*, settings: Settings | None = None, progress: Progress = SILENT) -> 
     return remasked
 
 
+@os_errors_explained()
 def sync(url: str | Path | None = None, *, settings: Settings | None = None, progress: Progress = SILENT) -> Synced:
     """Merge the archive with its copy in a folder, in a bucket or on a git branch. Either may be new.
 

@@ -11,7 +11,7 @@ from testledger.api.job import Job, masker_for
 from testledger.api.selection import Inputs, as_list
 from testledger.api.stored import NO_LABELS, StoredRuns
 from testledger.archive import Added, Archive
-from testledger.errors import LedgerError
+from testledger.errors import LedgerError, os_errors_explained
 from testledger.intake import Labels
 from testledger.intake.changed_files import ChangedFiles
 from testledger.intake.hosts import host_of
@@ -30,6 +30,7 @@ class Ran(NamedTuple):
     checked: Checked | None = None
 
 
+@os_errors_explained()
 def run(
     command: Sequence[str],
     *,

@@ -13,7 +13,7 @@ lazy from difflib import get_close_matches
 lazy from pydantic import TypeAdapter, ValidationError
 lazy from pydantic_core import ErrorDetails
 
-from testledger.errors import LedgerError
+from testledger.errors import LedgerError, os_errors_explained
 from testledger.files import decode
 from testledger.settings.schema import Settings, Within
 
@@ -48,6 +48,7 @@ _EXPECTED = {
 }
 
 
+@os_errors_explained()
 def load_settings(
     file: Path | str | None = None, environ: Mapping[str, str] | None = None, **overrides: Any
 ) -> Settings:
