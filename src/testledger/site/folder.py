@@ -93,10 +93,6 @@ class SiteFolder:
             self.written += 1
         self._new.files[name] = entry
 
-    def has(self, name: str) -> bool:
-        """Whether this build has written or kept the file."""
-        return name in self._new.files
-
     def version_of(self, name: str) -> str:
         """Changes with the content of a file that this build has written or kept."""
         return self._new.files[name][0][:8]

@@ -17,6 +17,8 @@ CLOSED_BUGS_SHOWN = 5
 
 def write_owner_pages(pages: Pages, history: History, quarantines: Sequence[Quarantine]) -> None:
     if not (found := ownership(history, quarantines)):
+        if pages.names_owners:
+            pages.write("owners.html", "no-owners.html", "owners")
         return
     lists = BugLists(history, FROM_FOLDER, pages.settings)
     for owner in (*found.owners, found.unowned):

@@ -33,8 +33,6 @@ def write_scripts(pages: Pages, archive: Archive, history: History, health: Mapp
     histories = TestHistories(history, health, settings)
     test_files = write_test_data(pages, archive, history, health, histories)
     write_test_pages(pages, history, health, histories)
-    if pages.names_owners and not folder.has("owners.html"):
-        pages.write("owners.html", "no-owners.html", "owners")
     folder.write("assets/icon.svg", pages.renderer.render("site/icon.svg"))
     folder.write(SEARCH_INDEX, data_script(SEARCH_INDEX, _search_index(history, histories, settings)))
     folder.write(MOVED_TESTS, data_script(MOVED_TESTS, _moved_tests(history)))
