@@ -153,7 +153,7 @@ def _listed_id(store: Store, files: RunFiles, info: RunInfo, part: str) -> str:
     runs = runs_of(files)
     if not runs:
         return info.id
-    own = next((run for run in runs if any(record.part == part for record in (*run.records, *run.earlier))), runs[0])
+    own = next((run for run in runs if any(record.part == part for record in run.all_records)), runs[0])
     neighbours = names_under(store, identity.id_prefix(own.info.id)).items()
     others = [run for key, names in neighbours if key != files.key for run in runs_of(RunFiles(key, names, store.read))]
     is_shared = any(run is not own and run.info.id == own.info.id for run in (*runs, *others))

@@ -94,7 +94,7 @@ class Index:
         if self._cut.has(key := layout.key_in(name)):
             self._load_older()
         for run in self._entries[key].runs if key in self._entries else ():
-            for record in (*run.records, *run.earlier):
+            for record in run.all_records:
                 if record.name + RECORD == name:
                     content = msgspec.json.encode(replace(record, stem=msgspec.UNSET))
                     return content if layout.has_hash(name, content) else None
@@ -220,7 +220,7 @@ class Index:
 
     def _has_valid_tables(self, run: StoredRun) -> bool:
         try:
-            for record in (*run.records, *run.earlier):
+            for record in run.all_records:
                 if record.name + RECORD in self._stamps:  # A remote's table is checked when it is read.
                     parquet.check(self._store.read(record.name + TABLE), record.name)
         except DamagedRun:

@@ -34,6 +34,11 @@ class StoredRun(NamedTuple):
     shards: int = 1  # Parts with one label count once, as do unlabelled parts with the same tests.
     earlier: tuple[Record, ...] = ()  # Attempts that later ones replaced, oldest first.
 
+    @property
+    def all_records(self) -> tuple[Record, ...]:
+        """Of the current parts and of the earlier attempts."""
+        return (*self.records, *self.earlier)
+
 
 class Listing(NamedTuple):
     runs: list[StoredRun]  # Oldest first.

@@ -80,7 +80,7 @@ def _drop(files: RunFiles, stored: StoredRun) -> None:
         files.stage_tombstone(layout.EVERY_PART, PRUNED)
     else:
         # An id from --run-id may be used again, and the new results are not the ones that were pruned.
-        for record in (*stored.records, *stored.earlier):
+        for record in stored.all_records:
             files.stage_tombstone(record.part, PRUNED)
 
 
