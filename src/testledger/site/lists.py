@@ -13,8 +13,7 @@ from testledger.model.run import short_branch
 from testledger.model.text import plain
 from testledger.site.build_pages import Release, write_build_pages
 from testledger.site.data import builds_json, runs_json
-from testledger.site.pages import Pages
-from testledger.site.scripts import data_script
+from testledger.site.pages import Pages, data_script
 from testledger.views.causes import known_issue
 from testledger.views.compare import Comparison
 from testledger.views.jobs import jobs_of

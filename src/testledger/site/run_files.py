@@ -14,8 +14,7 @@ from testledger.render.run_html import RunHtml, size_of
 from testledger.reports.report import StandaloneReport
 from testledger.settings import Settings
 from testledger.site.folder import Files
-from testledger.site.pages import Frame
-from testledger.site.scripts import data_script
+from testledger.site.pages import Frame, data_script
 from testledger.views.attachments import SiteFiles
 from testledger.views.links import FROM_FOLDER, FROM_ROOT, Links, anchor, slug
 from testledger.views.run import RunView

@@ -18,8 +18,6 @@ from testledger.views.labels import VERDICTS, stream_name
 from testledger.views.links import FROM_ROOT, anchor
 from testledger.views.test_history import STANDINGS, Summary, TestHistories
 
-__all__ = ["data_script", "write_scripts"]
-
 BUGS_IN_MENU = 10
 SEARCH_INDEX = "assets/search.js"
 MOVED_TESTS = "assets/moved.js"
