@@ -60,6 +60,11 @@ class Damage(NamedTuple):
     def __str__(self) -> str:
         return f"{self.path} {self.problem}"
 
+    @property
+    def is_record(self) -> bool:
+        """Without its record, nothing says whether a part failed or which attachments it uses."""
+        return self.path.endswith(RECORD)
+
 
 class DamagedRun(LedgerError):
     """A stored file is missing or is not what was written."""

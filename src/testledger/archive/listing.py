@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from testledger.archive import identity, layout
-from testledger.archive.layout import RECORD, Damage, Record
+from testledger.archive.layout import Damage, Record
 from testledger.archive.masks import distinct_notes
 from testledger.archive.run_files import RunFiles, open_key, run_of
 from testledger.archive.storage import Store
@@ -48,7 +48,7 @@ class Listing(NamedTuple):
     @property
     def has_damaged_record(self) -> bool:
         """Whether a run is left out of the listing. It may be the latest, and it may have failed."""
-        return any(damage.path.endswith(RECORD) for damage in self.damaged)
+        return any(damage.is_record for damage in self.damaged)
 
 
 def every_key(store: Store) -> Iterator[RunFiles]:

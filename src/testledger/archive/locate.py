@@ -130,7 +130,7 @@ def _has_results_of(files: RunFiles, record: Record, run: Run, part: str) -> boo
 def _known_part(files: RunFiles, run: Run, part: str) -> str | None:
     stored = {record.part: record for record in files.latest_revisions()}
     # A damaged first revision can be written again. A higher one stands for text that must not come back.
-    records = (damage.path for damage in files.damage() if damage.path.endswith(layout.RECORD))
+    records = (damage.path for damage in files.damage() if damage.is_record)
     revised = {layout.part_in(name) for name in records if layout.revision_in(name) > 1}
     if part in stored or part in revised or files.tombstone_of(part):
         return part

@@ -187,7 +187,7 @@ class _Rewrite:
     def finish(self) -> Rewritten:
         store = self._store
         # An unreadable record may be the only user of any attachment.
-        if not any(damage.path.endswith(layout.RECORD) for files in self._keys for damage in files.damage()):
+        if not any(damage.is_record for files in self._keys for damage in files.damage()):
             unused = set(filter(layout.is_attachment, store.names("attachments"))) - self._used
             self._freed += sum(map(store.size, unused))
             if not self._dry_run:

@@ -115,7 +115,7 @@ class RunFiles:
 
     def runs(self) -> list[list[Record]]:
         """The current parts, grouped into runs. There are none while a record is unreadable, as it may have failed."""
-        if any(damage.path.endswith(RECORD) for damage in self.damage()):
+        if any(damage.is_record for damage in self.damage()):
             return []
         groups = defaultdict(list)
         for record in self.current():
