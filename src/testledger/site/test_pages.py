@@ -10,9 +10,10 @@ from testledger.history.model import StreamHealth
 from testledger.model import Stream
 from testledger.site.folder import Files
 from testledger.site.pages import Pages
+from testledger.views.charts import sparkline
 from testledger.views.links import FROM_FOLDER, FROM_ROOT
 from testledger.views.test_history import Summary, TestHistories
-from testledger.views.test_rankings import flaky_costs, slowest_tests, streams_in_brief, trend_line
+from testledger.views.test_rankings import flaky_costs, slowest_tests, streams_in_brief
 
 MOST_FLAKY = 500
 MOST_SLOWDOWNS = 200
@@ -46,7 +47,7 @@ def write_test_pages(
 
     current = [health[stream] for stream in history.tracked_streams if not health[stream].stopped]
     slowest, timed = slowest_tests(history, current, MOST_SLOWEST)
-    slowdowns = [(slowdown, trend_line(slowdown.durations)) for slowdown in history.slower[:MOST_SLOWDOWNS]]
+    slowdowns = [(slowdown, sparkline(slowdown.durations, digits=0)) for slowdown in history.slower[:MOST_SLOWDOWNS]]
     listed = {"slowest": slowest, "timed": timed, "slowdowns": slowdowns, "total": len(history.slower)}
     pages.write("slowest.html", "slowest.html", "tests", where=where, **listed)
 

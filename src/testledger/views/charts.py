@@ -227,10 +227,10 @@ def time_scale(seconds: Values) -> Scale:
     return Scale(0, high, wording.duration, lambda value: f"{value / unit:g} {name}" if value else "0")
 
 
-def sparkline(values: Sequence[float]) -> str:
-    """Points in a box of 100 by 100."""
+def sparkline(values: Sequence[float], digits: int = 1) -> str:
+    """Points in a box of 100 by 100, whose top is the largest value."""
     top, step = max(values, default=0) or 1, 100 / max(len(values) - 1, 1)
-    return " ".join(f"{position * step:.1f},{100 - value / top * 100:.1f}" for position, value in enumerate(values))
+    return " ".join(f"{at * step:.{digits}f},{100 - value / top * 100:.{digits}f}" for at, value in enumerate(values))
 
 
 def _highest_usual(values: Values) -> float:

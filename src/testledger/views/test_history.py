@@ -22,10 +22,11 @@ from testledger.model import Stream
 from testledger.model.wording import count, day, day_and_time, duration
 from testledger.settings import Settings
 from testledger.views.causes import Known, known_issue
+from testledger.views.charts import sparkline
 from testledger.views.labels import MARKS, Label
 from testledger.views.links import FROM_FOLDER, anchor
 from testledger.views.repository import Commit, Repository
-from testledger.views.test_rankings import KnownLabels, number_of, streams_in_brief, trend_line
+from testledger.views.test_rankings import KnownLabels, number_of, streams_in_brief
 
 OTHER_BRANCHES = "Other branches"
 RUNS_IN_CHART = 60
@@ -269,4 +270,4 @@ class TestHistories:
         if len(times) < 2 or not (top := max(times)):
             return None
         caption = f"{trail.lane}, {self._day(trail, positions[0])} to {self._day(trail, positions[-1])}"
-        return DurationChart(caption, duration(top), trend_line(times))
+        return DurationChart(caption, duration(top), sparkline(times, digits=0))

@@ -137,12 +137,6 @@ def slowest_tests(history: History, streams: list[StreamHealth], most: int) -> t
     return nlargest(most, by_id.values(), key=attrgetter("seconds")), len(timed)
 
 
-def trend_line(seconds: Sequence[float]) -> str:
-    """The points of at least two durations, in a box of 100 by 100 whose top is the longest."""
-    top, step = max(seconds) or 1, 100 / (len(seconds) - 1)
-    return " ".join(f"{at * step:.0f},{100 - value / top * 100:.0f}" for at, value in enumerate(seconds))
-
-
 def streams_in_brief(streams: Sequence[Stream], default_branch: str) -> str:
     """Such as "unit · linux" or "unit · linux and 2 more"."""
     first = plain(stream_name(streams[0], with_branch=streams[0].branch != default_branch))
