@@ -232,6 +232,7 @@ def _filters(settings: Settings) -> dict[str, Any]:
         "plain": text.plain,
         "prose": prose.prose,
         "step_message": evidence.step_message,
+        "stream_name": labels.stream_name,
         "summary": evidence.summary_of,
         "text": values.as_text,
         "with_links": ansi.with_links,
