@@ -38,7 +38,6 @@ VERDICTS: dict[str, Label] = {
     Verdict.EMPTY: Label("Empty", "s"),
     Verdict.PASSED: Label("Passed", "p"),
 }
-VERDICT_FILTERS = [(word, tone, 0) for word, tone in VERDICTS.values()]
 # A tone's shape where there is no stylesheet: in Markdown, and in mail.
 SYMBOLS = {"p": "✅", "f": "❌", "e": "⚠️", "r": "🔁", "c": "💥", "s": "➖"}
 GLYPHS = {"p": "✓", "f": "✕", "e": "!", "r": "↻", "c": "↯", "s": "–"}

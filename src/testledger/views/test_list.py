@@ -34,7 +34,6 @@ class Square(NamedTuple):
     repeat: int = 1
     title: str = ""
     url: str = ""
-    text: str = ""
     passes: Sequence[str] = ()  # In place of all the above: one green square for each of these names.
 
 
