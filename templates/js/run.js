@@ -161,19 +161,10 @@ function addCopyButtons() {
   }
 }
 
-function openEvidenceForPrinting() {
-  let opened = [];
-  addEventListener("beforeprint", () => {
-    opened = [...document.querySelectorAll(".test:not([open]), .test details:not([open])")];
-    for (const fold of opened) fold.open = true;
-  });
-  addEventListener("afterprint", () => opened.forEach((fold) => (fold.open = false)));
-}
-
 if (document.querySelector("[data-run]")) {
   if (finder) addFinder();
   addCopyButtons();
-  openEvidenceForPrinting();
+  openFoldsForPrinting(".test:not([open]), .test details:not([open])");
   followLinkToTest();
   addEventListener("hashchange", followLinkToTest);
 }

@@ -110,16 +110,16 @@ function revealTarget() {
 }
 
 // Paper cannot be unfolded. A run's page, which may hold thousands of folds, chooses for itself.
-function openFoldsForPrinting() {
+function openFoldsForPrinting(selector) {
   let opened = [];
   addEventListener("beforeprint", () => {
-    opened = [...document.querySelectorAll("main details:not([open], .menu)")];
+    opened = [...document.querySelectorAll(selector)];
     for (const fold of opened) fold.open = true;
   });
   addEventListener("afterprint", () => opened.forEach((fold) => (fold.open = false)));
 }
 
-if (!document.querySelector("[data-run]")) openFoldsForPrinting();
+if (!document.querySelector("[data-run]")) openFoldsForPrinting("main details:not([open], .menu)");
 fillBugMenu();
 closeMenusWhenLeft();
 addCopyButtons();
