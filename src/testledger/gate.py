@@ -124,7 +124,7 @@ def _excuses(judged: JudgedRun, rules: CheckSettings, today: date) -> Iterator[_
 
 def _excuse(cause: Cause, is_old: bool, rules: CheckSettings, today: date) -> str | None:
     """The rule that lets this failure through, if one does."""
-    if rules.allow_known and cause.known and today <= (cause.known.expires or date.max):
+    if rules.allow_known and cause.known and not cause.known.has_expired(today):
         return "allow-known"
     if rules.allow_flaky and cause.kind == "flaky":
         return "allow-flaky"

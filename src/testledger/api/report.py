@@ -20,13 +20,14 @@ from testledger.views.links import Links, slug
 lazy from testledger.exports.ctrf import document as ctrf_document
 lazy from testledger.exports.junit import document as junit_document
 lazy from testledger.exports.native import document as native_document
+lazy from testledger.history.analysis import worst_run
 lazy from testledger.render import Renderer
 lazy from testledger.reports.build import BuildReport, as_one_run, build_draft, build_markdown
 lazy from testledger.reports.mail import run_draft
 lazy from testledger.reports.report import standalone_report
 lazy from testledger.reports.summary import COMMENT_BYTES, run_markdown
 lazy from testledger.views.builds import BuildView
-lazy from testledger.views.jobs import as_build, worst_run
+lazy from testledger.views.jobs import as_build
 
 Format = Literal["html", "md", "eml", "json", "ctrf", "junit"]
 SUFFIXES: dict[Format, str] = {

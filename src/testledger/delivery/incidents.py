@@ -104,7 +104,7 @@ def _bug_problem(bug: Bug, today: date) -> Problem:
     details += f" {_commits(bug.last_good, bug.first_bad)}."
     if bug.owners:
         details += f" {'Owner' if len(bug.owners) == 1 else 'Owners'}: {listed(bug.owners)}."
-    is_known = bug.known and today <= (bug.known.expires or date.max)
+    is_known = bug.known and not bug.known.has_expired(today)
     kind: ProblemKind = "known" if is_known else bug.kind
     return Problem((bug.id, *bug.aliases), bug.first_bad.build_id, kind, bug.title, details, bug.owners)
 

@@ -1,7 +1,7 @@
 """Judging one run against its past: how complete it is, what changed, and its verdict."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 lazy from statistics import median_high
 
@@ -16,6 +16,7 @@ from testledger.history.model import (
     PASSES,
     Cause,
     Changes,
+    JudgedRun,
     Mark,
     Marks,
     Onset,
@@ -217,6 +218,10 @@ def verdict_of(crashed: str | None, totals: Totals, bugs: Sequence[RunBug], run:
     if unchecked:
         return Verdict.PASSED, f"{count(totals.passed, 'test')} passed and none failed; {unchecked}."
     return Verdict.PASSED, f"All {totals.passed:,} tests passed." if totals.passed > 1 else "Its one test passed."
+
+
+def worst_run(runs: Iterable[JudgedRun]) -> JudgedRun:
+    return min(runs, key=lambda run: (list(Verdict).index(run.verdict), -run.totals.failed))
 
 
 def _failures(bugs: Sequence[RunBug], totals: Totals, run: RunRef) -> str:

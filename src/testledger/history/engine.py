@@ -268,7 +268,7 @@ def _judged_build(
     if damaged:
         verdict, reason = Verdict.CRASHED, f"{count(damaged, 'run')} of this build could not be read from the archive."
     else:
-        lead = min(counted, key=lambda run: (list(Verdict).index(run.verdict), -run.totals.failed))
+        lead = analysis.worst_run(counted)
         verdict, reason = lead.verdict, _build_reason(lead, counted, totals.passed)
     number = info.build and (f"#{info.build}" if info.build.isdigit() else info.build)
     branch = [state for state in ledger.streams.values() if state.stream.branch == plan.branch and plan.tracked]

@@ -48,6 +48,9 @@ class KnownLabel(Struct, frozen=True, gc=False):
     expires: date | None
     note: str | None
 
+    def has_expired(self, today: date) -> bool:
+        return self.expires is not None and self.expires < today
+
 
 class TestInfo(Struct, array_like=True, gc=False):
     """A test across all runs and environments, as it was last named."""

@@ -11,7 +11,7 @@ from testledger.history.modules import Modules
 from testledger.history.signature import FailureSignature
 from testledger.model import TestResult
 from testledger.settings import Settings
-from testledger.settings.schema import CauseRule
+from testledger.settings.schema import CauseRule, KnownIssue
 
 
 class Rules:
@@ -20,7 +20,7 @@ class Rules:
         self.modules = Modules(settings.modules)
         self._causes = [(_compiled(rule.match, "causes", at), rule) for at, rule in enumerate(settings.causes, 1)]
         self._known = [
-            (_compiled(issue.match, "known_issues", at), KnownLabel(issue.url, issue.owner, issue.expires, issue.note))
+            (_compiled(issue.match, "known_issues", at), label_of(issue))
             for at, issue in enumerate(settings.known_issues, 1)
         ]
 
@@ -38,6 +38,10 @@ class Rules:
                 return None
             labels.append(label)
         return first_to_expire(labels)
+
+
+def label_of(issue: KnownIssue) -> KnownLabel:
+    return KnownLabel(issue.url, issue.owner, issue.expires, issue.note)
 
 
 def first_to_expire(labels: Sequence[KnownLabel]) -> KnownLabel | None:

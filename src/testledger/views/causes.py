@@ -86,7 +86,7 @@ def commit_range(good: RunRef | None, bad: RunRef, repository: Repository) -> Co
 def known_issue(label: KnownLabel | None, on: date) -> Known | None:
     if not label:
         return None
-    expiry = f"{'expired' if label.expires < on else 'until'} {label.expires}" if label.expires else None
+    expiry = f"{'expired' if label.has_expired(on) else 'until'} {label.expires}" if label.expires else None
     return Known(" · ".join(filter(None, ["Known issue", label.owner, expiry])), web_url(label.url), label.note or "")
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from testledger.history.analysis import worst_run
 from testledger.history.history import History
 from testledger.history.marks import CHECKED, mark_in, totals_of, worst
 from testledger.history.model import JudgedBuild, JudgedRun, Mark, Marks
@@ -65,10 +66,6 @@ def where(failing: Sequence[BuildJob], jobs: Sequence[BuildJob], tests: Sequence
         return f"on {len(failing)} of {len(checked)} environments"
     one_kind = len({job.kind for job in checked}) == 1
     return f"only on {listed(job.environment if one_kind and job.environment else job.name for job in failing)}"
-
-
-def worst_run(runs: Iterable[JudgedRun]) -> JudgedRun:
-    return min(runs, key=lambda run: (list(Verdict).index(run.verdict), -run.totals.failed))
 
 
 def as_build(runs: Sequence[JudgedRun], history: History) -> JudgedBuild:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import re2
 
 from testledger.history.history import History
-from testledger.history.model import Bug, KnownLabel
+from testledger.history.model import Bug
+from testledger.history.rules import label_of
 from testledger.model.text import one_line, plain
 from testledger.model.wording import count, listed
 from testledger.settings import Settings
@@ -82,7 +83,7 @@ def quarantines(history: History, settings: Settings) -> list[Quarantine]:
                 pattern=mask(issue.match),
                 url=web_url(issue.url),
                 standing=FAILING if failing else PASSING if at in in_use else UNMATCHED,
-                is_expired=issue.expires is not None and issue.expires < today,
+                is_expired=label_of(issue).has_expired(today),
                 failing=list(failing),
                 passing=[test_id for test_id in named[at] if test_id not in failing],
                 open_bugs=[bug for bug, _ in matched[at] if bug.is_open],
@@ -102,10 +103,6 @@ def unmatched_warning(rows: Sequence[Quarantine]) -> str:
     return f"{subject} nothing in the archive: {names}. Correct `match` in `known_issues`, or remove the entry."
 
 
-def _label(issue: KnownIssue) -> KnownLabel:
-    return KnownLabel(issue.url, issue.owner, issue.expires, issue.note)
-
-
 def _matched_tests(
     bug: Bug, issues: Sequence[KnownIssue], patterns: _Patterns, by_id: dict[str, set[int]]
 ) -> dict[int, list[str]]:
@@ -117,7 +114,7 @@ def _matched_tests(
             for at in in_error.union(by_id.get(test_id, ())):
                 found.setdefault(at, []).append(test_id)
     # History saw the whole errors, so its label settles what the shortened ones leave open.
-    labelled = [at for at, issue in enumerate(issues) if _label(issue) == bug.known] if bug.known else []
+    labelled = [at for at, issue in enumerate(issues) if label_of(issue) == bug.known] if bug.known else []
     if len(labelled) == 1 and (len(found) < 2 or labelled[0] not in found):
         found[labelled[0]] = bug.tests
     return found
@@ -129,6 +126,6 @@ def _matched_in_runs(history: History, issues: Sequence[KnownIssue], patterns: _
     messages = {failure.message for run in failed for failure in run.failures.values()}
     found = patterns.found_in(*messages, *{cause.title for run in failed for cause in run.causes})
     # Issues that differ only in their patterns share a label, which one of them may account for already.
-    explained = {_label(issues[at]) for at in in_use | found}
+    explained = {label_of(issues[at]) for at in in_use | found}
     labels = {cause.known for run in failed for cause in run.causes} - explained
-    return found | {at for at, issue in enumerate(issues) if _label(issue) in labels}
+    return found | {at for at, issue in enumerate(issues) if label_of(issue) in labels}
